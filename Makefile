@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+TORCH := torch==2.13.0
+
+.PHONY: demo test lint install
+
+demo: install
+	$(BIN)/sslnl score facebook/wav2vec2-base-960h --data demo -o out/demo
+
+test: install
+	$(BIN)/python -m pytest -q
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+# PyPI's torch brings gigabytes of CUDA libraries. Without an NVIDIA GPU, take the CPU build:
+# from the wheels that pip has at hand, or else from PyTorch's CPU index.
+.venv/installed: setup.cfg
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sslnl needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	nvidia-smi >/dev/null 2>&1 \
+		|| $(BIN)/python -m pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
+		|| $(BIN)/python -m pip install --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
+	$(BIN)/python -m pip install $(TORCH) -e '.[demo,dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""The records, formats and errors that every part shares."""

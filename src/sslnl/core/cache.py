@@ -1,0 +1,57 @@
+"""The cache folder. Every entry carries a checksum, and a damaged entry counts as missing."""
+
+import gzip
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from sslnl.core.files import atomic
+
+
+def cache_path(*parts: str) -> Path:
+    """A place under `$SSLNL_CACHE`, or else under the user's cache folder."""
+    return Path(os.environ.get("SSLNL_CACHE") or user_cache_path("sslnl")).expanduser().absolute().joinpath(*parts)
+
+
+def recall(kind: str, key: str) -> Any:
+    """What `remember` stored, or None."""
+    try:
+        return json.loads(gzip.decompress(_json_path(kind, key).read_bytes()))
+    except (OSError, EOFError, ValueError, zlib.error):
+        return None
+
+
+def remember(kind: str, key: str, value: object) -> None:
+    with atomic(_json_path(kind, key)) as file:
+        file.write(gzip.compress(json.dumps(value, allow_nan=False).encode(), compresslevel=1))
+
+
+def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
+    with atomic(path) as file:
+        np.savez(file, **arrays)
+
+
+def holds_arrays(path: Path, names: list[str]) -> bool:
+    """Whether the file has these arrays, undamaged."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return all(archive.read(f"{name}.npy") for name in names)
+    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
+        return False
+
+
+def load_array(path: Path, name: str) -> NDArray[Any]:
+    with np.load(path) as arrays:
+        return arrays[name]
+
+
+def _json_path(kind: str, key: str) -> Path:
+    return cache_path(kind, key[:2], f"{key}.json.gz")

@@ -1,0 +1,81 @@
+"""An evaluation set in memory: recordings and token tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from sslnl.core.files import digest
+
+# Each token table, and the column that holds its labels on disk.
+TABLES = {"phone": "phone", "word-clustering": "word", "word-rsa": "word"}
+MAX_TOKEN_SECONDS = 29.0  # a token must lie whole in one 30 s window
+
+
+def table_file(table: str) -> str:
+    return f"{table}_annotations.csv"
+
+
+@dataclass(frozen=True)
+class Recording:
+    path: Path
+    digest: str  # of the file's bytes
+    seconds: float
+    channels: int
+    silent: bool  # every sample is zero
+
+
+@dataclass(frozen=True)
+class Contrasts:
+    """Pairs of phones for ABX, and where they came from."""
+
+    name: str
+    pairs: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was filled in or assumed for one table of one subset."""
+
+    table: str
+    subset: str
+    text: str
+    split_only: bool = False  # it concerns only the measures that use the split
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A checked evaluation set.
+
+    `tokens` holds all tables, one row per token:
+
+    - `table`, `row`: where it stands on disk.
+    - `audio_filepath` (a key of `recordings`), `channel` (from 1; 0 is the mean of all channels),
+      `start_time`, `end_time`, `label`, `subset`, `speaker_id`, `split`.
+    - `group`: what intervals are taken over. It is the speaker, unless `within` is true.
+    - `split_made`: whether the split was filled in.
+    """
+
+    name: str
+    tokens: pd.DataFrame
+    recordings: Mapping[str, Recording]
+    notes: tuple[Note, ...] = ()
+    contrasts: Contrasts | None = None
+    vectors: str | None = None  # the file or Hub id of the set's own word vectors
+    synthetic: bool = False
+
+    def in_fixed_order(self, tokens: pd.DataFrame) -> pd.DataFrame:
+        """The tokens with their `audio` digest, in an order that no file name or row order affects."""
+        audio = tokens["audio_filepath"].map(lambda name: self.recordings[name].digest)
+        return tokens.assign(audio=audio).sort_values(["audio", "channel", "start_time", "end_time", "label", "table"])
+
+    def digest(self, tokens: pd.DataFrame, *columns: str) -> str:
+        """Identifies these tokens by their audio, span, label and group, and any further columns."""
+        named = ["audio", "channel", "start_time", "end_time", "label", "group", *columns]
+        return digest(self.in_fixed_order(tokens)[named].to_dict("list"))
+
+    def about(self) -> dict[str, object]:
+        """What results record of the whole set."""
+        everything = self.digest(self.tokens, "table", "subset", "split")
+        return {"name": self.name, "synthetic": self.synthetic, "digest": everything}

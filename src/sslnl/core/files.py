@@ -1,0 +1,54 @@
+"""Digests, and writes that are whole or not at all."""
+
+import hashlib
+import json
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from sslnl.core.errors import SslnlError
+from sslnl.core.wording import some
+
+LOCK = ".sslnl.lock"  # in an output folder, held while it is written
+
+
+def digest(*parts: object) -> str:
+    """The SHA-256 of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """A file that replaces `path` only once it is written in full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        raise SslnlError(
+            f"Cannot write {path}: {error.strerror or error}. Free some space or choose another folder."
+        ) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as file:
+        file.write(text.encode())
+
+
+def refuse_to_overwrite(folder: Path, patterns: Iterable[str]) -> None:
+    """Stop where writing these names into a folder that is not ours would replace someone's files."""
+    if folder.exists() and not folder.is_dir():
+        raise SslnlError(f"{folder} is a file. Give a folder to write to.")
+    if taken := sorted(path.name for pattern in patterns for path in folder.glob(pattern)):
+        raise SslnlError(f"{folder} holds {some(taken)}, which this command would overwrite. Choose another folder.")

@@ -1,0 +1,54 @@
+"""Progress bars, and work spread over the cores."""
+
+import logging
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from joblib import cpu_count
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+log = logging.getLogger("sslnl")
+
+MAX_WORKERS = 8  # each holds a recording or a layer in memory
+
+
+def worker_count() -> int:
+    return min(cpu_count(), MAX_WORKERS)
+
+
+def run_all(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    label: str,
+    *,
+    workers: int | None = None,
+    size: Callable[[Item], float] = lambda item: 1,
+) -> list[Result]:
+    """`work` on every item, in threads, under a bar with the time left. The first error stops it."""
+    if not items:
+        return []
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        TaskProgressColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        refresh_per_second=2,
+    )
+    pool = ThreadPoolExecutor(workers or worker_count())
+    try:
+        with bar:
+            task = bar.add_task(label, total=sum(map(size, items)))
+            futures = {pool.submit(work, item): item for item in items}
+            for future in as_completed(futures):
+                future.result()
+                bar.advance(task, size(futures[future]))
+            bar.update(task, total=1, completed=1)
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,15 @@
+"""Counts and lists as they read in a message."""
+
+from collections.abc import Iterable
+
+
+def count(n: int, noun: str) -> str:
+    """`1 token`, `1,200 tokens`, `2 stretches`."""
+    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def some(items: Iterable[object], limit: int = 8) -> str:
+    """The first few items, and how many more there are."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
