@@ -1,0 +1,51 @@
+"""Cosine silhouettes of held-out tokens, from sums per label instead of all distances."""
+
+import numpy as np
+
+from sslnl.core.errors import UndefinedScoreError
+from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.intervals import jackknife
+from sslnl.evaluate_metrics.projections import Projection, fit_projection
+from sslnl.evaluate_metrics.tokens import Array, Split, sums_by, unit_length
+
+
+def held_out_silhouette(split: Split, projection: Projection) -> Estimate:
+    """How well unseen speakers' tokens cluster by label, from -1 to 1.
+
+    The projection is fitted on the train tokens. The score is the mean cosine silhouette among the
+    projected test tokens; a token alone in its cluster counts 0. With a speaker left out, the
+    projection stays and the widths are computed anew. See de Heer Kloots et al. (2025), section 3.1.3.
+
+    >>> from sslnl.evaluate_metrics.tokens import Tokens
+    >>> tokens = Tokens(np.array([[1.0], [2], [8], [9]]), np.array(list("ppbb")), np.array(list("1212")))
+    >>> held_out_silhouette(Split.standardised(tokens, tokens), "pca").score
+    1.0
+    """
+    axes = fit_projection(split, projection)
+    if not axes.shape[1]:
+        raise UndefinedScoreError("the train vectors give no direction to project on")
+    test = split.test
+    unit = unit_length(test.vectors @ axes)
+    labels = np.unique(test.labels, return_inverse=True)[1]
+    score = _mean_width(unit, labels)
+    if np.isnan(score):
+        raise UndefinedScoreError("the test tokens need two labels, and one label with two tokens")
+    speakers, codes = np.unique(test.speakers, return_inverse=True)
+    left_out = np.array([_mean_width(unit[codes != s], labels[codes != s]) for s in range(len(speakers))])
+    return jackknife(score, left_out, speakers, n_items=len(test), bounds=(-1, 1))
+
+
+def _mean_width(unit: Array, labels: Array) -> float:
+    """The mean silhouette width, or NaN where there are no clusters to compare."""
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if not 1 < len(sizes) < len(labels):
+        return np.nan
+    own = np.arange(len(labels)), labels
+    cosines = unit @ sums_by(labels, unit, len(sizes)).T
+    peers = sizes[labels] - 1
+    inside = 1 - (cosines[own] - np.einsum("ij,ij->i", unit, unit)) / np.maximum(peers, 1)
+    cosines[own] = -np.inf
+    nearest = 1 - (cosines / sizes).max(axis=1)
+    larger = np.maximum(inside, nearest)
+    counted = (peers > 0) & (larger > 1e-12)
+    return float(np.sum((nearest - inside)[counted] / larger[counted]) / len(labels))
