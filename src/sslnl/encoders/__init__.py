@@ -1,0 +1,1 @@
+"""A loaded model and spans of audio -> pooled vectors per layer; word vectors."""

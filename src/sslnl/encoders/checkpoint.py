@@ -1,0 +1,56 @@
+"""A transformers checkpoint in a folder or on the Hub, found but not yet loaded."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sslnl.core.errors import SslnlError
+from sslnl.loaders.hub import HubPath, hub_errors
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    name: str  # as the user gave it
+    folder: Path  # holds at least config.json
+    hub: HubPath | None  # pinned to a commit
+
+    def location(self) -> dict[str, Any]:
+        """The arguments that point `from_pretrained` here."""
+        if self.hub is None:
+            return {"pretrained_model_name_or_path": self.folder}
+        place = {"revision": self.hub.revision, "subfolder": self.hub.path}
+        return {"pretrained_model_name_or_path": self.hub.repo, **place}
+
+    def read_json(self, name: str) -> dict[str, Any] | None:
+        """One of its settings files; None where it certainly has no such file."""
+        path = self.folder / name
+        if self.hub and not path.exists():
+            with hub_errors(self.name):
+                if name in self.hub.files():
+                    (self.hub / name).fetch()
+        if not path.exists():
+            return None
+        try:
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise SslnlError(
+                f"{self.name}: {name} is not a JSON object ({error}). Restore it from its source."
+            ) from error
+
+
+def find_checkpoint(name: str) -> Checkpoint:
+    """A local folder if there is one of that name, and otherwise the Hub's. Only config.json is fetched."""
+    path = Path(os.path.abspath(os.path.expanduser(name)))
+    if path.exists():
+        if not (path / "config.json").is_file():
+            raise SslnlError(
+                f"{name} is not a folder with a config.json. Give the folder that `save_pretrained` wrote."
+            )
+        return Checkpoint(name, path, None)
+    if not (hub := HubPath.parse(name)):
+        raise SslnlError(f"{name} is neither a folder nor a Hub id such as facebook/wav2vec2-base. Check the spelling.")
+    with hub_errors(name):
+        config = (hub / "config.json").fetch()
+    return Checkpoint(name, config.parent, hub.pinned_to(config))

@@ -1,0 +1,99 @@
+"""Pooled vectors for a corpus's tokens, computed once per recording and kept in the cache."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sslnl.core.cache import cache_path, holds_arrays, load_array, save_arrays
+from sslnl.core.corpus import Corpus
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest
+from sslnl.core.progress import run_all
+from sslnl.encoders.pooling import Pooling, Spans, pool_recording
+from sslnl.encoders.protocol import Encoder, Frames, Samples
+
+# Raise this with any change to decoding, resampling, windows, taps or pooling.
+FORMAT_VERSION = 1
+
+AudioReader = Callable[[Path, int, int], Samples]  # path, rate, channel
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """Layer -> tokens x dimensions. A layer is read from the cache when asked for."""
+
+    index: pd.Index  # the rows of the corpus's tokens that have a vector, in their order there
+    files: list[Path]
+    rows: NDArray[np.intp]  # of each token, in the files laid end to end
+
+    def __getitem__(self, layer: str) -> Frames:
+        return np.concatenate([load_array(path, layer) for path in self.files])[self.rows]
+
+
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    channel: int
+    spans: Spans
+    key: str
+
+
+def embed(
+    encoder: Encoder,
+    corpus: Corpus,
+    read_audio: AudioReader,
+    *,
+    tables: Collection[str],
+    layers: Collection[str],
+    name: str,
+    pooling: Pooling = "mean",
+) -> Embeddings:
+    """The vectors of every token in the recordings that these tables use.
+
+    A recording's one pass serves all its tokens, of any table, and every layer down to the deepest
+    one asked for. `name` is the model's, for messages.
+    """
+    depth = 1 + max(encoder.layers.index(layer) for layer in layers)
+    jobs, indices, rows, offset = [], [], [], 0
+    for (recording, channel), tokens in corpus.tokens.groupby(["audio_filepath", "channel"]):
+        if tokens["table"].isin(tables).any():
+            samples = np.rint(tokens[["start_time", "end_time"]].to_numpy() * encoder.rate).astype(np.int64)
+            spans, row = np.unique(samples, axis=0, return_inverse=True)
+            key = digest(FORMAT_VERSION, corpus.recordings[recording].digest, int(channel), spans.tolist(), pooling)
+            jobs.append(_Job(recording, int(channel), spans, key))
+            indices.append(tokens.index)
+            rows.append(offset + row.ravel())
+            offset += len(spans)
+
+    def path_of(job: _Job, depth: int) -> Path:
+        return cache_path("vectors", encoder.key[:32], f"{job.key[:32]}-{depth}.npz")
+
+    def cached(job: _Job) -> Path | None:
+        deep_enough = (path_of(job, d) for d in range(depth, len(encoder.layers) + 1))
+        return next((path for path in deep_enough if holds_arrays(path, list(layers))), None)
+
+    def compute(job: _Job) -> None:
+        audio = read_audio(corpus.recordings[job.name].path, encoder.rate, job.channel)
+        pooled = dict(zip(encoder.layers, pool_recording(encoder, audio, job.spans, depth, pooling), strict=False))
+        for layer, vectors in pooled.items():
+            if not np.isfinite(vectors).all():
+                raise SslnlError(
+                    f"{name} gives NaN or infinity in layer {layer} on {job.name}. Its weights may have diverged: "
+                    "use another checkpoint, or ask for earlier layers with --layers."
+                )
+        save_arrays(path_of(job, depth), pooled)
+
+    def seconds(job: _Job) -> float:
+        return corpus.recordings[job.name].seconds
+
+    found = [cached(job) for job in jobs]
+    missing = sorted((job for job, path in zip(jobs, found, strict=True) if not path), key=seconds, reverse=True)
+    with encoder.running() as workers:
+        run_all(compute, missing, f"Encoding with {name}", workers=workers, size=seconds)
+    files = [path or path_of(job, depth) for job, path in zip(jobs, found, strict=True)]
+    index = np.concatenate(indices)
+    return Embeddings(pd.Index(np.sort(index)), files, np.concatenate(rows)[np.argsort(index)])

@@ -1,0 +1,54 @@
+"""MFCCs: the floor that no learning went into."""
+
+from contextlib import AbstractContextManager, nullcontext
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from scipy import fft
+
+from sslnl.core.files import digest
+from sslnl.core.progress import worker_count
+from sslnl.encoders.protocol import Frames, Samples
+
+SETTINGS = {"rate": 16_000, "window": 400, "hop": 160, "fft": 512, "bands": 40, "coefficients": 13, "version": 1}
+
+
+class MfccEncoder:
+    """13 coefficients with first and second differences, from 25 ms windows every 10 ms."""
+
+    layers: tuple[str, ...] = ("mfcc",)
+    rate = SETTINGS["rate"]
+    hop = SETTINGS["hop"]
+    min_samples = 1
+    whole_up_to = 60.0
+    key = digest("mfcc", SETTINGS)
+
+    def running(self) -> AbstractContextManager[int]:
+        return nullcontext(worker_count())
+
+    def frames(self, audio: Samples, depth: int) -> list[Frames]:
+        width = SETTINGS["window"]
+        emphasised = np.append(audio[:1], audio[1:] - 0.97 * audio[:-1]).astype(np.float64)
+        # Window i is centred on the i-th hop, which is the stretch that pooling takes it for.
+        margin = (width - self.hop) // 2
+        padded = np.pad(emphasised, (margin, margin + -len(audio) % self.hop))
+        windows = sliding_window_view(padded, width)[:: self.hop] * np.hamming(width)
+        power = np.abs(fft.rfft(windows, SETTINGS["fft"])) ** 2
+        log_mel = np.log(np.maximum(power @ _mel_filters().T, 1e-10))
+        cepstra = fft.dct(log_mel, norm="ortho")[:, : SETTINGS["coefficients"]]
+        first = _slope(cepstra)
+        return [np.hstack([cepstra, first, _slope(first)]).astype(np.float32)]
+
+
+def _mel_filters() -> NDArray[np.float64]:
+    """Triangles spaced evenly on the HTK mel scale, up to half the sampling rate."""
+    edges = 700 * np.expm1(np.linspace(0, np.log1p(SETTINGS["rate"] / 2 / 700), SETTINGS["bands"] + 2))
+    hertz = fft.rfftfreq(SETTINGS["fft"], 1 / SETTINGS["rate"])
+    return np.array([np.interp(hertz, corners, [0, 1, 0]) for corners in sliding_window_view(edges, 3)])
+
+
+def _slope(frames: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The least-squares slope over five frames."""
+    x = np.pad(frames, ((2, 2), (0, 0)), mode="edge")
+    return (x[3:-1] - x[1:-3] + 2 * (x[4:] - x[:-4])) / 10

@@ -1,0 +1,59 @@
+"""From a checkpoint to an encoder on a device."""
+
+from importlib import import_module
+from typing import Any
+
+import torch
+import transformers
+
+from sslnl.core.errors import SslnlError, first_line
+from sslnl.encoders.architectures import ARCHITECTURES, FEATURE_EXTRACTORS
+from sslnl.encoders.checkpoint import Checkpoint
+from sslnl.encoders.cpu_kernels import speed_up
+from sslnl.encoders.transformer import TransformerEncoder
+from sslnl.encoders.weights import load_weights, loading
+
+
+def load_encoder(
+    checkpoint: Checkpoint,
+    config: dict[str, Any],
+    preprocessor: dict[str, Any],
+    *,
+    device: str | None,
+    untrained_seed: int | None,
+) -> TransformerEncoder:
+    """The checkpoint's encoder or, given a seed, its architecture with random weights."""
+    architecture = ARCHITECTURES[config["model_type"]]
+    model_class = getattr(import_module(f"transformers.models.{architecture.module}"), architecture.model_class)
+    target = choose_device(device)
+    with loading(checkpoint.name, "settings"):
+        # Naming the attention here also keeps a config from naming a kernel to download and run.
+        settings = model_class.config_class.from_dict({**config, "attn_implementation": architecture.attention})
+        settings._attn_implementation = architecture.attention
+        extractor = getattr(transformers, FEATURE_EXTRACTORS[architecture.input]).from_dict(dict(preprocessor))
+    if untrained_seed is None:
+        only_encoder = {"key_mapping": {r"^(model\.)?encoder\.": ""}} if architecture.input == "log_mel" else {}
+        model = load_weights(model_class, checkpoint, config=settings, **only_encoder)
+    else:
+        with loading(checkpoint.name, "settings"), torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(untrained_seed)
+            model = model_class(settings).float().eval()
+    encoder = TransformerEncoder(model, extractor)
+    try:
+        model.requires_grad_(False).to(target)
+    except torch.OutOfMemoryError as error:
+        raise SslnlError(f"{checkpoint.name} does not fit on the GPU. Free it, or run with --device cpu.") from error
+    speed_up(model)
+    return encoder
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The device named, or else a GPU if there is one."""
+    try:
+        device = torch.device(name or torch.accelerator.current_accelerator(check_available=True) or "cpu")
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise SslnlError(
+            f"The device {name or 'GPU'} cannot be used ({first_line(error)}). Try --device cpu."
+        ) from error
+    return device

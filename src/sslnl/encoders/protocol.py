@@ -1,0 +1,25 @@
+"""All that the rest of the package knows of a model."""
+
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+Frames = NDArray[np.float32]  # time x dimensions
+
+
+class Encoder(Protocol):
+    layers: tuple[str, ...]  # from the input on
+    rate: int  # samples a second
+    hop: int  # samples a frame
+    min_samples: int  # the shortest input that gives a frame
+    whole_up_to: float  # seconds; a longer recording goes through in windows
+    key: str  # a digest of everything in the model that shapes its frames
+
+    def running(self) -> AbstractContextManager[int]:
+        """Set up for a series of `frames` calls, and say how many may run at once."""
+
+    def frames(self, audio: Samples, depth: int) -> list[Frames]:
+        """The first `depth` layers for one stretch of mono audio, which goes through alone."""

@@ -1,0 +1,75 @@
+"""Loading a transformers checkpoint whole or not at all, and the digest of what was loaded."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from transformers.utils import logging as transformers_logging
+
+from sslnl.core.errors import SslnlError, first_line
+from sslnl.core.wording import some
+from sslnl.encoders.checkpoint import Checkpoint
+
+# Absent from many checkpoints, and never used on the way to a hidden state.
+_UNUSED = ("masked_spec_embed", "pooler.")
+
+
+def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> Any:
+    """The model in float32 and evaluation mode. No code from the checkpoint runs, and no weight is made up."""
+    # Otherwise a repo with only pytorch_model.bin sets off a conversion job on the Hub.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    with loading(checkpoint.name, "weights"):
+        model, report = model_class.from_pretrained(
+            **checkpoint.location(),
+            dtype=torch.float32,
+            weights_only=True,
+            output_loading_info=True,
+            ignore_mismatched_sizes=True,
+            **options,
+        )
+    misfits = sorted(key for key, *_ in report["mismatched_keys"])
+    missing = sorted(key for key in report["missing_keys"] if not key.startswith(_UNUSED))
+    # A config with too few blocks, or without a norm or a bias, would drop weights and still run.
+    parts = tuple(f"{name}." for name, _ in model.named_children())
+    extra = sorted(
+        k for k in report["unexpected_keys"] if k.removeprefix(f"{model.base_model_prefix}.").startswith(parts)
+    )
+    extra = [key for key in extra if not key.endswith("position_ids")]
+    for keys, fault in ((misfits, "have the wrong shape"), (missing, "are missing"), (extra, "have no place")):
+        if keys:
+            raise SslnlError(
+                f"{checkpoint.name}: the weights do not fit config.json: {len(keys)} of them {fault} "
+                f"({some(keys, 3)}). Use the config that was saved with these weights."
+            )
+    return model.eval()
+
+
+def weights_digest(model: torch.nn.Module) -> str:
+    """The SHA-256 of the loaded tensors, whatever file format they came from."""
+    hashed = hashlib.sha256()
+    for name, tensor in sorted(model.state_dict().items()):
+        if not name.startswith(_UNUSED):
+            hashed.update(f"{name} {tuple(tensor.shape)} {tensor.dtype}".encode())
+            hashed.update(tensor.cpu().contiguous().numpy().data)
+    return hashed.hexdigest()
+
+
+@contextmanager
+def loading(name: str, what: str) -> Iterator[None]:
+    """Silence transformers' reports, and turn whatever it raises into one message."""
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    hook = transformers_logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    try:
+        yield
+    except Exception as error:  # each file format fails with types of its own
+        raise SslnlError(
+            f"{name}: its {what} cannot be loaded ({first_line(error)}). Check that its files are whole "
+            "and, for a Hub model, that the network is up."
+        ) from error
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        transformers_logging.set_tqdm_hook(hook)

@@ -1,0 +1,85 @@
+"""Text vectors for RSA, from a vector file or a text encoder, local or on the Hub."""
+
+import os
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from sslnl.core.cache import recall, remember
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest, file_digest
+from sslnl.core.progress import log
+from sslnl.core.wording import some
+from sslnl.encoders.checkpoint import find_checkpoint
+from sslnl.loaders.hub import HubPath, hub_errors
+from sslnl.loaders.vector_files import SUFFIXES, Found, read_vectors
+
+_FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    name: str
+    vectors: dict[str, list[float]]  # only the words that the source has
+    stand_ins: dict[str, str]  # word -> how its vector was found, where not under its own spelling
+    encoder: str | None = None  # identifies a text encoder, whose last digits differ between machines
+
+    def digest(self, words: Collection[str]) -> str:
+        return self.encoder or digest([self.vectors[word] for word in sorted(words)])
+
+
+def word_vectors(source: str, words: Collection[str]) -> WordVectors:
+    """Vectors for these words. They are cached, so a large file is read once."""
+    wanted = sorted(words)
+    path = Path(os.path.abspath(os.path.expanduser(source)))
+    if path.is_file():
+        return WordVectors(path.name, *_cached(file_digest(path), wanted, lambda: read_vectors(path, wanted)))
+    if not path.is_dir() and (file := _file_on_hub(source)):
+        with hub_errors(source):
+            if size := file.size_to_fetch():
+                log.warning(
+                    f"Fetching the word vectors {source}: {size / 1e9:.2g} GB. Reading them takes up to twice that "
+                    "in memory, once. To do without, stop now and give --vectors, or --measures without word_rsa."
+                )
+            fetched = file.fetch()
+        identity = repr(file.pinned_to(fetched))
+        return WordVectors(source, *_cached(identity, wanted, lambda: read_vectors(fetched, wanted)))
+
+    checkpoint = find_checkpoint(source)
+    files = (file_digest(file) for file in sorted(checkpoint.folder.iterdir()) if file.is_file())
+    identity = digest(repr(checkpoint.hub) if checkpoint.hub else list(files))
+
+    def encode() -> Found:
+        from sslnl.encoders.text_encoder import encode_words  # brings in torch, which takes seconds
+
+        return encode_words(checkpoint, wanted), {}
+
+    return WordVectors(source if checkpoint.hub else path.name, *_cached(identity, wanted, encode), identity)
+
+
+def _file_on_hub(source: str) -> HubPath | None:
+    """The vector file that a Hub name means, or None where it means a text encoder."""
+    hub = HubPath.parse(source)
+    if hub is None or (not hub.path and source.endswith(SUFFIXES)):
+        raise SslnlError(f"The word vectors {source} do not exist. Give a .vec, .vec.gz or .bin file, or a Hub id.")
+    if PurePath(hub.path).name.endswith(SUFFIXES):
+        return hub
+    with hub_errors(source):
+        names = hub.files()
+    if "config.json" in names:
+        return None
+    files = [name for name in names if name.endswith(SUFFIXES)]
+    if len(files) != 1:
+        raise SslnlError(
+            f"{source} holds no text encoder and no single vector file (it has {some(names) or 'nothing'}). "
+            f"Name the file: hf://{hub.repo}/FILE."
+        )
+    return hub / files[0]
+
+
+def _cached(identity: str, words: list[str], read: Callable[[], Found]) -> Found:
+    key = digest(_FORMAT_VERSION, identity, words)
+    if not (found := recall("words", key)):
+        found = read()
+        remember("words", key, found)
+    return found[0], found[1]

@@ -1,0 +1,83 @@
+"""Names of things on the Hugging Face Hub, and what to say when they cannot be had."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from huggingface_hub import errors, hf_hub_download, list_repo_files, try_to_load_from_cache
+
+from sslnl.core.cache import recall, remember
+from sslnl.core.errors import SslnlError, first_line
+from sslnl.core.files import digest
+
+_REPO = r"(?P<repo>\w[\w.-]*(?:/\w[\w.-]*)?)"
+_ID = re.compile(_REPO + r"(?:@(?P<revision>\S+))?", re.ASCII)
+_URL = re.compile("hf://" + _REPO + r"(?:@(?P<revision>[^/\s]+))?(?:/(?P<path>.*))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class HubPath:
+    """A repo, or a folder or file in it."""
+
+    repo: str
+    revision: str | None = None
+    path: str = ""
+
+    @classmethod
+    def parse(cls, name: str) -> Self | None:
+        """From `owner/name[@revision]` or `hf://owner/name[@revision]/path`; None for anything else."""
+        found = _URL.fullmatch(name) or _ID.fullmatch(name)
+        return found and cls(found["repo"], found["revision"], (found.groupdict().get("path") or "").strip("/"))
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, path=str(PurePosixPath(self.path, name)))
+
+    def fetch(self) -> Path:
+        return Path(hf_hub_download(self.repo, self.path, revision=self.revision))
+
+    def size_to_fetch(self) -> int:
+        """The bytes that `fetch` would download."""
+        if isinstance(try_to_load_from_cache(self.repo, self.path, revision=self.revision), str):
+            return 0
+        return hf_hub_download(self.repo, self.path, revision=self.revision, dry_run=True).file_size or 0
+
+    def files(self) -> list[str]:
+        """The names in this folder. The last answer is kept for use offline."""
+        key = digest(self.repo, self.revision)
+        try:
+            paths = list_repo_files(self.repo, revision=self.revision)
+            remember("listings", key, paths)
+        except (errors.HTTPError, errors.OfflineModeIsEnabled):
+            if not (paths := recall("listings", key)):
+                raise
+        return [path.name for path in map(PurePosixPath, paths) if path.parent == PurePosixPath(self.path)]
+
+    def pinned_to(self, fetched: Path) -> Self:
+        """The same place, at the commit that a fetched file came from."""
+        return replace(self, revision=next(p.name for p in reversed(fetched.parents) if p.parent.name == "snapshots"))
+
+
+@contextmanager
+def hub_errors(name: str) -> Iterator[None]:
+    """Turn a failed download into a message with the remedy."""
+    try:
+        yield
+    except errors.GatedRepoError as error:
+        raise SslnlError(f"{name} is gated. Accept its terms on its Hub page, then run `hf auth login`.") from error
+    except errors.RevisionNotFoundError as error:
+        raise SslnlError(f"{name}: the repo has no such revision. Check what follows the @.") from error
+    except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
+        raise SslnlError(
+            f"{name} is neither a local path nor a Hub repo that you can read. Check the spelling; "
+            "for a private repo, run `hf auth login`."
+        ) from error
+    except errors.RemoteEntryNotFoundError as error:
+        raise SslnlError(f"{name} has no such file on the Hub: {first_line(error)}. Check the name.") from error
+    except (errors.LocalEntryNotFoundError, errors.OfflineModeIsEnabled, errors.HTTPError) as error:
+        raise SslnlError(
+            f"{name} is not on this machine, and the Hub did not give it ({first_line(error.__cause__ or error)}). "
+            "Check the name, the network and HF_HUB_OFFLINE, or give a local path."
+        ) from error

@@ -1,0 +1,104 @@
+"""The table reader: CSV files as people save them."""
+
+import csv
+import io
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from sslnl.core.errors import SslnlError, abridged, refuse
+from sslnl.core.wording import some
+
+MAX_TABLE_BYTES = 500 * 2**20
+_SEPARATORS = ",;\t|"
+_HEADER_WITHIN = 50  # rows
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+
+
+def read_text(path: Path) -> str:
+    """A file's text, with accents composed."""
+    if not path.is_file():
+        raise SslnlError(f"{path} is not a file. Check the path.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise SslnlError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB. Use a sample of its rows.")
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    if text is None:
+        raise SslnlError(f"{path.name} is not text. Save it as CSV in UTF-8.")
+    return unicodedata.normalize("NFC", str(text))
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """The named columns as text, indexed by the row numbers that a spreadsheet shows.
+
+    The header is the first row that holds all required names, in any letter case and with any of
+    the usual separators. Rows above it, empty rows, repeats of it and other columns are passed over.
+    """
+    text = read_text(path)
+    separator, header_row, header = _find_header(path, text, required)
+    wanted = [name for name in (*required, *optional) if name in header]
+    if twice := [name for name in wanted if header.count(name) > 1]:
+        raise SslnlError(f"{path.name}, row {header_row}: the column {some(twice)} stands twice. Remove one.")
+    places = [header.index(name) for name in wanted]
+    width = max(place for place, name in enumerate(header, start=1) if name)
+
+    rows, problems, number = {}, [], 0
+    try:
+        for number, cells in enumerate(_rows(text, separator), start=1):
+            if number <= header_row or not any(cells) or _is_header(cells, header):
+                continue
+            picked = [cells[place] if place < len(cells) else "" for place in places]
+            if any(cells[max(width, len(header)) :]):
+                problems.append(
+                    f"{path.name}, row {number}: has {len(cells)} cells, but the header has {len(header)}. "
+                    f"Put quotes around a cell that holds {separator!r}."
+                )
+            elif any("\n" in cell or "\r" in cell for cell in picked):
+                problems.append(f"{path.name}, row {number}: a cell runs over several lines. Is a quote left open?")
+            rows[number] = picked
+    except csv.Error as error:
+        problems.append(f"{path.name}, row {number + 1}: {error}. Is a quote left open?")
+    refuse(abridged(problems), path.name)
+    if not rows:
+        raise SslnlError(f"{path.name} has a header but no rows. Fill it or remove it.")
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=wanted, dtype=str)
+
+
+def to_number(cell: str) -> float:
+    """A number with a decimal point or comma; NaN for anything else."""
+    return float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else float("nan")
+
+
+def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
+    candidates = [
+        (separator, number, [_column_name(cell) for cell in next(_rows(line, separator), [])])
+        for number, line in enumerate(itertools.islice(io.StringIO(text, newline=None), _HEADER_WITHIN), start=1)
+        for separator in _SEPARATORS
+        if len(line) < csv.field_size_limit()
+    ]
+    nearest = max(candidates, key=lambda found: len(set(required) & set(found[2])), default=(",", 1, []))
+    if missing := [name for name in required if name not in nearest[2]]:
+        raise SslnlError(
+            f"{path.name} has no column {some(missing)}. It needs a header row with {', '.join(required)}, "
+            "saved as CSV."
+        )
+    return nearest
+
+
+def _rows(text: str, separator: str) -> Iterator[list[str]]:
+    for cells in csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True):
+        yield [cell.strip() for cell in cells]
+
+
+def _is_header(cells: list[str], header: list[str]) -> bool:
+    """Whether a row repeats the header, as in files joined end to end. `a,b` under `A,B` is a contrast."""
+    return len(header) > 2 and all(_column_name(cell) == name for cell, name in zip(cells, header, strict=False))
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "_", cell.lstrip("\ufeff").casefold())
