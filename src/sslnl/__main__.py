@@ -1,0 +1,6 @@
+"""`python -m sslnl`."""
+
+from sslnl.cli.main import main
+
+if __name__ == "__main__":
+    main()

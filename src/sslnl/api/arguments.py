@@ -1,0 +1,26 @@
+"""Checks on arguments that the commands share."""
+
+import os
+from collections.abc import Iterable
+
+from sslnl.core.errors import SslnlError
+
+Name = str | os.PathLike[str]
+
+
+def flatten(items: Iterable[Name | Iterable[Name]]) -> list[str]:
+    """Names given one by one, or as a list."""
+    return [os.fspath(name) for item in items for name in ([item] if isinstance(item, str | os.PathLike) else item)]
+
+
+def listed(value: str | int | Iterable[str | int] | None) -> list[str] | None:
+    """The items of `"a,b"` or of `["a", "b"]`."""
+    if value is None:
+        return None
+    items = str(value).split(",") if isinstance(value, str | int) else map(str, value)
+    return [item.strip() for item in items if item.strip()]
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise SslnlError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1}.")

@@ -1,0 +1,87 @@
+"""`sslnl extract`."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple, get_args
+
+import pandas as pd
+
+from sslnl.api.arguments import Name, check_seed, listed
+from sslnl.core.corpus import TABLES
+from sslnl.core.errors import SslnlError
+from sslnl.core.extraction_files import check_extraction_folder, save_extraction
+from sslnl.core.files import digest
+from sslnl.core.progress import log
+from sslnl.core.results_files import describe_run
+from sslnl.encoders.embeddings import embed
+from sslnl.encoders.pooling import Pooling
+from sslnl.encoders.protocol import Frames
+from sslnl.loaders.audio import read_audio
+from sslnl.models import choose_layers, find_model
+from sslnl.reporting.notes import SYNTHETIC
+from sslnl.sslnl_dataset.folder import read_folder
+from sslnl.sslnl_dataset.sources import data_folder
+
+_COLUMNS = [
+    "table",
+    "row",
+    "audio_filepath",
+    "channel",
+    "start_time",
+    "end_time",
+    "label",
+    "speaker_id",
+    "subset",
+    "split",
+]
+
+
+class Extraction(NamedTuple):
+    tokens: pd.DataFrame
+    vectors: dict[str, Frames]  # layer -> a row for each row of `tokens`
+
+
+def extract(
+    model: Name,
+    *,
+    data: Name = "sslnl",
+    layers: str | int | Iterable[str | int] | None = None,
+    pooling: Pooling = "mean",
+    seed: int = 0,
+    device: str | None = None,
+    out: Name | None = None,
+) -> Extraction:
+    """The pooled vectors that `score` uses, not standardised, with their token table.
+
+    The arguments are those of `score`. With `out`, it writes `tokens.csv` and one `.npy` file per
+    layer there. `pooling` is `mean` or `max`.
+    """
+    check_seed(seed)
+    if pooling not in get_args(Pooling):
+        raise SslnlError(f"There is no pooling {pooling}. Choose mean or max.")
+    found, folder = find_model(os.fspath(model)), None if out is None else Path(out).expanduser()
+    chosen = list(choose_layers([found], listed(layers))[0])
+    if folder:
+        check_extraction_folder(folder, chosen)
+    corpus = read_folder(data_folder(data), seed=seed)
+    tokens = corpus.tokens[_COLUMNS].reset_index(drop=True)
+
+    encoder, record = found.load(device=device, seed=seed)
+    contents = digest(record.id, corpus.about(), tokens.to_dict("list"), pooling)
+    if folder:
+        check_extraction_folder(folder, chosen, contents)
+    embeddings = embed(encoder, corpus, read_audio, tables=TABLES, layers=chosen, name=found.name, pooling=pooling)
+
+    notes = [SYNTHETIC.format(corpus.name)] * corpus.synthetic + [f"{found.name} {note}" for note in record.notes]
+    notes += [f"{note.subset}, {note.table} table: {note.text}" for note in corpus.notes]
+    for note in notes:
+        log.warning(note)
+    if folder is None:
+        return Extraction(tokens, {layer: embeddings[layer] for layer in chosen})
+    options = {"model": found.name, "data": os.fspath(data), "layers": chosen, "pooling": pooling, "device": device}
+    about = describe_run("extract", options, seed=seed, data=corpus.about(), model=asdict(record), notes=notes)
+    return Extraction(
+        tokens, save_extraction(folder, {**about, "contents": contents}, tokens, chosen, embeddings.__getitem__)
+    )

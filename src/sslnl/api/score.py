@@ -1,0 +1,93 @@
+"""`sslnl score`."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from sslnl.api.arguments import Name, check_seed, flatten, listed
+from sslnl.core.errors import SslnlError
+from sslnl.core.measures import choose_measures
+from sslnl.core.progress import log
+from sslnl.core.results import Results
+from sslnl.core.results_files import describe_run
+from sslnl.models import choose_layers, find_models
+from sslnl.reporting.folder import add_to_folder, earlier_results
+from sslnl.reporting.notes import caveats, left_out
+from sslnl.sslnl_dataset.folder import read_folder
+from sslnl.sslnl_dataset.sources import data_folder
+from sslnl.studies.layerwise import Study
+from sslnl.studies.scatter import scatter_tokens
+from sslnl.studies.tasks import plan_tasks
+
+
+def score(
+    *models: Name | Iterable[Name],
+    data: Name = "sslnl",
+    measures: str | Iterable[str] | None = None,
+    layers: str | int | Iterable[str | int] | None = None,
+    vectors: Name | None = None,
+    contrasts: Name | None = None,
+    phones: str | Iterable[str] | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    out: Name | None = None,
+) -> pd.DataFrame:
+    """Score models layer by layer. Returns this run's rows of `scores.csv`.
+
+    Args:
+        models: Hub ids, local transformers folders, `mfcc` or `untrained:MODEL`.
+        data: A folder with an evaluation set, or `demo`.
+        measures: By default, all that the set allows.
+        layers: Such as `"CNN,T4-T8"`. By default, all.
+        vectors: Word vectors for RSA: a file, or a Hub id of vectors or of a text encoder.
+        contrasts: A CSV file with the columns A and B: the pairs of phones for ABX.
+        phones: The phones of the vowel scatter.
+        seed: For untrained weights, for a split that must be made, and for the scatter's sample.
+        device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+        out: A folder for the results and the report. Results that are there already are added to.
+
+    Raises:
+        SslnlError: On bad input, with the cause and the remedy.
+    """
+    check_seed(seed)
+    names, layer_names, phone_names = flatten(models), listed(layers), listed(phones)
+    wanted = choose_measures(listed(measures))
+    vectors, contrasts = (None if name is None else os.fspath(name) for name in (vectors, contrasts))
+    earlier = Results() if out is None else earlier_results(Path(out).expanduser())
+    found = find_models(names)
+    plan = list(zip(found, choose_layers(found, layer_names), strict=True))
+
+    fitted = {measure.table for measure in wanted if measure.fitted}
+    own_contrasts = Path(contrasts).expanduser() if contrasts else None
+    corpus = read_folder(data_folder(data), contrasts=own_contrasts, fitted=fitted, seed=seed)
+    scatters = scatter_tokens(corpus, phone_names, seed)
+    tasks, gaps = plan_tasks(corpus, wanted, vectors)
+    study = Study(corpus, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
+    study.refuse_clash(earlier, plan)
+
+    options = {
+        "models": names, "data": os.fspath(data), "measures": [measure.name for measure in wanted],
+        "layers": layer_names, "vectors": vectors, "contrasts": contrasts, "phones": phone_names, "device": device,
+    }  # fmt: skip
+    run = uuid.uuid4().hex
+    runs = {run: describe_run("score", options, seed=seed, data=corpus.about())}
+    results = Results(gaps=gaps)
+    for model, its_layers in plan if tasks else ():
+        encoder, record = model.load(device=device, seed=seed)
+        if twin := results.models.get(record.id):
+            log.warning(f"{model.name} has the same weights and settings as {twin.given_as}, so it is listed once.")
+        else:
+            results = results.updated(replace(study.score(encoder, record, its_layers, run), runs=runs))
+        del encoder  # one model in memory at a time
+    if not results.scores:
+        raise SslnlError("\n- ".join(["Nothing could be scored:", *left_out(results)]))
+
+    for note in caveats(results):
+        log.warning(note)
+    if out is not None:
+        results = replace(results, models=add_to_folder(Path(out).expanduser(), results).models)
+    return results.table()

@@ -1,0 +1,129 @@
+"""The `sslnl` command."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import sslnl
+
+app = typer.Typer(
+    help="What a self-supervised speech model knows, layer by layer.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_MODEL = "A Hub id (with @revision if wanted), hf://owner/name/folder, a local folder, mfcc or untrained:MODEL."
+
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder to write to.")]
+Data = Annotated[
+    str, typer.Option("--data", metavar="DATA", help="A folder with an evaluation set, or demo (synthetic Dutch).")
+]
+Layers = Annotated[str | None, typer.Option(metavar="A,B", help="Such as CNN,embeds,T4-T8. Default: all.")]
+Seed = Annotated[int, typer.Option(metavar="N", help="For untrained weights, and for a split that must be made.")]
+Device = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU if there is one.")
+]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"sslnl {sslnl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def score(
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL)],
+    out: Out,
+    data: Data = "sslnl",
+    measures: Annotated[
+        str | None,
+        typer.Option(
+            metavar="A,B",
+            help="Of phone_probe, phone_abx, word_rsa, and phone_ or word_ with pca, lda or lda_shrunk. Default: all.",
+        ),
+    ] = None,
+    layers: Layers = None,
+    vectors: Annotated[
+        str | None,
+        typer.Option(metavar="FILE_OR_HUB_ID", help="Word vectors or a text encoder, for RSA. Default: the set's own."),
+    ] = None,
+    contrasts: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV file of phone pairs (columns A, B), for ABX.")
+    ] = None,
+    phones: Annotated[str | None, typer.Option(metavar="A,B", help="The phones of the vowel scatter.")] = None,
+    seed: Seed = 0,
+    device: Device = None,
+) -> None:
+    """Score models layer by layer, and write a report."""
+    sslnl.score(
+        models,
+        data=data,
+        measures=measures,
+        layers=layers,
+        vectors=vectors,
+        contrasts=contrasts,
+        phones=phones,
+        seed=seed,
+        device=device,
+        out=out,
+    )
+    _summarise(out)
+
+
+@app.command()
+def extract(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)],
+    out: Out,
+    data: Data = "sslnl",
+    layers: Layers = None,
+    pooling: Annotated[Literal["mean", "max"], typer.Option(help="Over a token's frames.")] = "mean",
+    seed: Seed = 0,
+    device: Device = None,
+) -> None:
+    """Write pooled vectors and their token table."""
+    tokens, vectors = sslnl.extract(model, data=data, layers=layers, pooling=pooling, seed=seed, device=device, out=out)
+    print(f"Wrote tokens.csv ({len(tokens):,} tokens) and {', '.join(f'{layer}.npy' for layer in vectors)} to {out}")
+
+
+@app.command()
+def report(
+    results: Annotated[list[Path], typer.Argument(metavar="RESULTS...", help="Folders that score or report wrote.")],
+    out: Out,
+) -> None:
+    """Merge earlier results into one comparison."""
+    sslnl.report(results, out=out)
+    _summarise(out)
+
+
+def _summarise(out: Path) -> None:
+    from sslnl.cli.summary import print_summary  # brings in pandas, which --help should not wait for
+
+    print_summary(out.expanduser())
+
+
+def main() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("Note: %(message)s"))
+    logging.getLogger("sslnl").addHandler(handler)
+    try:
+        app(prog_name="sslnl")
+    except sslnl.SslnlError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Check the path, its permissions and the free space.")

@@ -1,0 +1,48 @@
+"""The summary of a results folder in the terminal."""
+
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from sslnl.core.results import Results
+from sslnl.core.results_files import load_results
+from sslnl.reporting import notes
+from sslnl.reporting.folder import REPORT
+from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings
+
+
+def print_summary(folder: Path) -> None:
+    results = load_results(folder)
+    console = Console(markup=False, emoji=False, highlight=False)
+    for subset in results.subsets:
+        console.print(f"\n{notes.subset_title(results, subset)}: each model's best layer", style="bold")
+        console.print(_best_layers(results, subset))
+        if leads := rankings(results, subset):
+            console.print("\nHighest, with each speaker scored at the layer that is best without them", style="bold")
+            table = _table("measure", "model", "lead")
+            for ranking in leads:
+                table.add_row(ranking.task.measure, results.names[ranking.leader], notes.verdict(results, ranking))
+            console.print(table)
+    console.print(f"\nReport: {(folder / REPORT).absolute()}", soft_wrap=True)
+
+
+def _best_layers(results: Results, subset: str) -> Table:
+    table = _table("measure", "model", "layer", "score", "95% interval")
+    for task in ranked_tasks(results, subset):
+        for i, (model, curve) in enumerate(results.curves[task.id].items()):
+            best = best_layer(curve)
+            cells = (
+                results.names[model],
+                best.layer,
+                f"{notes.number(best.estimate.score):>6}",
+                notes.interval(best.estimate),
+            )
+            table.add_row("" if i else task.measure, *cells)
+    return table
+
+
+def _table(*headers: str) -> Table:
+    columns = (Column(header, overflow="fold", no_wrap=header not in ("model", "lead")) for header in headers)
+    return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

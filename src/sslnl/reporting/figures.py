@@ -1,0 +1,82 @@
+"""All figures of a set of results, with their file names and captions."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from matplotlib.figure import Figure
+
+from sslnl.core.files import digest
+from sslnl.core.results import Results
+from sslnl.reporting.layers_figure import depths_of, layers_figure
+from sslnl.reporting.notes import task_title
+from sslnl.reporting.phone_figures import (
+    MAX_CONTRASTS,
+    MAX_MODELS,
+    confusions_figure,
+    contrasts_figure,
+    phone_task,
+    vowels_figure,
+)
+from sslnl.reporting.style import render, styled
+
+FILE_PATTERNS = ("layers.png", "layers.pdf", "vowels-*.pdf", "contrasts-*.pdf", "confusions-*.pdf")
+
+
+@dataclass(frozen=True)
+class Picture:
+    name: str  # of its files, without the suffix
+    subset: str | None
+    title: str
+    caption: str
+    inches: float  # wide
+    files: dict[str, bytes]  # by format
+
+
+def pictures(results: Results) -> list[Picture]:
+    caption = (
+        "Bands are 95% intervals over speakers. Measures marked * fit a linear map on the train tokens and are "
+        "scored on the test tokens."
+    )
+    if len(depths_of(results)) > 1:
+        caption += " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input."
+    with styled():
+        figure = layers_figure(results)
+        files = render(figure, "pdf", "svg", "png")
+        found = [Picture("layers", None, "Scores by layer", caption, figure.get_figwidth(), files)]
+        for subset in results.subsets:
+            for kind, title, caption, figure in _phone_figures(results, subset):
+                if len(results.models) > MAX_MODELS:
+                    caption += f" Only the best {MAX_MODELS} models are shown."
+                files = render(figure, "pdf", "svg")
+                found.append(Picture(f"{kind}-{_slug(subset)}", subset, title, caption, figure.get_figwidth(), files))
+    return found
+
+
+def _phone_figures(results: Results, subset: str) -> Iterator[tuple[str, str, str, Figure]]:
+    task = phone_task(results, subset, "lda_shrunk", "probe", "abx", "pca", "lda")
+    if task and (figure := vowels_figure(results, task)):
+        caption = (
+            "Tokens of a few phones, from all speakers, on the first two principal components of those tokens. "
+            f"Each model is at its best layer for “{task_title(task)}”. Choose the phones with --phones."
+        )
+        if len(figure.axes) < min(len(results.curves[task.id]), MAX_MODELS):
+            caption += " Models that were scored with other phones are not shown."
+        yield "vowels", "Vowel scatter", caption, figure
+    if task := phone_task(results, subset, "abx"):
+        n = task.counts["contrasts"]
+        which = f"The {MAX_CONTRASTS} hardest of {n:,} contrasts" if n > MAX_CONTRASTS else "Each contrast"
+        caption = f"{which}, with each model at its best ABX layer. All layers are in abx_contrasts.csv."
+        yield "contrasts", "ABX per contrast", caption, contrasts_figure(results, task)
+    if task := phone_task(results, subset, "probe"):
+        caption = (
+            "Each model is at its best probe layer. The colour scale is a square root, so that rare confusions "
+            "show. All layers are in confusions.csv."
+        )
+        yield "confusions", "The probe’s confusions", caption, confusions_figure(results, task)
+
+
+def _slug(subset: str) -> str:
+    """A file name for a subset: itself where that is safe."""
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "-", subset)[:40]
+    return safe if safe == subset else f"{safe}-{digest(subset)[:6]}"

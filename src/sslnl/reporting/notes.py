@@ -1,0 +1,83 @@
+"""What results say in words, the same in the terminal and on the page."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sslnl.core.estimate import Estimate
+from sslnl.core.measures import WITHIN, measure_of
+from sslnl.core.results import Results, TaskRecord
+from sslnl.core.wording import count, some
+from sslnl.studies.comparisons import Ranking
+
+SYNTHETIC = "The set {} is synthetic speech. Its numbers show that the tool works, and say nothing about real speech."
+
+
+def number(value: float) -> str:
+    return f"{value:z.3f}".replace("-", "−")
+
+
+def interval(estimate: Estimate) -> str:
+    if estimate.ci_low is None or estimate.ci_high is None:
+        return "no interval"
+    return f"{number(estimate.ci_low)} to {number(estimate.ci_high)}"
+
+
+def task_title(task: TaskRecord) -> str:
+    return measure_of(task.measure).title + (" (within)" if task.measure.endswith(WITHIN) else "")
+
+
+def subset_title(results: Results, subset: str) -> str:
+    return subset + (" (synthetic speech)" if any(task.synthetic for task in results.subsets[subset]) else "")
+
+
+def verdict(results: Results, ranking: Ranking) -> str:
+    """Whether the leader's lead is beyond noise. It never says that two models are equal."""
+    unit = ranking.task.unit
+    if not (close := ranking.too_close):
+        return f"beyond {unit} noise"
+    n = count(ranking.held_out[ranking.leader].n_speakers, unit)
+    return f"cannot tell with {n}" + (
+        f" from {some((results.names[m] for m in close), 3)}" if len(ranking.lead) > 1 else ""
+    )
+
+
+def synthetic(results: Results) -> list[str]:
+    return [SYNTHETIC.format(name) for name in sorted({task.data for task in results.tasks.values() if task.synthetic})]
+
+
+def caveats(results: Results) -> list[str]:
+    """Everything that was assumed, filled in or left out."""
+    tasks = [task for tasks in results.subsets.values() for task in tasks]
+    notes = [f"{results.names[model.id]} {note}" for model in results.models.values() for note in model.notes]
+    notes += _by_subset((task.subset, task.measure, note) for task in tasks for note in task.notes)
+    if any(task.measure.endswith(WITHIN) for task in tasks):
+        notes.append(
+            f"Measures whose name ends in {WITHIN} were not taken on new speakers, and say nothing about them."
+        )
+    notes += _by_subset(
+        (task.subset, task.measure, f"No interval: {why.replace('speaker', task.unit)}.")
+        for task in tasks
+        for curve in results.curves[task.id].values()
+        for score in curve
+        if (why := score.estimate.why_no_interval)
+    )
+    return synthetic(results) + notes + left_out(results)
+
+
+def left_out(results: Results) -> list[str]:
+    """The scores that were asked for and do not exist."""
+    layers = defaultdict(list)
+    for gap in results.gaps:
+        layers[gap.subset, gap.measure, gap.model, gap.reason].append(gap.layer)
+    return _by_subset(
+        (subset, measure, f"Not scored{f' for {results.names[model]} at {some(at)}' if model else ''}: {reason}.")
+        for (subset, measure, model, reason), at in layers.items()
+    )
+
+
+def _by_subset(notes: Iterable[tuple[str, str, str]]) -> list[str]:
+    """One line for each subset and text, naming the measures that it concerns."""
+    measures: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+    for subset, measure, text in notes:
+        measures[subset, text][measure] = None
+    return [f"{subset} ({', '.join(names)}): {text}" for (subset, text), names in measures.items()]

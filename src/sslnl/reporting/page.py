@@ -1,0 +1,67 @@
+"""The report: one self-contained HTML page."""
+
+import base64
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sslnl.core.citations import works_behind
+from sslnl.core.measures import measure_of
+from sslnl.core.results import Results, Score
+from sslnl.core.wording import count
+from sslnl.reporting import notes
+from sslnl.reporting.figures import Picture
+from sslnl.reporting.phone_figures import at_best_layers, phone_task
+from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings
+
+_CONFUSIONS_LISTED = 8
+
+
+def report_page(results: Results, pictures: list[Picture]) -> str:
+    pages = Environment(
+        loader=PackageLoader("sslnl.reporting", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters.update(
+        number=notes.number,
+        interval=notes.interval,
+        task_title=notes.task_title,
+        counted=count,
+        best_layer=best_layer,
+        base64=lambda data: base64.b64encode(data).decode(),
+    )
+    subsets = [
+        {
+            "name": subset,
+            "title": notes.subset_title(results, subset),
+            "tasks": tasks,
+            "ranked": ranked_tasks(results, subset),
+            "models": [model for model in results.models if any(model in results.curves[task.id] for task in tasks)],
+            "rankings": [(ranking, notes.verdict(results, ranking)) for ranking in rankings(results, subset)],
+            "confusions": _commonest_confusions(results, subset),
+        }
+        for subset, tasks in results.subsets.items()
+    ]
+    banners = notes.synthetic(results)
+    return pages.get_template("report.html.jinja").render(
+        results=results,
+        subsets=subsets,
+        pictures=pictures,
+        banners=banners,
+        notes=[note for note in notes.caveats(results) if note not in banners],
+        measures=list(dict.fromkeys(measure_of(results.tasks[task].measure) for task in results.curves)),
+        works=works_behind(results),
+    )
+
+
+def _commonest_confusions(results: Results, subset: str) -> list[tuple[Score, list[list[object]]]]:
+    task = phone_task(results, subset, "probe")
+    return [
+        (
+            score,
+            sorted((row for row in score.details if row[0] != row[1]), key=lambda row: -row[2])[:_CONFUSIONS_LISTED],
+        )
+        for score in (at_best_layers(results, task) if task else [])
+    ]

@@ -1,0 +1,106 @@
+"""A closer look at phones, each model at its best layer: the vowel scatter, ABX per contrast, confusions."""
+
+import itertools
+import textwrap
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+
+from sslnl.core.measures import measure_of
+from sslnl.core.results import Results, Score, TaskRecord
+from sslnl.reporting.notes import subset_title
+from sslnl.reporting.style import COLOURS, MARKERS, model_styles
+from sslnl.studies.comparisons import best_layer
+
+MAX_MODELS = 8
+MAX_CONTRASTS = 60
+
+
+def phone_task(results: Results, subset: str, *methods: str) -> TaskRecord | None:
+    """The subset's phone task of the first of these methods that it has."""
+    tasks = {measure_of(task.measure).name: task for task in results.subsets[subset]}
+    return next((tasks[f"phone_{method}"] for method in methods if f"phone_{method}" in tasks), None)
+
+
+def at_best_layers(results: Results, task: TaskRecord) -> list[Score]:
+    """The best models' best scores, in the order of the models."""
+    best = [best_layer(curve) for curve in results.curves[task.id].values()]
+    kept = {score.model for score in sorted(best, key=lambda score: -score.estimate.score)[:MAX_MODELS]}
+    return [score for score in best if score.model in kept]
+
+
+def vowels_figure(results: Results, task: TaskRecord) -> Figure | None:
+    """Figure 1 of the SSL-NL paper, for the phones that were asked for last."""
+    scatters = [scatter for scatter in results.scatters if scatter.subset == task.subset]
+    points = {(s.model, s.layer): s.points for s in scatters if s.tokens == scatters[-1].tokens}
+    shown = [score for score in at_best_layers(results, task) if (score.model, score.layer) in points]
+    if not shown:
+        return None
+    figure, axes = _panels(results, task, shown, columns=4, inches=3.0)
+    for score, ax in zip(shown, axes, strict=True):
+        tokens = pd.DataFrame(points[score.model, score.layer], columns=["phone", "x", "y"]).groupby("phone")
+        handles = [
+            ax.scatter(rows["x"], rows["y"], s=13, color=colour, marker=marker, alpha=0.7, linewidths=0)
+            for (_, rows), colour, marker in zip(tokens, itertools.cycle(COLOURS), MARKERS, strict=False)
+        ]
+        ax.set(xlabel="PC 1", ylabel="PC 2", xticks=[], yticks=[], box_aspect=1)
+    labels = list(map(str, tokens.groups))
+    figure.legend(handles, labels, loc="outside lower center", ncols=6, markerscale=1.8, fontsize=10, handletextpad=0)
+    return figure
+
+
+def contrasts_figure(results: Results, task: TaskRecord) -> Figure:
+    """ABX per contrast, the hardest first."""
+    shown, styles = at_best_layers(results, task), model_styles(results)
+    table = pd.DataFrame({s.model: {"–".join(sorted(pair)): value for *pair, value in s.details} for s in shown})
+    leader = max(shown, key=lambda score: score.estimate.score).model
+    table = table.sort_values(leader).head(MAX_CONTRASTS)
+    figure = Figure(figsize=(max(7, 1 + 0.19 * len(table)), 3.8 + 0.1 * len(shown)), layout="constrained")
+    ax, x = figure.subplots(), np.arange(len(table))
+    handles = [ax.plot(x, table[s.model], **{**styles[s.model], "linestyle": ""}, markersize=4.5)[0] for s in shown]
+    handles.append(ax.axhline(0.5, color="black", linestyle=":", linewidth=0.9))
+    ax.set_xticks(x, table.index, rotation=90, size=8.5)
+    ax.set(ylabel="ABX accuracy", xlim=(-1, len(table)), axisbelow=True)
+    ax.grid(linewidth=0.4, alpha=0.4)
+    labels = [*(f"{results.names[score.model]}, {score.layer}" for score in shown), "chance"]
+    figure.legend(handles, labels, loc="outside lower center", ncols=3 if len(table) > 40 else 2)
+    figure.suptitle(subset_title(results, task.subset))
+    return figure
+
+
+def confusions_figure(results: Results, task: TaskRecord) -> Figure:
+    """For each true phone, the share of its test tokens that the probe gives to each phone."""
+    shown = at_best_layers(results, task)
+    phones = sorted({phone for score in shown for row in score.details for phone in row[:2]})
+    figure, axes = _panels(results, task, shown, columns=2, inches=5.2)
+    text: dict[str, Any] = {"size": min(8.5, 250 / len(phones))}
+    for score, ax in zip(shown, axes, strict=True):
+        counts = pd.DataFrame(score.details).pivot(index=0, columns=1, values=2).reindex(index=phones, columns=phones)
+        shares = counts.fillna(0).div(counts.sum(axis=1).clip(lower=1), axis=0)
+        image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
+        ax.set_xticks(range(len(phones)), phones, rotation=90, **text)
+        ax.set_yticks(range(len(phones)), phones, **text)
+        ax.set(xlabel="predicted", ylabel="true")
+        ax.tick_params(length=0)
+    ticks = [0, 0.05, 0.25, 0.5, 1]
+    figure.colorbar(image, ax=axes, shrink=0.5, aspect=30, ticks=ticks, label="share of the true phone's test tokens")
+    return figure
+
+
+def _panels(
+    results: Results, task: TaskRecord, shown: list[Score], *, columns: int, inches: float
+) -> tuple[Figure, list[Axes]]:
+    """A figure with one titled panel per model."""
+    columns = min(columns, len(shown))
+    rows = -(-len(shown) // columns)
+    figure = Figure(figsize=(inches * columns + 0.9, inches * rows + 0.7), layout="constrained")
+    axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(shown))]
+    for score, ax in zip(shown, axes, strict=True):
+        title = "\n".join([*textwrap.wrap(results.names[score.model], int(14 * inches)), f"layer {score.layer}"])
+        ax.set_title(title, size=8.5)
+    figure.suptitle(subset_title(results, task.subset))
+    return figure, axes

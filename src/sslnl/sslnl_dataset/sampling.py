@@ -1,0 +1,24 @@
+"""From all aligned tokens to the seeded samples that a set's tables hold."""
+
+import pandas as pd
+
+
+def sample_per_speaker(tokens: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
+    """Up to `n` tokens per speaker and label, of the labels that both splits have."""
+    in_both = tokens.groupby("label")["split"].transform("nunique") == 2
+    return _sample(tokens[in_both], ["speaker_id", "label"], n, seed)
+
+
+def sample_per_label(tokens: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
+    """Up to `n` tokens per label, each from another speaker."""
+    return _sample(_sample(tokens, ["speaker_id", "label"], 1, seed), ["label"], n, seed)
+
+
+def most_widespread(tokens: pd.DataFrame, n: int) -> pd.DataFrame:
+    """The tokens of the `n` labels that most speakers say."""
+    speakers = tokens.groupby("label")["speaker_id"].nunique()
+    return tokens[tokens["label"].isin(speakers.nlargest(n).index)]
+
+
+def _sample(tokens: pd.DataFrame, by: list[str], n: int, seed: int) -> pd.DataFrame:
+    return tokens.sample(frac=1, random_state=seed).groupby(by).head(n).sort_index()

@@ -1,0 +1,82 @@
+"""Filling in the speakers and splits that a table lacks, and saying so."""
+
+import re
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+
+from sslnl.core.corpus import Note, Recording
+from sslnl.core.wording import count
+
+MIN_SPEAKERS = 4
+_LONG_SECONDS, _STRETCH_SECONDS = 60, 30
+_MLS_NAME = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment
+_IFADV_NAME = re.compile(r"(DVA\w+?)_ti-\d+_(ch-[12])")  # dialogue, turn, channel
+
+
+def with_groups_and_splits(
+    tokens: pd.DataFrame, recordings: dict[str, Recording], listed: dict[str, str], seed: int
+) -> tuple[pd.DataFrame, list[Note]]:
+    """The tokens with `speaker_id`, `group`, `within`, `split` and `split_made` complete.
+
+    `listed` gives speakers by file name, from metadata.csv.
+    """
+    parts, notes = [], []
+    for subset, rows in tokens.groupby("subset"):
+        rows = rows.assign(given=rows["speaker_id"] != "", speaker_id=_certain_speakers(rows, listed))
+        known = rows["speaker_id"] != ""
+        rows = rows.assign(known=known, group=rows["speaker_id"].where(known, rows["audio_filepath"]))
+        few = rows["group"].nunique() < MIN_SPEAKERS or 0 < rows["speaker_id"][known].nunique() < MIN_SPEAKERS
+        if few:
+            rows = rows.assign(group=_stretches(rows, recordings))
+        for table, part in rows.groupby("table"):
+            part = part.assign(within=few or not part["known"].all(), split_made=(part["split"] == "").all())
+            said = []
+            if found := (part["known"] & ~part["given"]).sum():
+                said.append(f"The speakers of {count(found, 'token')} were taken from other tables or file names.")
+            if unknown := (~part["known"]).sum():
+                said.append(f"For {count(unknown, 'token')} the speaker is unknown, so each recording stands for one.")
+            if few:
+                said.append(
+                    "With fewer than four speakers, recordings (or 30 s stretches of long ones) stand in for them."
+                )
+            notes += [Note(table, subset, text) for text in said]
+            if part["split_made"].all() and table != "word-rsa":
+                part = part.assign(split=_seeded_split(part["group"], seed))
+                by = "recording" if part["within"].all() else "speaker"
+                notes.append(Note(table, subset, f"The split was made by {by}: two thirds train, seed {seed}.", True))
+            parts.append(part.drop(columns=["given", "known"]))
+    return pd.concat(parts).sort_index(), notes
+
+
+def _certain_speakers(rows: pd.DataFrame, listed: dict[str, str]) -> pd.Series:
+    """Each token's speaker: as given, or else the only one that its recording or file name allows."""
+    speakers, files = rows["speaker_id"].mask(rows["speaker_id"] == ""), rows["audio_filepath"]
+    if speakers.notna().all():
+        return speakers
+    stems = files.map(lambda name: PurePosixPath(name).stem)
+    mls = stems.map(lambda stem: (found := _MLS_NAME.fullmatch(stem)) and found[1])
+    # One IFADV channel is one person, but a person may sit in two dialogues: the name alone is not enough.
+    seat = stems.map(lambda stem: (found := _IFADV_NAME.fullmatch(stem)) and found[1] + found[2])
+    given = speakers
+    for key in (files, mls, seat):
+        same = given.groupby([key.fillna(files), rows["channel"]])
+        speakers = speakers.fillna(same.transform("first").where(same.transform("nunique") == 1))
+    # Names from elsewhere may be spelt differently, so they count only where the tables give none or use them too.
+    for named in (files.map(listed), mls):
+        if given.isna().all() or (named == given)[given.notna()].all():
+            speakers = speakers.fillna(named)
+    return speakers.fillna("").astype(str)
+
+
+def _stretches(rows: pd.DataFrame, recordings: dict[str, Recording]) -> pd.Series:
+    files = rows["audio_filepath"]
+    long = files.map(lambda name: name in recordings and recordings[name].seconds > _LONG_SECONDS)
+    starts = (rows["start_time"].fillna(0) // _STRETCH_SECONDS * _STRETCH_SECONDS).map(" from {:.0f} s".format)
+    return files.mask(long, files + starts)
+
+
+def _seeded_split(groups: pd.Series, seed: int) -> pd.Series:
+    names = np.random.default_rng(seed).permutation(sorted(set(groups)))
+    return groups.isin(names[: round(len(names) * 2 / 3)]).map({True: "train", False: "test"})

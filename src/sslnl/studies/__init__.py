@@ -1,0 +1,1 @@
+"""The experiments, which join sets, encoders and measures."""

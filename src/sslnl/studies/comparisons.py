@@ -1,0 +1,71 @@
+"""Best layers, paired differences, and which model leads."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sslnl.core.estimate import Estimate
+from sslnl.core.measures import measure_of
+from sslnl.core.results import Results, Score, TaskRecord
+from sslnl.evaluate_metrics.intervals import best_layer_held_out, difference
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The models on one task, best first, each at layers chosen without the speaker being scored."""
+
+    task: TaskRecord
+    held_out: dict[str, Estimate]  # by model id
+
+    @property
+    def leader(self) -> str:
+        return next(iter(self.held_out))
+
+    def gaps(self) -> Iterator[tuple[str, str, Estimate]]:
+        """Each pair of models, the better first, with the difference between them."""
+        for a, b in itertools.combinations(self.held_out, 2):
+            yield a, b, difference(self.held_out[a], self.held_out[b])
+
+    @property
+    def lead(self) -> dict[str, Estimate]:
+        """The leader's margin over each other model, the nearest first."""
+        return {b: gap for _, b, gap in itertools.islice(self.gaps(), len(self.held_out) - 1)}
+
+    @property
+    def too_close(self) -> list[str]:
+        """The models over which the lead is not beyond speaker noise."""
+        return [model for model, gap in self.lead.items() if gap.ci_low is None or gap.ci_low <= 0]
+
+
+def ranked_tasks(results: Results, subset: str) -> list[TaskRecord]:
+    """A subset's tasks, without plain LDA where every model has shrunk LDA to be ranked by."""
+    tasks = {task.measure: task for task in results.subsets[subset]}
+
+    def has_shrunk_twin(task: TaskRecord) -> bool:
+        twin = measure_of(task.measure).method == "lda" and tasks.get(task.measure.replace("_lda", "_lda_shrunk"))
+        return bool(twin and results.curves[task.id].keys() <= results.curves[twin.id].keys())
+
+    return [task for task in tasks.values() if not has_shrunk_twin(task)]
+
+
+def best_layer(curve: list[Score]) -> Score:
+    return max(curve, key=lambda score: score.estimate.score)
+
+
+def rank(results: Results, task: TaskRecord) -> Ranking:
+    held_out = {m: best_layer_held_out([s.estimate for s in curve]) for m, curve in results.curves[task.id].items()}
+    return Ranking(task, dict(sorted(held_out.items(), key=lambda item: -item[1].score)))
+
+
+def rankings(results: Results, subset: str) -> list[Ranking]:
+    """A ranking for each task that has two models or more."""
+    return [rank(results, task) for task in ranked_tasks(results, subset) if len(results.curves[task.id]) > 1]
+
+
+def layer_differences(results: Results) -> Iterator[tuple[Score, Score, Estimate]]:
+    """Each pair of models at each layer that both have. The one layer of `mfcc` meets every layer."""
+    for curves in results.curves.values():
+        for first, second in itertools.combinations(curves.values(), 2):
+            for a, b in itertools.product(first, second):
+                if a.layer == b.layer or "mfcc" in (a.layer, b.layer):
+                    yield a, b, difference(a.estimate, b.estimate)

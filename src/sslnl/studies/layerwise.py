@@ -1,0 +1,140 @@
+"""Every task on every layer of a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from sslnl import evaluate_metrics
+from sslnl.core.cache import recall, remember
+from sslnl.core.corpus import Corpus
+from sslnl.core.errors import UndefinedScoreError
+from sslnl.core.estimate import Estimate
+from sslnl.core.files import digest, file_digest
+from sslnl.core.model_record import ModelRecord
+from sslnl.core.progress import run_all
+from sslnl.core.results import Gap, Results, Scatter, Score, refuse_mixed
+from sslnl.encoders import embeddings
+from sslnl.encoders.protocol import Encoder
+from sslnl.evaluate_metrics.abx import abx
+from sslnl.evaluate_metrics.probe import probe
+from sslnl.evaluate_metrics.rsa import rsa
+from sslnl.evaluate_metrics.silhouette import held_out_silhouette
+from sslnl.evaluate_metrics.tokens import Array, Split, Tokens
+from sslnl.loaders.audio import read_audio
+from sslnl.models import Model
+from sslnl.studies import scatter
+from sslnl.studies.tasks import Task
+
+
+@dataclass(frozen=True)
+class Study:
+    """What every model in a run is put through."""
+
+    corpus: Corpus
+    tasks: list[Task]
+    scatters: dict[str, pd.DataFrame]  # tokens, by subset
+
+    def refuse_clash(self, earlier: Results, plan: Sequence[tuple[Model, Sequence[str]]]) -> None:
+        """Stop before any model loads, where scores that this run does not replace cannot stand beside its own."""
+        again = {(model.name, layer) for model, layers in plan for layer in layers}
+        standing = {
+            (score.task, earlier.names[score.model]): None
+            for score in earlier.scores
+            if (earlier.models[score.model].given_as, score.layer) not in again
+        }
+        old = [(earlier.tasks[task], f"{name} (already in the output folder)") for task, name in standing]
+        refuse_mixed(old + [(task.record, "this run") for task in self.tasks])
+
+    def score(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Results:
+        """One model's results. What the cache has, vectors or finished scores, is not computed again."""
+        drawn = {subset: self.corpus.digest(tokens) for subset, tokens in self.scatters.items()}
+        ids = [task.record.id for task in self.tasks] + list(drawn.values())
+
+        def key(layer: str, job: str) -> str:
+            return digest(_code_digest(), embeddings.FORMAT_VERSION, encoder.key, layer, job)
+
+        done = {layer: {job: recall("scores", key(layer, job)) for job in ids} for layer in layers}
+        if todo := [layer for layer in layers if None in done[layer].values()]:
+            tables = {task.measure.table for task in self.tasks}
+            vectors = embeddings.embed(
+                encoder, self.corpus, read_audio, tables=tables, layers=todo, name=model.given_as
+            )
+
+            def score_layer(layer: str) -> None:
+                for job, compute in self._jobs(_Layer(vectors[layer], vectors.index), drawn).items():
+                    if done[layer][job] is None:
+                        done[layer][job] = compute()
+                        remember("scores", key(layer, job), done[layer][job])
+
+            with threadpool_limits(1, user_api="blas"):  # a layer per core
+                run_all(score_layer, todo, f"Scoring {model.given_as}")
+
+        results = Results(models={model.id: model}, tasks={task.record.id: task.record for task in self.tasks})
+        for layer in layers:
+            for task in results.tasks.values():
+                found = done[layer][task.id]
+                if "undefined" in found:
+                    results.gaps.append(Gap(task.subset, task.measure, found["undefined"], model.id, layer))
+                else:
+                    estimate = Estimate(**found["estimate"])
+                    results.scores.append(Score(model.id, task.id, run, layer, estimate, found["details"]))
+            results.scatters.extend(Scatter(model.id, s, layer, job, done[layer][job]) for s, job in drawn.items())
+        return results
+
+    def _jobs(self, layer: "_Layer", drawn: dict[str, str]) -> dict[str, Callable[[], Any]]:
+        jobs: dict[str, Callable[[], Any]] = {task.record.id: partial(layer.outcome, task) for task in self.tasks}
+        return jobs | {drawn[subset]: partial(layer.scatter, tokens) for subset, tokens in self.scatters.items()}
+
+
+class _Layer:
+    """One layer's vectors. The fitted measures of a table come one after another, and share their split."""
+
+    def __init__(self, vectors: Array, index: pd.Index) -> None:
+        self.vectors, self.positions = vectors, pd.Series(range(len(index)), index)
+        self.splits: dict[tuple[str, str], Split] = {}
+
+    def outcome(self, task: Task) -> dict[str, Any]:
+        try:
+            estimate, details = self._measure(task)
+        except UndefinedScoreError as error:
+            return {"undefined": str(error)}
+        return {"estimate": asdict(estimate), "details": [list(row) for row in details]}
+
+    def scatter(self, rows: pd.DataFrame) -> list[list[Any]]:
+        return scatter.scatter_points(self._tokens(rows).vectors, rows["label"].tolist())
+
+    def _measure(self, task: Task) -> tuple[Estimate, Sequence[tuple[Any, ...]]]:
+        match task.measure.method:
+            case "abx":
+                discrimination = abx(self._tokens(task.material.tokens), task.material.contrasts)
+                return discrimination.estimate, discrimination.by_contrast
+            case "rsa":
+                return rsa(self._tokens(task.material.tokens), task.material.text_vectors), []
+            case "probe":
+                probed = probe(self._split(task))
+                return probed.estimate, probed.confusions
+            case projection:
+                return held_out_silhouette(self._split(task), projection), []
+
+    def _split(self, task: Task) -> Split:
+        key, rows = (task.record.subset, task.measure.table), task.material.tokens
+        if key not in self.splits:
+            sides = (self._tokens(rows[rows["split"] == side]) for side in ("train", "test"))
+            self.splits = {key: Split.standardised(*sides)}
+        return self.splits[key]
+
+    def _tokens(self, rows: pd.DataFrame) -> Tokens:
+        vectors = self.vectors[self.positions[rows.index].to_numpy()]
+        return Tokens(vectors, rows["label"].to_numpy(str), rows["group"].to_numpy(str))
+
+
+@cache
+def _code_digest() -> str:
+    """Of the code that turns vectors into scores, so that a cached score never outlives a correction."""
+    files = [*sorted(Path(evaluate_metrics.__file__).parent.glob("*.py")), Path(scatter.__file__), Path(__file__)]
+    return digest([file_digest(path) for path in files])

@@ -1,0 +1,154 @@
+"""What is to be scored: each measure on each subset, with its tokens settled before any model loads."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from sslnl.core.corpus import Corpus, table_file
+from sslnl.core.errors import UndefinedScoreError
+from sslnl.core.files import digest
+from sslnl.core.measures import WITHIN, Measure
+from sslnl.core.results import Gap, TaskRecord
+from sslnl.core.wording import count, some
+from sslnl.encoders.word_vectors import WordVectors, word_vectors
+from sslnl.evaluate_metrics.abx import triplet_counts
+from sslnl.evaluate_metrics.tokens import Array
+from sslnl.sslnl_dataset.contrasts import choose_contrasts
+
+
+@dataclass(frozen=True)
+class Material:
+    """What a measure takes besides a model's vectors, and what results should say of it."""
+
+    tokens: pd.DataFrame
+    contrasts: list[tuple[str, str]] = field(default_factory=list)
+    text_vectors: Array = field(default_factory=lambda: np.empty(0))
+    digests: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    shares_speakers: bool = False  # between train and test
+
+
+@dataclass(frozen=True)
+class Task:
+    measure: Measure
+    material: Material
+    record: TaskRecord
+
+
+def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> tuple[list[Task], list[Gap]]:
+    """The tasks that this set allows, and why it does not allow the others."""
+    words = corpus.tokens["label"][corpus.tokens["table"] == "word-rsa"].unique().tolist()
+    source = vectors or corpus.vectors
+    text = word_vectors(source, words) if source and words and any(m.method == "rsa" for m in measures) else None
+    tasks, gaps = [], []
+    for subset, tokens in corpus.in_fixed_order(corpus.tokens).groupby("subset"):
+        for measure in measures:
+            rows = tokens[tokens["table"] == measure.table]
+            try:
+                if rows.empty:
+                    raise UndefinedScoreError(f"it needs rows in annotations/{table_file(measure.table)}")
+                if measure.fitted:
+                    material = _for_fitting(rows)
+                else:
+                    material = _for_abx(rows, corpus) if measure.method == "abx" else _for_rsa(rows, text)
+                tasks.append(Task(measure, material, _record(corpus, subset, measure, material)))
+            except UndefinedScoreError as error:
+                gaps.append(Gap(subset, measure.name, str(error)))
+    return tasks, gaps
+
+
+def _for_fitting(rows: pd.DataFrame) -> Material:
+    # A split that was given and has such labels is refused when the set is read.
+    trained = rows["label"].isin(rows["label"][rows["split"] == "train"])
+    notes = _left_out(rows[~trained], "the split that was made has no train token of")
+    train, test = (rows[trained & (rows["split"] == side)] for side in ("train", "test"))
+    if train["label"].nunique() < 2 or test.empty:
+        raise UndefinedScoreError("it needs train tokens of two labels, and test tokens")
+    if shared := sorted(set(train["group"]) & set(test["group"])):
+        notes.append(
+            f"Train and test are not apart ({some(shared, 3)} in both), so scores say nothing of new speakers."
+        )
+    counts = {"train": len(train), "test": len(test), "left_out": int((~trained).sum())}
+    return Material(rows[trained], counts=counts, notes=notes, shares_speakers=bool(shared))
+
+
+def _for_abx(rows: pd.DataFrame, corpus: Corpus) -> Material:
+    listed = choose_contrasts(corpus.contrasts, set(rows["label"]))
+    possible = triplet_counts(rows["label"].to_numpy(str), rows["group"].to_numpy(str), listed.pairs)
+    pairs = [pair for pair in listed.pairs if pair in possible or pair[::-1] in possible]
+    if not pairs:
+        raise UndefinedScoreError(
+            f"no contrast in {listed.name} has a triplet from three different speakers; "
+            f"the table's phones are {some(sorted(set(rows['label'])))}"
+        )
+    notes = []
+    if lacking := ["–".join(pair) for pair in listed.pairs if pair not in pairs]:
+        notes.append(
+            f"ABX leaves out {count(len(lacking), 'contrast')} that the tokens give no triplet for: {some(lacking)}."
+        )
+    if one_way := ["–".join(pair) for pair in pairs if pair not in possible or pair[::-1] not in possible]:
+        notes.append(f"ABX has triplets in one direction only for {some(one_way)}.")
+    unused = rows[~rows["label"].isin({label for pair in pairs for label in pair})]
+    return Material(
+        rows,  # all of them are standardised on
+        contrasts=pairs,
+        digests={"contrasts": digest(sorted(map(sorted, pairs)))},
+        sources={"contrasts": listed.name},
+        counts={"contrasts": len(pairs), "left_out": len(unused)},
+        notes=notes + _left_out(unused, "no ABX contrast has"),
+    )
+
+
+def _for_rsa(rows: pd.DataFrame, text: WordVectors | None) -> Material:
+    if text is None:
+        raise UndefinedScoreError("it needs word vectors: give --vectors, or put words.vec in the set's folder")
+    known = rows["label"].isin(text.vectors)
+    words = sorted(set(rows["label"][known]))
+    if len(words) < 3:
+        raise UndefinedScoreError(f"it needs three words, and {text.name} has vectors for {len(words)} of the table's")
+    notes = _left_out(rows[~known], f"{text.name} has no vector for")
+    for how in sorted(set(text.stand_ins.values())):
+        if found := [word for word in words if text.stand_ins.get(word) == how]:
+            notes.append(f"RSA takes the vectors of {count(len(found), 'word')} {how}: {some(found)}.")
+    return Material(
+        rows[known],
+        text_vectors=np.array([text.vectors[word] for word in rows["label"][known]]),
+        digests={"word vectors": text.digest(words)},
+        sources={"word vectors": text.name},
+        counts={"left_out": int((~known).sum())},
+        notes=notes,
+    )
+
+
+def _left_out(rows: pd.DataFrame, because: str) -> list[str]:
+    if rows.empty:
+        return []
+    return [f"Left out: {count(len(rows), 'token')}, because {because} {some(sorted(set(rows['label'])))}."]
+
+
+def _record(corpus: Corpus, subset: str, measure: Measure, material: Material) -> TaskRecord:
+    tokens = material.tokens
+    by_recording = bool(tokens["within"].any())
+    name = measure.name + (WITHIN if by_recording or material.shares_speakers else "")
+    # Word vectors come first: other vectors often mean other tokens too, and they are the cause to name.
+    digests = {**material.digests, "tokens": corpus.digest(tokens, *(["split"] if measure.fitted else []))}
+    filled_in = [
+        note.text
+        for note in corpus.notes
+        if (note.table, note.subset) == (measure.table, subset) and (measure.fitted or not note.split_only)
+    ]
+    return TaskRecord(
+        id=digest(subset, name, digests),
+        subset=subset,
+        measure=name,
+        data=corpus.name,
+        synthetic=corpus.synthetic,
+        digests=digests,
+        sources=material.sources,
+        counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), **material.counts},
+        unit="recording" if by_recording else "speaker",
+        notes=filled_in + material.notes,
+    )
