@@ -29,20 +29,19 @@ def print_summary(folder: Path) -> None:
 
 
 def _best_layers(results: Results, subset: str) -> Table:
-    table = _table("measure", "model", "layer", "score", "95% interval")
+    table = _table("measure and model", "layer", "score", "95% interval")
     for task in ranked_tasks(results, subset):
-        for i, (model, curve) in enumerate(results.curves[task.id].items()):
+        table.add_row(task.measure, style="bold")
+        for model, curve in results.curves[task.id].items():
             best = best_layer(curve)
-            cells = (
-                results.names[model],
-                best.layer,
-                f"{notes.number(best.estimate.score):>6}",
-                notes.interval(best.estimate),
-            )
-            table.add_row("" if i else task.measure, *cells)
+            score = f"{notes.number(best.estimate.score):>6}"
+            table.add_row(f"  {results.names[model]}", best.layer, score, notes.interval(best.estimate))
     return table
 
 
 def _table(*headers: str) -> Table:
-    columns = (Column(header, overflow="fold", no_wrap=header not in ("model", "lead")) for header in headers)
+    columns = (
+        Column(header, overflow="fold", no_wrap=header not in ("measure and model", "model", "lead"))
+        for header in headers
+    )
     return Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)

@@ -32,12 +32,14 @@ _METHODS: dict[Method, tuple[str, str, str]] = {
     "lda": (
         "clusters, LDA",
         "silhouette",
-        "The same after LDA, as in the SSL-NL paper. It is unstable when train tokens are few for the dimensions.",
+        "Mean cosine silhouette of the test tokens, after LDA fitted on the train tokens. It is unstable when those "
+        "are few for the dimensions.",
     ),
     "lda_shrunk": (
         "clusters, shrunk LDA",
         "silhouette",
-        "The same after LDA with the within-class covariance shrunk by Ledoit–Wolf. Not in the SSL-NL paper.",
+        "Mean cosine silhouette of the test tokens, after LDA with the within-class covariance shrunk by "
+        "Ledoit–Wolf. It is not in the SSL-NL paper.",
     ),
     "rsa": (
         "RSA",

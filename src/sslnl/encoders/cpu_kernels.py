@@ -1,5 +1,6 @@
 """Faster float32 modules for x86 CPUs. They compute what the stock ones do, to rounding error."""
 
+import os
 from typing import Any
 
 import torch
@@ -15,6 +16,9 @@ def speed_up(model: Any) -> None:
     x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX") and torch.backends.mkldnn.is_available()
     if model.device.type != "cpu" or not x86:
         return
+    # oneDNN keeps code and buffers for 1,024 input shapes a thread, and each recording brings new ones.
+    for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(setting, "64")
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = _Linear

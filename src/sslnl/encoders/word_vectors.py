@@ -5,6 +5,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from rich import filesize
+
 from sslnl.core.cache import recall, remember
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest, file_digest
@@ -36,9 +38,9 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
         return WordVectors(path.name, *_cached(file_digest(path), wanted, lambda: read_vectors(path, wanted)))
     if not path.is_dir() and (file := _file_on_hub(source)):
         with hub_errors(source):
-            if size := file.size_to_fetch():
+            if not file.is_fetched():
                 log.warning(
-                    f"Fetching the word vectors {source}: {size / 1e9:.2g} GB. Reading them takes up to twice that "
+                    f"Fetching the word vectors {source}: {filesize.decimal(file.size())}. Reading them takes up to twice that "
                     "in memory, once. To do without, stop now and give --vectors, or --measures without word_rsa."
                 )
             fetched = file.fetch()
@@ -65,16 +67,22 @@ def _file_on_hub(source: str) -> HubPath | None:
     if PurePath(hub.path).name.endswith(SUFFIXES):
         return hub
     with hub_errors(source):
-        names = hub.files()
+        if (hub / "config.json").is_fetched():
+            return None
+        names = hub.files(reuse=lambda names: len(_vector_files(names)) == 1)
     if "config.json" in names:
         return None
-    files = [name for name in names if name.endswith(SUFFIXES)]
+    files = _vector_files(names)
     if len(files) != 1:
         raise SslnlError(
             f"{source} holds no text encoder and no single vector file (it has {some(names) or 'nothing'}). "
             f"Name the file: hf://{hub.repo}/FILE."
         )
     return hub / files[0]
+
+
+def _vector_files(names: list[str]) -> list[str]:
+    return [name for name in names if name.endswith(SUFFIXES)]
 
 
 def _cached(identity: str, words: list[str], read: Callable[[], Found]) -> Found:

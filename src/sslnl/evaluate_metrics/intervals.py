@@ -21,6 +21,7 @@ def jackknife(
     bounds: tuple[float, float] = (-np.inf, np.inf),
     chance: float | None = None,
     min_speakers: int = 3,
+    extra_variance: float = 0,
 ) -> Estimate:
     """The score ± t(n - 1) times the jackknife standard error, clipped to `bounds`.
 
@@ -33,7 +34,7 @@ def jackknife(
         return replace(bare, why_no_interval=f"it takes {min_speakers} evaluated speakers, not {n}")
     if np.isnan(left_out).any():
         return replace(bare, why_no_interval="with one speaker left out, too few tokens remain to score")
-    margin = special.stdtrit(n - 1, UPPER_QUANTILE) * np.sqrt((n - 1) * np.var(left_out))
+    margin = special.stdtrit(n - 1, UPPER_QUANTILE) * np.sqrt((n - 1) * np.var(left_out) + extra_variance)
     low, high = np.clip([score - margin, score + margin], *bounds)
     return replace(bare, ci_low=float(low), ci_high=float(high))
 
@@ -51,33 +52,14 @@ def at_least_wilson(accuracy: Estimate) -> Estimate:
     return replace(accuracy, ci_low=float(low), ci_high=float(high))
 
 
-def difference(a: Estimate, b: Estimate) -> Estimate:
+def difference(a: Estimate, b: Estimate, extra_variance: float = 0) -> Estimate:
     """`a` minus `b` on the same tokens, with an interval paired by speaker."""
     speakers = list(a.left_out)
-    gaps = _left_out(a, speakers) - _left_out(b, speakers)
-    gap = jackknife(a.score - b.score, gaps, speakers, n_items=a.n_items)
+    gaps = left_out_scores(a, speakers) - left_out_scores(b, speakers)
+    gap = jackknife(a.score - b.score, gaps, speakers, n_items=a.n_items, extra_variance=extra_variance)
     if why := a.why_no_interval or b.why_no_interval:
         return replace(gap, ci_low=None, ci_high=None, why_no_interval=why)
     return gap
-
-
-def best_layer_held_out(layers: Sequence[Estimate]) -> Estimate:
-    """A model's score when each speaker is scored at the layer that is best without them.
-
-    The plain maximum over layers is too high, and more so for a deep model. Here a speaker's own
-    score at a layer is its jackknife pseudo-value, centred so that the speakers' mean is the
-    layer's score. Where every speaker gets the same layer, the result is that layer's score.
-    """
-    usable = [layer for layer in layers if layer.why_no_interval is None]
-    if not usable:
-        return max(layers, key=lambda layer: layer.score)
-    speakers = list(usable[0].left_out)
-    n = len(speakers)
-    left_out = np.array([_left_out(layer, speakers) for layer in usable])
-    scores = np.array([[layer.score] for layer in usable])
-    own = scores + (n - 1) * (left_out.mean(axis=1, keepdims=True) - left_out)
-    chosen = own[left_out.argmax(axis=0), np.arange(n)]
-    return jackknife(chosen.mean(), (chosen.sum() - chosen) / (n - 1), speakers, n_items=usable[0].n_items)
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:
@@ -85,5 +67,5 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
 
 
-def _left_out(estimate: Estimate, speakers: Sequence[str]) -> Array:
+def left_out_scores(estimate: Estimate, speakers: Sequence[str]) -> Array:
     return np.array([estimate.left_out[speaker] for speaker in speakers], dtype=float)

@@ -1,7 +1,7 @@
 """Names of things on the Hugging Face Hub, and what to say when they cannot be had."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -38,22 +38,20 @@ class HubPath:
     def fetch(self) -> Path:
         return Path(hf_hub_download(self.repo, self.path, revision=self.revision))
 
-    def size_to_fetch(self) -> int:
-        """The bytes that `fetch` would download."""
-        if isinstance(try_to_load_from_cache(self.repo, self.path, revision=self.revision), str):
-            return 0
+    def is_fetched(self) -> bool:
+        return isinstance(try_to_load_from_cache(self.repo, self.path, revision=self.revision), str)
+
+    def size(self) -> int:
         return hf_hub_download(self.repo, self.path, revision=self.revision, dry_run=True).file_size or 0
 
-    def files(self) -> list[str]:
-        """The names in this folder. The last answer is kept for use offline."""
-        key = digest(self.repo, self.revision)
-        try:
-            paths = list_repo_files(self.repo, revision=self.revision)
-            remember("listings", key, paths)
-        except (errors.HTTPError, errors.OfflineModeIsEnabled):
-            if not (paths := recall("listings", key)):
-                raise
-        return [path.name for path in map(PurePosixPath, paths) if path.parent == PurePosixPath(self.path)]
+    def files(self, *, reuse: Callable[[list[str]], object] = bool) -> list[str]:
+        """The names in this folder. An earlier answer that satisfies `reuse` is taken, so warm runs work offline."""
+        key = digest(repr(self))
+        if not reuse(names := recall("listings", key) or []):
+            paths = map(PurePosixPath, list_repo_files(self.repo, revision=self.revision))
+            names = [path.name for path in paths if path.parent == PurePosixPath(self.path)]
+            remember("listings", key, names)
+        return names
 
     def pinned_to(self, fetched: Path) -> Self:
         """The same place, at the commit that a fetched file came from."""

@@ -1,7 +1,9 @@
-"""Word vector files, read by gensim: fastText's binary form, and word2vec's text and binary forms."""
+"""Word vector files: fastText's and word2vec's binary forms, and the text form that both share."""
 
+import codecs
 import unicodedata
-from collections.abc import Sequence
+import zlib
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 import smart_open
 
 from sslnl.core.errors import SslnlError, first_line
+from sslnl.loaders.tables import to_number
 
 SUFFIXES = (".vec", ".vec.gz", ".bin", ".bin.gz", ".txt", ".txt.gz")
 
@@ -20,41 +23,82 @@ _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
 def read_vectors(path: Path, words: Sequence[str]) -> Found:
     """The vectors of these words: as spelt, or else in another letter case, or else from fastText's subwords."""
+    spellings = {word: (word, word.lower(), word.capitalize(), word.upper()) for word in words}
+    wanted = {spelling for forms in spellings.values() for spelling in forms}
     try:
-        table = _load(path)
+        with smart_open.open(path, "rb") as file:
+            is_fasttext = file.read(4) == _FASTTEXT_MAGIC
+            file.seek(0)
+            if is_fasttext or ".bin" in path.suffixes[-2:]:
+                table = _load_binary(path, is_fasttext)
+                known = {_composed(key): table[key] for key in table.key_to_index if _composed(key) in wanted}
+            else:
+                known = _read_lines(path.name, file, wanted)
+    except (OSError, EOFError, zlib.error) as error:
+        raise SslnlError(f"{path.name} cannot be read ({first_line(error)}). Fetch it again.") from error
+
+    vectors, stand_ins = {}, {}
+    for word, forms in spellings.items():
+        if spelling := next((form for form in forms if form in known), None):
+            vectors[word] = known[spelling]
+            if spelling != word:
+                stand_ins[word] = "in another letter case"
+        elif is_fasttext and table.bucket:
+            vectors[word], stand_ins[word] = table[word], "from fastText's subwords"
+    if broken := [word for word, vector in vectors.items() if not np.isfinite(vector).all()]:
+        raise SslnlError(f"{path.name}: the vector of {broken[0]!r} holds NaN or infinity. Use other word vectors.")
+    return {word: np.asarray(vector, np.float32).tolist() for word, vector in vectors.items()}, stand_ins
+
+
+def _load_binary(path: Path, is_fasttext: bool) -> Any:
+    from gensim.models import KeyedVectors, fasttext  # slow to import, and not needed with a warm cache
+
+    try:
+        if is_fasttext:
+            return fasttext.load_facebook_vectors(str(path))
+        return KeyedVectors.load_word2vec_format(str(path), binary=True, unicode_errors="replace")
     except MemoryError as error:
         raise SslnlError(f"{path.name} does not fit in memory. Give its .vec form, or a text encoder.") from error
     except Exception as error:  # gensim fails with whatever its parser met
         raise SslnlError(
-            f"{path.name} cannot be read as word vectors ({first_line(error)}). Give a whole fastText or word2vec "
-            "file; as text, that is UTF-8 with a word and its numbers on each line, separated by single spaces."
+            f"{path.name} is not a whole fastText or word2vec file ({first_line(error)}). Fetch it again."
         ) from error
-    subwords = vars(table).get("bucket")  # only fastText's binary form has them
-    vectors, stand_ins = {}, {}
-    for word in words:
-        cases = (word, word.lower(), word.capitalize(), word.upper())
-        spellings = (form for case in cases for form in (case, unicodedata.normalize("NFD", case)))
-        spelling = next((form for form in spellings if form in table.key_to_index), None)
-        if spelling is None and subwords:
-            spelling, stand_ins[word] = word, "from fastText's subwords"
-        elif spelling and unicodedata.normalize("NFC", spelling) != word:
-            stand_ins[word] = "in another letter case"
-        if spelling:
-            if not np.isfinite(table[spelling]).all():
-                raise SslnlError(f"{path.name}: the vector of {word!r} holds NaN or infinity. Remove or mend it.")
-            vectors[word] = table[spelling].tolist()
-    return vectors, stand_ins
 
 
-def _load(path: Path) -> Any:
-    from gensim.models import KeyedVectors, fasttext  # slow to import, and not needed with a warm cache
+def _read_lines(name: str, lines: Iterable[bytes], wanted: Collection[str]) -> dict[str, Any]:
+    """A word and its numbers on each line, under an optional line with the counts of both.
 
-    with smart_open.open(path, "rb") as file:
-        start = file.readline(2**20)
-    if start.startswith(_FASTTEXT_MAGIC):
-        return fasttext.load_facebook_vectors(str(path))
-    binary = ".bin" in path.suffixes[-2:]
-    no_header = len(start.split()) != 2  # as GloVe writes them
-    return KeyedVectors.load_word2vec_format(
-        str(path), binary=binary, no_header=no_header, encoding="utf-8-sig", unicode_errors="strict"
-    )
+    Only the wanted words' numbers are parsed. gensim would parse millions, and fill out a short line silently.
+    """
+    found: dict[str, Any] = {}
+    announced, dims, seen = None, 0, 0
+    for number, line in enumerate(lines, start=1):
+        if not (parts := line.removeprefix(codecs.BOM_UTF8).split(maxsplit=1)):
+            continue
+        if not dims and len(parts) == 2 and all(part.strip().isdigit() for part in parts):
+            announced, dims = map(int, parts)
+            continue
+        seen += 1
+        try:
+            word = _composed(parts[0].decode())
+        except UnicodeDecodeError as error:
+            raise SslnlError(f"{name}, line {number}: is not UTF-8 text. Save the file in UTF-8.") from error
+        if seen == 1 or (word in wanted and word not in found):
+            vector = [to_number(cell.decode(errors="replace")) for cell in line.split()[1:]]
+            dims = dims or len(vector)
+            if not vector or len(vector) != dims or np.isnan(vector).any():
+                raise SslnlError(
+                    f"{name}, line {number}: is not a word and {dims or 'its'} numbers, separated by spaces."
+                )
+            found[word] = vector
+    if not seen:
+        raise SslnlError(f"{name} holds no word vectors. Give a fastText or word2vec file.")
+    if announced is not None and seen < announced:
+        raise SslnlError(
+            f"{name} announces {announced:,} words, but has {seen:,}. Fetch it again, or mend its first line."
+        )
+    return found
+
+
+def _composed(word: str) -> str:
+    return unicodedata.normalize("NFC", word)

@@ -34,8 +34,9 @@ class Picture:
 
 
 def pictures(results: Results) -> list[Picture]:
+    units = " or ".join(sorted({f"{task.unit}s" for task in results.tasks.values()}, reverse=True))
     caption = (
-        "Bands are 95% intervals over speakers. Measures marked * fit a linear map on the train tokens and are "
+        f"Bands are 95% intervals over {units}. Measures marked * fit a linear map on the train tokens and are "
         "scored on the test tokens."
     )
     if len(depths_of(results)) > 1:
@@ -54,7 +55,7 @@ def pictures(results: Results) -> list[Picture]:
 
 
 def _phone_figures(results: Results, subset: str) -> Iterator[tuple[str, str, str, Figure]]:
-    task = phone_task(results, subset, "lda_shrunk", "probe", "abx", "pca", "lda")
+    task = phone_task(results, subset, "pca", "abx", "lda_shrunk", "probe", "lda")
     if task and (figure := vowels_figure(results, task)):
         caption = (
             "Tokens of a few phones, from all speakers, on the first two principal components of those tokens. "

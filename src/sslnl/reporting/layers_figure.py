@@ -36,7 +36,9 @@ def layers_figure(results: Results) -> Figure:
         zip(rows, figure.subplots(len(rows), columns, squeeze=False), strict=True)
     ):
         for task, ax in zip(row, axes, strict=False):
-            if (other := first_with.setdefault(task.measure, ax)) is not ax:
+            measure = measure_of(task.measure)  # a level's silhouettes share their scale, and so do subsets
+            scale = measure.level if measure.quantity == "silhouette" else measure.name
+            if (other := first_with.setdefault(scale, ax)) is not ax:
                 ax.sharey(other)
             _panel(ax, results, task, styles, depths)
         for ax in axes[len(row) :]:

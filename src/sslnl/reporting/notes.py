@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sslnl.core.estimate import Estimate
 from sslnl.core.measures import WITHIN, measure_of
-from sslnl.core.results import Results, TaskRecord
+from sslnl.core.results import Results, Score, TaskRecord
 from sslnl.core.wording import count, some
 from sslnl.studies.comparisons import Ranking
 
@@ -26,6 +26,11 @@ def task_title(task: TaskRecord) -> str:
     return measure_of(task.measure).title + (" (within)" if task.measure.endswith(WITHIN) else "")
 
 
+def model_at(results: Results, score: Score) -> str:
+    """The model's name, with the layer where it has more than one."""
+    return results.names[score.model] + (f", {score.layer}" if len(results.models[score.model].layers) > 1 else "")
+
+
 def subset_title(results: Results, subset: str) -> str:
     return subset + (" (synthetic speech)" if any(task.synthetic for task in results.subsets[subset]) else "")
 
@@ -35,7 +40,7 @@ def verdict(results: Results, ranking: Ranking) -> str:
     unit = ranking.task.unit
     if not (close := ranking.too_close):
         return f"beyond {unit} noise"
-    n = count(ranking.held_out[ranking.leader].n_speakers, unit)
+    n = count(ranking.held_out[ranking.leader].estimate.n_speakers, unit)
     return f"cannot tell with {n}" + (
         f" from {some((results.names[m] for m in close), 3)}" if len(ranking.lead) > 1 else ""
     )

@@ -1,6 +1,8 @@
 """The report: one self-contained HTML page."""
 
 import base64
+from collections import defaultdict
+from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -28,6 +30,7 @@ def report_page(results: Results, pictures: list[Picture]) -> str:
         number=notes.number,
         interval=notes.interval,
         task_title=notes.task_title,
+        model_at=partial(notes.model_at, results),
         counted=count,
         best_layer=best_layer,
         base64=lambda data: base64.b64encode(data).decode(),
@@ -44,6 +47,9 @@ def report_page(results: Results, pictures: list[Picture]) -> str:
         }
         for subset, tasks in results.subsets.items()
     ]
+    methods = defaultdict(list)
+    for measure in dict.fromkeys(measure_of(results.tasks[task].measure) for task in results.curves):
+        methods[measure.method].append(measure)
     banners = notes.synthetic(results)
     return pages.get_template("report.html.jinja").render(
         results=results,
@@ -51,7 +57,7 @@ def report_page(results: Results, pictures: list[Picture]) -> str:
         pictures=pictures,
         banners=banners,
         notes=[note for note in notes.caveats(results) if note not in banners],
-        measures=list(dict.fromkeys(measure_of(results.tasks[task].measure) for task in results.curves)),
+        methods=methods.values(),
         works=works_behind(results),
     )
 

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from sslnl.core.measures import measure_of
 from sslnl.core.results import Results, Score, TaskRecord
-from sslnl.reporting.notes import subset_title
+from sslnl.reporting.notes import model_at, subset_title
 from sslnl.reporting.style import COLOURS, MARKERS, model_styles
 from sslnl.studies.comparisons import best_layer
 
@@ -66,7 +66,7 @@ def contrasts_figure(results: Results, task: TaskRecord) -> Figure:
     ax.set_xticks(x, table.index, rotation=90, size=8.5)
     ax.set(ylabel="ABX accuracy", xlim=(-1, len(table)), axisbelow=True)
     ax.grid(linewidth=0.4, alpha=0.4)
-    labels = [*(f"{results.names[score.model]}, {score.layer}" for score in shown), "chance"]
+    labels = [*(model_at(results, score) for score in shown), "chance"]
     figure.legend(handles, labels, loc="outside lower center", ncols=3 if len(table) > 40 else 2)
     figure.suptitle(subset_title(results, task.subset))
     return figure
@@ -100,7 +100,6 @@ def _panels(
     figure = Figure(figsize=(inches * columns + 0.9, inches * rows + 0.7), layout="constrained")
     axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(shown))]
     for score, ax in zip(shown, axes, strict=True):
-        title = "\n".join([*textwrap.wrap(results.names[score.model], int(14 * inches)), f"layer {score.layer}"])
-        ax.set_title(title, size=8.5)
+        ax.set_title(textwrap.fill(model_at(results, score), int(15 * inches)), size=8.5)
     figure.suptitle(subset_title(results, task.subset))
     return figure, axes

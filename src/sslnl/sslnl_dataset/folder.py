@@ -14,7 +14,7 @@ from sslnl.core.wording import count, some
 from sslnl.loaders.tables import read_table, read_text
 from sslnl.sslnl_dataset.contrasts import read_contrasts
 from sslnl.sslnl_dataset.recordings import check_recordings
-from sslnl.sslnl_dataset.speakers import with_groups_and_splits
+from sslnl.sslnl_dataset.speakers import fill_from_others, with_groups_and_splits
 from sslnl.sslnl_dataset.token_tables import describe, portable_paths, read_tokens
 
 ABOUT = "sslnl.json"
@@ -95,11 +95,9 @@ def _read_about(folder: Path) -> dict[str, Any]:
 
 def _with_subsets(tokens: pd.DataFrame) -> pd.DataFrame:
     """A table without subsets takes them from the other tables, where there is just one to take."""
-    given = tokens["subset"].mask(tokens["subset"] == "")
-    same = given.groupby(tokens["audio_filepath"])
-    by_recording = same.transform("first").where(same.transform("nunique") == 1)
-    only = given.dropna().iloc[0] if given.nunique() == 1 else "all"
-    return tokens.assign(subset=given.fillna(by_recording).fillna(only).astype(str))
+    named = set(tokens["subset"]) - {""}
+    subsets = fill_from_others(tokens["subset"], tokens["audio_filepath"])
+    return tokens.assign(subset=subsets.mask(subsets == "", named.pop() if len(named) == 1 else "all"))
 
 
 def _listed_speakers(folder: Path) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Filling in the speakers and splits that a table lacks, and saying so."""
 
 import re
+from functools import partial
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -11,8 +12,8 @@ from sslnl.core.wording import count
 
 MIN_SPEAKERS = 4
 _LONG_SECONDS, _STRETCH_SECONDS = 60, 30
-_MLS_NAME = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment
-_IFADV_NAME = re.compile(r"(DVA\w+?)_ti-\d+_(ch-[12])")  # dialogue, turn, channel
+_MLS_SPEAKER = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment
+_IFADV_SEAT = re.compile(r"(DVA\w+?)_ti-\d+_(ch-[12])")  # dialogue, turn, channel
 
 
 def with_groups_and_splits(
@@ -50,24 +51,32 @@ def with_groups_and_splits(
     return pd.concat(parts).sort_index(), notes
 
 
+def fill_from_others(values: pd.Series, *keys: pd.Series) -> pd.Series:
+    """Give each empty cell the value that the other rows with the same keys have, where they have just one."""
+    same = values.mask(values == "").groupby(list(keys))
+    return values.mask((values == "") & (same.transform("nunique") == 1), same.transform("first"))
+
+
 def _certain_speakers(rows: pd.DataFrame, listed: dict[str, str]) -> pd.Series:
     """Each token's speaker: as given, or else the only one that its recording or file name allows."""
-    speakers, files = rows["speaker_id"].mask(rows["speaker_id"] == ""), rows["audio_filepath"]
-    if speakers.notna().all():
+    speakers, files = rows["speaker_id"], rows["audio_filepath"]
+    given = speakers != ""
+    if given.all():
         return speakers
-    stems = files.map(lambda name: PurePosixPath(name).stem)
-    mls = stems.map(lambda stem: (found := _MLS_NAME.fullmatch(stem)) and found[1])
-    # One IFADV channel is one person, but a person may sit in two dialogues: the name alone is not enough.
-    seat = stems.map(lambda stem: (found := _IFADV_NAME.fullmatch(stem)) and found[1] + found[2])
-    given = speakers
+    mls, seat = (files.map(partial(_part_of_name, pattern)) for pattern in (_MLS_SPEAKER, _IFADV_SEAT))
     for key in (files, mls, seat):
-        same = given.groupby([key.fillna(files), rows["channel"]])
-        speakers = speakers.fillna(same.transform("first").where(same.transform("nunique") == 1))
-    # Names from elsewhere may be spelt differently, so they count only where the tables give none or use them too.
-    for named in (files.map(listed), mls):
-        if given.isna().all() or (named == given)[given.notna()].all():
-            speakers = speakers.fillna(named)
-    return speakers.fillna("").astype(str)
+        speakers = fill_from_others(speakers, key.mask(key == "", files), rows["channel"])
+    # Ids from elsewhere may be spelt differently, so they count only where the tables give none or the same.
+    # A seat is no id: one person may sit in two dialogues.
+    for named in (files.map(lambda name: listed.get(name, "")), mls):
+        if (named == speakers)[given].all():
+            speakers = speakers.mask(speakers == "", named)
+    return speakers
+
+
+def _part_of_name(pattern: re.Pattern[str], path: str) -> str:
+    found = pattern.fullmatch(PurePosixPath(path).stem)
+    return " ".join(found.groups()) if found else ""
 
 
 def _stretches(rows: pd.DataFrame, recordings: dict[str, Recording]) -> pd.Series:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sslnl.core.estimate import Estimate
 from sslnl.core.measures import measure_of
 from sslnl.core.results import Results, Score, TaskRecord
-from sslnl.evaluate_metrics.intervals import best_layer_held_out, difference
+from sslnl.evaluate_metrics.intervals import difference
+from sslnl.evaluate_metrics.layer_choice import HeldOutBest
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Ranking:
     """The models on one task, best first, each at layers chosen without the speaker being scored."""
 
     task: TaskRecord
-    held_out: dict[str, Estimate]  # by model id
+    held_out: dict[str, HeldOutBest]  # by model id
 
     @property
     def leader(self) -> str:
@@ -24,7 +25,7 @@ class Ranking:
     def gaps(self) -> Iterator[tuple[str, str, Estimate]]:
         """Each pair of models, the better first, with the difference between them."""
         for a, b in itertools.combinations(self.held_out, 2):
-            yield a, b, difference(self.held_out[a], self.held_out[b])
+            yield a, b, self.held_out[a].minus(self.held_out[b])
 
     @property
     def lead(self) -> dict[str, Estimate]:
@@ -53,8 +54,8 @@ def best_layer(curve: list[Score]) -> Score:
 
 
 def rank(results: Results, task: TaskRecord) -> Ranking:
-    held_out = {m: best_layer_held_out([s.estimate for s in curve]) for m, curve in results.curves[task.id].items()}
-    return Ranking(task, dict(sorted(held_out.items(), key=lambda item: -item[1].score)))
+    held_out = {m: HeldOutBest.of([s.estimate for s in curve]) for m, curve in results.curves[task.id].items()}
+    return Ranking(task, dict(sorted(held_out.items(), key=lambda item: -item[1].estimate.score)))
 
 
 def rankings(results: Results, subset: str) -> list[Ranking]:

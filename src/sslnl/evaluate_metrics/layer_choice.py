@@ -1,0 +1,44 @@
+"""Comparing models at their best layers, without favouring the model that has more layers to pick from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.intervals import difference, jackknife, left_out_scores
+
+
+@dataclass(frozen=True)
+class HeldOutBest:
+    """A model's score when each speaker is scored at the layer that is best without them."""
+
+    estimate: Estimate
+    choice_variance: float = 0  # what the choice of layer adds to the variance over speakers
+
+    @classmethod
+    def of(cls, layers: Sequence[Estimate]) -> Self:
+        """Where one layer is clearly the best, this is that layer's estimate."""
+        usable = [layer for layer in layers if layer.why_no_interval is None]
+        if not usable:
+            return cls(max(layers, key=lambda layer: layer.score))
+        speakers = list(usable[0].left_out)
+        n = len(speakers)
+        scores = np.array([layer.score for layer in usable])
+        left_out = np.array([left_out_scores(layer, speakers) for layer in usable])
+        # A speaker's own score is its jackknife pseudo-value, centred so that the speakers' mean is the layer's score.
+        own = scores[:, None] + (n - 1) * (left_out.mean(axis=1, keepdims=True) - left_out)
+        chosen = own[left_out.argmax(axis=0), np.arange(n)]
+        estimate = jackknife(chosen.mean(), (chosen.sum() - chosen) / (n - 1), speakers, n_items=usable[0].n_items)
+
+        # Each speaker's layer depends on all the others, which the spread of `chosen` does not show. That matters
+        # where layers are within noise of the best one: it adds about the variance that such a layer has of its own,
+        # which is half that of its gap to the best.
+        best = scores.argmax()
+        gap_variance = np.var(own[best] - own, axis=1, ddof=1) / n
+        rivals = (scores[best] - scores <= 2 * np.sqrt(gap_variance)) & (np.arange(len(usable)) != best)
+        return cls(estimate, float(gap_variance[rivals].mean() / 2) if rivals.any() else 0)
+
+    def minus(self, other: Self) -> Estimate:
+        return difference(self.estimate, other.estimate, self.choice_variance + other.choice_variance)
