@@ -1,0 +1,73 @@
+"""The measures the slow and obvious way. Each returns the score, and the scores without each speaker."""
+
+import itertools
+
+import numpy as np
+from scipy import linalg, stats
+from scipy.spatial.distance import cdist
+from sklearn.covariance import ledoit_wolf
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import silhouette_score
+from sklearn.preprocessing import StandardScaler
+
+
+def scaled(vectors, on=None):
+    return StandardScaler().fit(np.float64(vectors if on is None else on)).transform(np.float64(vectors))
+
+
+def with_each_left_out(score, speakers):
+    return score(np.ones(len(speakers), bool)), {s: score(speakers != s) for s in np.unique(speakers)}
+
+
+def abx(tokens, contrasts):
+    x = scaled(tokens.vectors)
+    distance = cdist(x, x, "cosine").round(11)
+
+    def score(keep):
+        directions = []
+        for p, q in [*contrasts, *((q, p) for p, q in contrasts)]:
+            ps, qs = (np.flatnonzero(keep & (tokens.labels == label)) for label in (p, q))
+            outcomes = [
+                (distance[x, a] < distance[x, b]) + (distance[x, a] == distance[x, b]) / 2
+                for x, a, b in itertools.product(ps, ps, qs)
+                if len({tokens.speakers[x], tokens.speakers[a], tokens.speakers[b]}) == 3
+            ]
+            directions += [np.mean(outcomes)] if outcomes else []
+        return np.mean(directions)
+
+    return with_each_left_out(score, tokens.speakers)
+
+
+def fitted_probe(train):
+    return LogisticRegression(C=1, tol=1e-10, max_iter=10_000).fit(scaled(train.vectors), train.labels)
+
+
+def probe(train, test):
+    right = fitted_probe(train).predict(scaled(test.vectors, train.vectors)) == test.labels
+    return with_each_left_out(lambda keep: right[keep].mean(), test.speakers)
+
+
+def silhouette(train, test, projection):
+    x, held_out = scaled(train.vectors), scaled(test.vectors, train.vectors)
+    dims = min(len(set(train.labels)) - 1, x.shape[1])
+    if projection == "pca":
+        points = PCA(dims, svd_solver="full").fit(x).transform(held_out)
+    elif projection == "lda":
+        points = LinearDiscriminantAnalysis().fit(x, train.labels).transform(held_out)
+    else:
+        means = np.array([x[train.labels == label].mean(axis=0) for label in train.labels])
+        _, axes = linalg.eigh(np.cov(means.T), ledoit_wolf(x - means)[0])
+        points = held_out @ axes[:, -dims:]
+    return with_each_left_out(lambda k: silhouette_score(points[k], test.labels[k], metric="cosine"), test.speakers)
+
+
+def rsa(tokens, text):
+    speech, written = (cdist(x, x, "cosine") for x in (scaled(tokens.vectors), scaled(text)))
+
+    def score(keep):
+        pairs = np.triu(np.outer(keep, keep) & (tokens.labels[:, None] != tokens.labels))
+        return stats.pearsonr(speech[pairs], written[pairs]).statistic
+
+    return with_each_left_out(score, tokens.speakers)

@@ -1,0 +1,41 @@
+import json
+
+import pytest
+from made_up import write_vectors
+
+import sslnl
+from sslnl.core.measures import MEASURES
+from sslnl.sslnl_dataset import demo, dutch
+from sslnl.sslnl_dataset.folder import read_folder
+
+
+def test_the_demo_serves_every_measure_and_is_always_called_synthetic(tmp_path, caplog):
+    corpus = read_folder(sslnl.demo())
+    assert corpus.vectors == demo.TEXT_ENCODER
+    assert len({recording.digest for recording in corpus.recordings.values()}) == 230
+    assert set(corpus.tokens.query("table == 'phone'")["label"]) == set(dutch.IPA) - {"g"}
+    write_vectors(tmp_path / "words.vec", corpus.tokens.query("table == 'word-rsa'")["label"].unique())
+
+    out = tmp_path / "out"
+    scores = sslnl.score("mfcc", data="demo", vectors=tmp_path / "words.vec", out=out).set_index("measure")
+    assert scores.index.tolist() == list(MEASURES)
+    assert scores["ci_low"].notna().all()
+    assert scores.loc["phone_probe", "score"] > 0.5, "the times do not match the audio"
+    assert set(scores["subset"]) == {"synthetic-dutch"}
+    assert "is synthetic speech" in caplog.text
+    assert "is synthetic speech" in (out / "report.html").read_text("utf-8")
+    sslnl.extract("mfcc", data=sslnl.demo(), out=out)
+    assert json.loads((out / "extract.json").read_text())["data"]["synthetic"]
+
+
+def test_the_demo_is_the_same_each_time(tmp_path, monkeypatch):
+    first = read_folder(sslnl.demo()).about()
+    monkeypatch.setenv("SSLNL_CACHE", str(tmp_path / "another"))
+    assert read_folder(sslnl.demo()).about() == first
+
+
+def test_an_unknown_voice_is_refused_and_leaves_no_demo(monkeypatch, cache):
+    monkeypatch.setattr(demo, "_VOICES", [("nobody", 170, "train")])
+    with pytest.raises(sslnl.SslnlError, match="no voice variant nobody"):
+        sslnl.demo()
+    assert not (cache / "demo" / "synthetic-dutch-1").exists()

@@ -1,0 +1,238 @@
+"""Every architecture's layers against stock transformers, and what is refused."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from made_up import LARGE_STYLE, RATE, edit_json, save_model
+from safetensors.torch import load_file, save_file
+from scipy import fft, signal
+from transformers import audio_utils
+
+from sslnl import SslnlError
+from sslnl.encoders.mfcc import MfccEncoder
+from sslnl.encoders.pooling import pool_recording
+from sslnl.models import choose_layers, find_model, find_models
+
+CASES = {
+    "wav2vec2": ("Wav2Vec2Model", {}),
+    "wav2vec2, not normalised": ("Wav2Vec2ForCTC", {"normalise": False, "conv_bias": True}),
+    "wav2vec2, pre-training": ("Wav2Vec2ForPreTraining", {}),
+    "wav2vec2 large, pre-training": ("Wav2Vec2ForPreTraining", LARGE_STYLE),
+    "wav2vec2 large, CTC and adapters": ("Wav2Vec2ForCTC", LARGE_STYLE | {"adapter_attn_dim": 4}),
+    "wav2vec2, another hop": ("Wav2Vec2Model", {"conv_stride": (5, 2, 2, 2, 2, 2, 1)}),
+    "wav2vec2, another activation": ("Wav2Vec2Model", {"feat_extract_activation": "relu"}),
+    "hubert": ("HubertModel", {}),
+    "hubert, no projection norm": ("HubertModel", {"feat_proj_layer_norm": False, "conv_pos_batch_norm": True}),
+    "hubert large": ("HubertForCTC", LARGE_STYLE),
+    "wavlm": ("WavLMModel", {}),
+    "wavlm large": ("WavLMForCTC", LARGE_STYLE),
+    "data2vec-audio": ("Data2VecAudioForCTC", {}),
+    "unispeech": ("UniSpeechForPreTraining", LARGE_STYLE),
+    "unispeech-sat": ("UniSpeechSatForPreTraining", {}),
+    "unispeech-sat large": ("UniSpeechSatModel", LARGE_STYLE),
+    "conformer, relative": ("Wav2Vec2ConformerForPreTraining", {}),
+    "conformer, rotary": ("Wav2Vec2ConformerForCTC", {"position_embeddings_type": "rotary", "vocab_size": 9}),
+    "w2v-bert": ("Wav2Vec2BertModel", {}),
+    "w2v-bert, CTC": ("Wav2Vec2BertForCTC", {"vocab_size": 9, "add_adapter": True}),
+    "whisper": ("WhisperForConditionalGeneration", {}),
+    "whisper, no head": ("WhisperModel", {}),
+    "whisper, classifier": ("WhisperForAudioClassification", {}),
+}
+
+
+def noise(n, seed=0):
+    return (0.1 * np.random.default_rng(seed).normal(size=n) * np.linspace(0.2, 1, n) + 0.02).astype(np.float32)
+
+
+def our_frames(name, audio, depth=5, **options):
+    encoder, _ = find_model(str(name)).load(**options)
+    with encoder.running():
+        return encoder.frames(audio, depth)
+
+
+def stock_frames(folder, class_name, audio):
+    """From `hidden_states`, with the closing norm of pre-norm models taken out."""
+    model = getattr(transformers, class_name).from_pretrained(folder, dtype=torch.float32).eval().base_model
+    inputs = transformers.AutoFeatureExtractor.from_pretrained(folder)(audio, sampling_rate=RATE, return_tensors="pt")
+    kind = model.config.model_type
+    if kind in ("whisper", "wav2vec2-conformer") or getattr(model.config, "do_stable_layer_norm", False):
+        model.encoder.layer_norm = torch.nn.Identity()
+    with torch.no_grad():
+        output = (model.encoder if kind == "whisper" else model)(**inputs, output_hidden_states=True)
+        if kind == "whisper":
+            cnn = output.hidden_states[0] - model.encoder.embed_positions.weight
+            return [layer[0, : -(-len(audio) // 320)].numpy() for layer in (cnn, *output.hidden_states)]
+        if kind == "hubert":
+            norm = getattr(model.feature_projection, "layer_norm", torch.nn.Identity())
+            cnn = norm(model.feature_extractor(inputs.input_values).mT)
+        else:
+            cnn = output.extract_features
+    return [layer[0].numpy() for layer in (cnn, *output.hidden_states)]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_layers_equal_stock_transformers(case, tmp_path):
+    class_name, config = CASES[case]
+    folder = save_model(tmp_path / "model", class_name, **config)
+    encoder, record = find_model(str(folder)).load()
+    assert record.layers == ["CNN", "embeds", "T1", "T2", "T3"]
+    with encoder.running():
+        for n in (47_003, 20_720, 3000):  # several chunks of the convolutions, exactly one, and part of one
+            audio = noise(n)
+            ours, stock = encoder.frames(audio, 5), stock_frames(folder, class_name, audio)
+            assert abs(len(ours[0]) - n / encoder.hop) < 2
+            for a, b in zip(ours, stock, strict=True):
+                np.testing.assert_allclose(a, b, atol=1e-4)
+        too_short_for_a_frame = pool_recording(encoder, noise(100), np.array([[0, 100]]), 5, "mean")
+    assert all(np.isfinite(layer).all() and len(layer) == 1 for layer in too_short_for_a_frame)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("case", CASES)
+def test_a_gpu_is_used_and_gives_the_same_frames(case, tmp_path):
+    folder, audio = save_model(tmp_path / "model", CASES[case][0], **CASES[case][1]), noise(47_003)
+    assert find_model(str(folder)).load()[1].device.startswith("cuda")
+    np.testing.assert_allclose(our_frames(folder, audio)[-1], our_frames(folder, audio, device="cpu")[-1], atol=1e-4)
+
+
+def test_the_pass_stops_at_the_deepest_layer(model):
+    encoder, _ = find_model(str(model)).load()
+    ran, threads = [], torch.get_num_threads()
+    for i, block in enumerate(encoder.model.encoder.layers, start=1):
+        block.attention.register_forward_hook(lambda *_, i=i: ran.append(i))
+    with encoder.running():
+        assert len(encoder.frames(noise(4000), 3)) == 3
+    assert ran == [1]
+    assert torch.get_num_threads() == threads
+
+
+def test_mfcc_equals_a_reference_from_other_libraries():
+    audio = noise(8000)
+    filters = audio_utils.mel_filter_bank(257, 40, 0, 8000, RATE, mel_scale="htk")
+    padded = np.pad(signal.lfilter([1, -0.97], 1, audio), 120)
+    options = {"power": 2, "center": False, "mel_filters": filters, "log_mel": "log"}
+    cepstra = fft.dct(audio_utils.spectrogram(padded, np.hamming(400), 400, 160, 512, **options).T, norm="ortho")[
+        :, :13
+    ]
+    first = signal.savgol_filter(cepstra, 5, 1, deriv=1, axis=0, mode="nearest")
+    second = signal.savgol_filter(first, 5, 1, deriv=1, axis=0, mode="nearest")
+    (ours,) = MfccEncoder().frames(audio, 1)
+    assert ours.shape == (50, 39)
+    np.testing.assert_allclose(ours, np.hstack([cepstra, first, second]), atol=1e-3)
+
+
+def test_untrained_weights_follow_the_seed_alone(model, tmp_path):
+    shutil.copytree(model, tmp_path / "no-weights", ignore=shutil.ignore_patterns("*.safetensors"))
+    state = torch.get_rng_state()
+    loads = [(model, 0), (tmp_path / "no-weights", 0), (model, 1)]
+    first, again, other = (find_model(f"untrained:{folder}").load(seed=seed)[1].id for folder, seed in loads)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert first == again
+    assert len({first, other, find_model(str(model)).load()[1].id}) == 3
+
+
+@pytest.fixture
+def copy(model, tmp_path):
+    return shutil.copytree(model, tmp_path / "copy")
+
+
+def test_the_digest_is_of_the_tensors_not_the_files(model, copy):
+    tensors = {f"wav2vec2.{k}": v for k, v in load_file(copy / "model.safetensors").items() if "masked" not in k}
+    old_names = {"parametrizations.weight.original0": "weight_g", "parametrizations.weight.original1": "weight_v"}
+    for new, old in old_names.items():
+        tensors = {key.replace(new, old): tensor for key, tensor in tensors.items()}
+    torch.save(tensors | {"lm_head.bias": torch.ones(3)}, copy / "pytorch_model.bin")
+    (copy / "model.safetensors").unlink()
+    assert find_model(str(copy)).load()[1].id == find_model(str(model)).load()[1].id
+
+
+def test_half_precision_is_loaded_as_float32(copy):
+    transformers.AutoModel.from_pretrained(copy).half().save_pretrained(copy)
+    audio = noise(4000)
+    np.testing.assert_allclose(our_frames(copy, audio)[-1], stock_frames(copy, "Wav2Vec2Model", audio)[-1], atol=1e-4)
+
+
+@pytest.mark.parametrize(("config", "normalised"), [({}, False), (LARGE_STYLE, True)])
+def test_without_a_preprocessor_config_the_assumption_is_recorded(tmp_path, config, normalised):
+    folder = save_model(tmp_path / "model", **config)
+    (folder / "preprocessor_config.json").unlink()
+    _, record = find_model(str(folder)).load()
+    assert record.normalised is normalised
+    assert "no preprocessor config" in record.notes[0]
+    (folder / "processor_config.json").write_text(
+        '{"feature_extractor": {"do_normalize": true, "sampling_rate": 8000}}'
+    )
+    encoder, record = find_model(str(folder)).load()
+    assert (encoder.rate, record.normalised, record.notes) == (8000, True, [])
+
+
+def drop_a_tensor(folder):
+    tensors = load_file(folder / "model.safetensors")
+    del tensors["encoder.layers.1.attention.q_proj.weight"]
+    save_file(tensors, folder / "model.safetensors")
+
+
+def configure(**changes):
+    return lambda folder: edit_json(folder / "config.json", **changes)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (drop_a_tensor, r"are missing \(encoder.layers.1.attention.q_proj.weight\)"),
+        (configure(intermediate_size=32), "have the wrong shape"),
+        (configure(num_hidden_layers=2), r"have no place \(encoder.layers.2"),
+        (configure(model_type="bert"), "type bert, not a speech encoder"),
+        (configure(quantization_config={"bits": 4}), "quantized"),
+        (configure(conv_stride=[5]), "settings cannot be loaded"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"x" * 99), "weights cannot be loaded"),
+        (lambda folder: (folder / "model.safetensors").unlink(), "weights cannot be loaded"),
+        (lambda folder: (folder / "config.json").write_text("{"), "config.json is not a JSON object"),
+        (lambda folder: (folder / "config.json").unlink(), "not a folder with a config.json"),
+    ],
+)
+def test_a_broken_checkpoint_is_refused(copy, damage, message):
+    damage(copy)
+    with pytest.raises(SslnlError, match=message):
+        find_model(str(copy)).load()
+
+
+def test_no_code_from_a_checkpoint_runs(copy, tmp_path):
+    marker = tmp_path / "ran"
+
+    class Touch:
+        def __reduce__(self):
+            return marker.touch, ()
+
+    (copy / "custom.py").write_text(f"open({str(marker)!r}, 'w')")
+    auto_map = {"AutoModel": "custom.Model", "AutoConfig": "custom.Config"}
+    edit_json(copy / "config.json", auto_map=auto_map, _attn_implementation_internal="some/kernel")
+    assert find_model(str(copy)).load()[0].model.config._attn_implementation == "sdpa"
+    (copy / "model.safetensors").unlink()
+    torch.save({"x": Touch()}, copy / "pytorch_model.bin")
+    with pytest.raises(SslnlError, match="weights cannot be loaded"):
+        find_model(str(copy)).load()
+    assert not marker.exists()
+
+
+def test_all_wrong_names_are_listed_at_once():
+    with pytest.raises(SslnlError) as raised:
+        find_models(["./no/such/folder", "mfcc", "untrained:mfcc", "checkpoint_best.pt"])
+    assert len(raised.value.problems) == 3
+
+
+def test_a_device_that_is_not_there_is_refused(model):
+    with pytest.raises(SslnlError, match="device cuda:99 cannot be used"):
+        find_model(str(model)).load(device="cuda:99")
+
+
+def test_each_model_takes_the_wanted_layers_that_it_has(model, tmp_path):
+    models = find_models([str(model), str(save_model(tmp_path / "short", num_hidden_layers=1)), "mfcc"])
+    assert choose_layers(models, ["t2-3", "cnn", "0"]) == [("CNN", "embeds", "T2", "T3"), ("CNN", "embeds"), ("mfcc",)]
+    with pytest.raises(SslnlError, match="No model here has a layer T4, T3-T1"):
+        choose_layers(models, ["T4", "T3-T1"])
+    with pytest.raises(SslnlError, match="short has none of these layers"):
+        choose_layers(models, ["T3"])

@@ -1,0 +1,123 @@
+"""Each measure, and each of its leave-one-out scores, against brute force or scikit-learn."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import reference
+from made_up import random_tokens
+from sklearn.metrics import confusion_matrix
+
+from sslnl.core.errors import UndefinedScoreError
+from sslnl.evaluate_metrics import abx as abx_module
+from sslnl.evaluate_metrics import rsa as rsa_module
+from sslnl.evaluate_metrics.abx import abx
+from sslnl.evaluate_metrics.probe import fit_logistic, probe
+from sslnl.evaluate_metrics.rsa import rsa
+from sslnl.evaluate_metrics.silhouette import held_out_silhouette
+from sslnl.evaluate_metrics.tokens import Split, Tokens, standardise
+
+PAIRS = [("0", "1"), ("2", "0"), ("2", "3")]
+
+
+def assert_same(estimate, expected):
+    assert estimate.score == pytest.approx(expected[0], abs=1e-7)
+    assert estimate.left_out == pytest.approx(expected[1], abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("n", [22, 60])  # with 22 tokens, some directions lose all their triplets
+def test_abx_equals_counting_triplets(seed, n):
+    tokens = random_tokens(seed, n)
+    assert_same(abx(tokens, PAIRS).estimate, reference.abx(tokens, PAIRS))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_abx_counts_ties_half(seed):
+    tokens = random_tokens(seed)
+    repeated = replace(tokens, vectors=tokens.vectors[np.random.default_rng(seed).integers(5, size=len(tokens))])
+    assert_same(abx(repeated, PAIRS).estimate, reference.abx(repeated, PAIRS))
+
+
+def test_abx_in_blocks_and_per_contrast(monkeypatch):
+    monkeypatch.setattr(abx_module, "_BLOCK", 1)
+    tokens = random_tokens(0, n=76, labels=2, speakers=4)
+    result = abx(tokens, [("0", "1"), ("0", "absent")])
+    assert_same(result.estimate, reference.abx(tokens, [("0", "1")]))
+    assert result.by_contrast == [("0", "1", pytest.approx(result.estimate.score))]
+    triplets = itertools.product(zip(tokens.labels, tokens.speakers, strict=True), repeat=3)
+    assert result.estimate.n_items == sum(x[0] == a[0] != b[0] and len({x[1], a[1], b[1]}) == 3 for x, a, b in triplets)
+
+
+@pytest.mark.parametrize("projection", ["pca", "lda", "lda_shrunk"])
+@pytest.mark.parametrize(("n", "labels", "dims"), [(120, 4, 6), (30, 5, 50), (150, 9, 3), (40, 2, 5)])
+@pytest.mark.parametrize("seed", range(3))
+def test_silhouette_equals_scikit_learn(projection, n, labels, dims, seed):
+    train, test = random_tokens(seed, n, labels, dims=dims), random_tokens(seed + 10, 25, labels, dims=dims)
+    estimate = held_out_silhouette(Split.standardised(train, test), projection)
+    assert_same(estimate, reference.silhouette(train, test, projection))
+
+
+@pytest.mark.parametrize(("n", "labels", "dims"), [(200, 5, 10), (40, 4, 80), (60, 2, 5)])
+@pytest.mark.parametrize("seed", range(3))
+def test_probe_equals_scikit_learn(n, labels, dims, seed):
+    train, test = (random_tokens(s, n, labels, dims=dims, spread=2) for s in (seed, seed + 10))
+    split, fitted = Split.standardised(train, test), reference.fitted_probe(train)
+    _, weights, _ = fit_logistic(split)
+    assert pytest.approx(fitted.coef_, abs=0.01) == (np.diff(weights) if labels == 2 else weights).T
+    result = probe(split)
+    assert_same(result.estimate, reference.probe(train, test))
+    assert result.estimate.chance == 1 / labels
+    matrix = confusion_matrix(test.labels, fitted.predict(split.test.vectors))
+    assert result.confusions == [(str(i), str(j), n) for (i, j), n in np.ndenumerate(matrix) if n]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n", [30, 200])
+def test_rsa_equals_scipy(seed, n, monkeypatch):
+    monkeypatch.setattr(rsa_module, "_BLOCK", 1)
+    tokens = random_tokens(seed, n, labels=12)
+    text = np.random.default_rng(seed).normal(size=(12, 9))[tokens.labels.astype(int)]
+    estimate = rsa(tokens, text)
+    assert_same(estimate, reference.rsa(tokens, text))
+    assert estimate.n_items == sum(a != b for a, b in itertools.combinations(tokens.labels, 2))
+
+
+def every_score(train, test):
+    split, text = Split.standardised(train, test), np.sin(np.outer(test.labels.astype(int), [1, 2, 3]))
+    silhouettes = [held_out_silhouette(split, projection) for projection in ("pca", "lda", "lda_shrunk")]
+    return [e.score for e in (probe(split).estimate, abx(test, PAIRS).estimate, rsa(test, text), *silhouettes)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_scores_ignore_token_order_and_each_dimension_s_scale(seed):
+    rng, sides = np.random.default_rng(seed), (random_tokens(seed, 100), random_tokens(seed + 10))
+    scale, shift = 10.0 ** rng.integers(-4, 4, size=6), rng.normal(size=6)
+    changed = [replace(t, vectors=t.vectors * scale + shift).select(rng.permutation(len(t))) for t in sides]
+    assert every_score(*changed) == pytest.approx(every_score(*sides), abs=1e-6)
+
+
+def test_a_constant_dimension_counts_as_zero():
+    train, test = np.float32([[0.1, 1], [0.1, 2], [0.1, 6]]), np.float32([[7, 3]])
+    assert standardise(test, on=train).tolist() == [[0, 0]]
+
+
+def test_collapsed_vectors_give_chance_or_a_reason():
+    tokens = replace(random_tokens(0), vectors=np.full((60, 6), 0.1, np.float32))
+    split = Split.standardised(tokens, tokens)
+    assert abx(tokens, PAIRS).estimate.score == 0.5
+    assert probe(split).estimate.score == np.unique(tokens.labels, return_counts=True)[1].max() / 60
+    with pytest.raises(UndefinedScoreError, match="equally far apart"):
+        rsa(tokens, random_tokens(0).vectors)
+    for projection in ("pca", "lda", "lda_shrunk"):
+        with pytest.raises(UndefinedScoreError, match="no direction"):
+            held_out_silhouette(split, projection)
+
+
+def test_tokens_that_cannot_be_scored_give_a_reason():
+    with pytest.raises(UndefinedScoreError, match="three different speakers"):
+        abx(random_tokens(0, speakers=2), PAIRS)
+    singles = Tokens(np.eye(4, 6), np.array(list("0123")), np.array(list("abcd")))
+    with pytest.raises(UndefinedScoreError, match="two tokens"):
+        held_out_silhouette(Split.standardised(random_tokens(0), singles), "pca")
