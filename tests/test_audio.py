@@ -8,6 +8,10 @@ from sslnl.loaders import audio
 from sslnl.loaders.audio import check_recording, read_audio
 
 
+def samples(path, channel):
+    return np.concatenate(list(read_audio(path, 16_000, channel)))
+
+
 def tones(rate, *pitches):
     return 0.4 * np.sin(2 * np.pi * np.outer(np.arange(2 * rate) / rate, pitches))
 
@@ -31,9 +35,9 @@ def test_every_format_gives_the_same_samples(tmp_path, monkeypatch, name, subtyp
     assert (recording.seconds, recording.channels) == (pytest.approx(2, abs=0.001), 2)
     left, right = tones(16_000, 220, 530).T
     for channel, expected in enumerate([(left + right) / 2, left, right]):
-        np.testing.assert_allclose(read_audio(path, 16_000, channel)[2000:-2000], expected[2000:-2000], atol=tolerance)
+        np.testing.assert_allclose(samples(path, channel)[2000:-2000], expected[2000:-2000], atol=tolerance)
     at_once = soxr.resample(soundfile.read(path, dtype="float32")[0].mean(axis=1), rate, 16_000)
-    np.testing.assert_allclose(read_audio(path, 16_000), at_once, atol=1e-5)
+    np.testing.assert_allclose(samples(path, 0), at_once, atol=1e-5)
 
 
 def test_damage_behind_a_good_header_is_found(tmp_path):
@@ -44,9 +48,9 @@ def test_damage_behind_a_good_header_is_found(tmp_path):
         check_recording(path)
 
 
-@pytest.mark.parametrize(("samples", "message"), [([], "no samples"), ([0, np.nan], "not numbers")])
-def test_unusable_samples_are_refused(tmp_path, samples, message):
-    soundfile.write(tmp_path / "a.wav", np.float32(samples), 16_000, "FLOAT")
+@pytest.mark.parametrize(("values", "message"), [([], "no samples"), ([0, np.nan], "not numbers")])
+def test_unusable_samples_are_refused(tmp_path, values, message):
+    soundfile.write(tmp_path / "a.wav", np.float32(values), 16_000, "FLOAT")
     with pytest.raises(SslnlError, match=message):
         check_recording(tmp_path / "a.wav")
 

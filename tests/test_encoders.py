@@ -86,7 +86,7 @@ def test_layers_equal_stock_transformers(case, tmp_path):
             assert abs(len(ours[0]) - n / encoder.hop) < 2
             for a, b in zip(ours, stock, strict=True):
                 np.testing.assert_allclose(a, b, atol=1e-4)
-        too_short_for_a_frame = pool_recording(encoder, noise(100), np.array([[0, 100]]), 5, "mean")
+        too_short_for_a_frame = pool_recording(encoder, [noise(100)], 100, np.array([[0, 100]]), 5, "mean")
     assert all(np.isfinite(layer).all() and len(layer) == 1 for layer in too_short_for_a_frame)
 
 

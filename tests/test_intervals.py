@@ -96,7 +96,7 @@ def test_intervals_cover_the_truth(name):
             full = world.measure(name, test)
             gap = difference(full, world.measure(name, test, 10))
             covered += full.ci_low <= truth <= full.ci_high, gap.ci_low <= truth - other_truth <= gap.ci_high
-        print(name, n, covered / REPEATS)
+        print(f"{name}, {n} speakers: coverage of the score and of the difference {covered / REPEATS}")
         assert (covered / REPEATS >= 0.90).all()
         assert (covered / REPEATS <= 0.995).all(), "the intervals are needlessly wide"
 
@@ -126,6 +126,6 @@ def test_more_layers_give_no_false_lead(n):
         better = [mean_of(speakers + 6 / np.sqrt(n) + rng.normal(size=n)) for _ in range(24)]
         true_leads += HeldOutBest.of(better).minus(HeldOutBest.of(shallow)).ci_low > 0
         naive_leads += difference(max(deep, key=lambda layer: layer.score), shallow[0]).ci_low > 0
-    print(n, false_leads / REPEATS, naive_leads / REPEATS, true_leads / REPEATS)
+    print(f"{n} speakers: false leads {false_leads / REPEATS}, and by the plain maximum {naive_leads / REPEATS}")
     assert false_leads / REPEATS <= 0.05 < naive_leads / REPEATS
     assert true_leads / REPEATS > (0.2 if n == 3 else 0.7)

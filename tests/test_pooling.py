@@ -47,13 +47,27 @@ def test_every_token_lies_whole_in_its_window_with_context():
 
 def test_only_windows_with_a_token_run_and_no_token_affects_another():
     audio, clock = np.arange(600_000, dtype=np.float32), Clock()
+    blocks = np.split(audio, np.sort(np.random.default_rng(0).integers(600_000, size=40)))
     spans = np.array([[599_000, 599_100], [100, 200], [300_000, 300_040], [5000, 5100]])
-    (together,) = pool_recording(clock, audio, spans, 1, "mean")
+    (together,) = pool_recording(clock, blocks, 600_000, spans, 1, "mean")
     assert sorted(clock.windows) == [20_000, 30_000, 30_000]
     assert together[:, 0].tolist() == [599_040, 140, 300_010, 5040]
-    assert together.tolist() == [pool_recording(clock, audio, span[None], 1, "mean")[0][0].tolist() for span in spans]
+    assert together.tolist() == [
+        pool_recording(clock, [audio], 600_000, span[None], 1, "mean")[0][0].tolist() for span in spans
+    ]
+
+
+@pytest.mark.parametrize("block", [999, 45_000])
+def test_overlapping_windows_are_cut_rightly_from_blocks(block):
+    audio, rng = np.arange(200_000, dtype=np.float32), np.random.default_rng(0)
+    starts = rng.integers(8000, size=60) * HOP
+    spans = np.stack([starts, starts + rng.choice([40, 9000, 28_000], size=60)], axis=1)
+    (pooled,) = pool_recording(Clock(), np.split(audio, range(block, 200_000, block)), 200_000, spans, 1, "mean")
+    assert pooled[:, 0].tolist() == ((spans.sum(axis=1) - HOP) / 2).tolist()
 
 
 def test_a_recording_of_a_minute_goes_through_whole():
-    pool_recording(clock := Clock(), np.zeros(60_000, np.float32), np.array([[0, 50], [59_000, 59_050]]), 1, "mean")
+    pool_recording(
+        clock := Clock(), [np.zeros(60_000, np.float32)], 60_000, np.array([[0, 50], [59_000, 59_050]]), 1, "mean"
+    )
     assert clock.windows == [60_000]

@@ -42,6 +42,7 @@ SAVED_AS = {
     "Windows paths": lambda t: t.replace("audio/", ".\\audio\\").encode(),
     "decomposed accents": lambda t: unicodedata.normalize("NFD", t).encode(),
     "spaces and quotes": lambda t: t.replace(",", ", ").replace("boom", '"boom"').replace("test", "Test").encode(),
+    "capitals in some rows": lambda t: t.replace("tones", "TONES", 3).replace("boom", "Boom", 4).encode(),
     "header repeated": lambda t: (t + t.splitlines()[0]).encode(),
 }
 
@@ -108,6 +109,7 @@ def test_many_problems_of_one_kind_do_not_bury_another(data):
         (lambda t: t.replace("0.013", "0,013", 1), "row 2: has 8 cells, but the header has 7"),
         (lambda t: t.replace("0.013", '"0.013', 1), "row 2: a cell runs over several lines"),
         (lambda t: t.replace("split", "phone", 1), "the column phone stands twice"),
+        (lambda t: t.replace("E,", "E\0,", 1), "holds a control character"),
         (lambda t: t.splitlines()[0], "a header but no rows"),
         (lambda t: "", "has no column audio_filepath"),
     ],

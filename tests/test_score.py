@@ -38,6 +38,17 @@ def test_extracted_vectors_equal_a_stock_pass_and_read_with_numpy_and_pandas(mod
     pd.testing.assert_frame_equal(exact, sslnl.extract(model, data=data).tokens, check_dtype=False)
 
 
+def test_a_long_recording_goes_through_in_windows(model, data, passes):
+    audio = np.random.default_rng(0).normal(0, 0.1, 100 * RATE).astype(np.float32)
+    soundfile.write(data / "long.wav", audio, RATE, "FLOAT")
+    soundfile.write(data / "window.wav", audio[40 * RATE : 70 * RATE], RATE, "FLOAT")
+    spans = {"audio_filepath": ["long.wav", "window.wav"], "start_time": [55.03, 15.03], "end_time": [55.5, 15.5]}
+    edit(data, lambda rows: rows[:2].assign(**spans))
+    vectors = sslnl.extract(model, data=data).vectors["T3"]
+    np.testing.assert_allclose(vectors[0], vectors[1], atol=1e-5)
+    assert passes == [(30 * RATE, 5)] * 2
+
+
 def test_extract_adds_layers_but_never_mixes_models_or_overwrites_files(model, data, tmp_path):
     for layer in ("T1", "T2"):
         sslnl.extract(model, data=data, layers=layer, out=tmp_path / "out")

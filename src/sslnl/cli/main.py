@@ -1,5 +1,6 @@
 """The `sslnl` command."""
 
+import io
 import logging
 import sys
 from pathlib import Path
@@ -118,6 +119,8 @@ def _summarise(out: Path) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show the IPA must not end the run
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Note: %(message)s"))
     logging.getLogger("sslnl").addHandler(handler)

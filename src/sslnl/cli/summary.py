@@ -34,8 +34,8 @@ def _best_layers(results: Results, subset: str) -> Table:
         table.add_row(task.measure, style="bold")
         for model, curve in results.curves[task.id].items():
             best = best_layer(curve)
-            score = f"{notes.number(best.estimate.score):>6}"
-            table.add_row(f"  {results.names[model]}", best.layer, score, notes.interval(best.estimate))
+            numbers = f"{notes.number(best.estimate.score):>6}", notes.interval(best.estimate)
+            table.add_row(f"  {results.names[model]}", best.layer, *(text.replace("−", "-") for text in numbers))
     return table
 
 

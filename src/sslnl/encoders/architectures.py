@@ -20,7 +20,6 @@ class Architecture:
     model_class: str
     input: Input = "waveform"
     attention: str = "sdpa"
-    thread_safe: bool = True  # the conformers keep a position table that each pass rewrites
 
 
 ARCHITECTURES = {
@@ -31,10 +30,10 @@ ARCHITECTURES = {
     "unispeech": Architecture("unispeech.modeling_unispeech", "UniSpeechModel"),
     "unispeech-sat": Architecture("unispeech_sat.modeling_unispeech_sat", "UniSpeechSatModel"),
     "wav2vec2-conformer": Architecture(
-        "wav2vec2_conformer.modeling_wav2vec2_conformer", "Wav2Vec2ConformerModel", attention="eager", thread_safe=False
+        "wav2vec2_conformer.modeling_wav2vec2_conformer", "Wav2Vec2ConformerModel", attention="eager"
     ),
     "wav2vec2-bert": Architecture(
-        "wav2vec2_bert.modeling_wav2vec2_bert", "Wav2Vec2BertModel", "fbank", attention="eager", thread_safe=False
+        "wav2vec2_bert.modeling_wav2vec2_bert", "Wav2Vec2BertModel", "fbank", attention="eager"
     ),
     "whisper": Architecture("whisper.modeling_whisper", "WhisperEncoder", "log_mel"),
 }

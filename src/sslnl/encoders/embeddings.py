@@ -1,6 +1,7 @@
 """Pooled vectors for a corpus's tokens, computed once per recording and kept in the cache."""
 
-from collections.abc import Callable, Collection
+import itertools
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from sslnl.encoders.protocol import Encoder, Frames, Samples
 
 # Raise this with any change to decoding, resampling, windows, taps or pooling.
 FORMAT_VERSION = 1
+_ALL_CORES_OVER_SECONDS = 60
 
-AudioReader = Callable[[Path, int, int], Samples]  # path, rate, channel
+AudioReader = Callable[[Path, int, int], Iterable[Samples]]  # path, rate, channel -> blocks
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def embed(
 
     def compute(job: _Job) -> None:
         audio = read_audio(corpus.recordings[job.name].path, encoder.rate, job.channel)
-        pooled = dict(zip(encoder.layers, pool_recording(encoder, audio, job.spans, depth, pooling), strict=False))
+        n_samples = int(seconds(job) * encoder.rate + 0.5)
+        found = pool_recording(encoder, audio, n_samples, job.spans, depth, pooling)
+        pooled = dict(zip(encoder.layers, found, strict=False))
         for layer, vectors in pooled.items():
             if not np.isfinite(vectors).all():
                 raise SslnlError(
@@ -92,8 +96,10 @@ def embed(
 
     found = [cached(job) for job in jobs]
     missing = sorted((job for job, path in zip(jobs, found, strict=True) if not path), key=seconds, reverse=True)
-    with encoder.running() as workers:
-        run_all(compute, missing, f"Encoding with {name}", workers=workers, size=seconds)
+    # The number of threads moves a vector's last bit, so it may depend on the recording alone, not on the others.
+    for long, group in itertools.groupby(missing, key=lambda job: seconds(job) > _ALL_CORES_OVER_SECONDS):
+        with encoder.running(alone=long) as workers:
+            run_all(compute, list(group), f"Encoding with {name}", workers=workers, size=seconds)
     files = [path or path_of(job, depth) for job, path in zip(jobs, found, strict=True)]
     index = np.concatenate(indices)
     return Embeddings(pd.Index(np.sort(index)), files, np.concatenate(rows)[np.argsort(index)])

@@ -24,7 +24,7 @@ class MfccEncoder:
     whole_up_to = 60.0
     key = digest("mfcc", SETTINGS)
 
-    def running(self) -> AbstractContextManager[int]:
+    def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
         return nullcontext(worker_count())
 
     def frames(self, audio: Samples, depth: int) -> list[Frames]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -17,18 +18,29 @@ _STEP_SECONDS = 20
 _MIN_CONTEXT_SECONDS = 2
 
 
-def pool_recording(encoder: Encoder, audio: Samples, spans: Spans, depth: int, pooling: Pooling) -> list[Frames]:
+def pool_recording(
+    encoder: Encoder, blocks: Iterable[Samples], n_samples: int, spans: Spans, depth: int, pooling: Pooling
+) -> list[Frames]:
     """For each of the first `depth` layers, a row per span. Only windows that hold a span are run."""
     rows_in = defaultdict(list)
     for row, (start, end) in enumerate(spans.tolist()):
-        rows_in[window_for(encoder, start, end, len(audio))].append(row)
-    pooled = []
-    for (start, end), rows in rows_in.items():
-        window = np.pad(audio[start:end], (0, max(0, encoder.min_samples - (end - start))))
-        layers = encoder.frames(window, depth)
-        pooled.append([pool(frames, spans[rows] - start, encoder.hop, pooling) for frames in layers])
-    order = np.argsort(np.concatenate(list(rows_in.values())))
+        rows_in[window_for(encoder, start, end, n_samples)].append(row)
+    windows, pooled = sorted(rows_in), []
+    for window, audio in zip(windows, _cut(blocks, windows), strict=True):
+        layers = encoder.frames(np.pad(audio, (0, max(0, encoder.min_samples - len(audio)))), depth)
+        pooled.append([pool(frames, spans[rows_in[window]] - window[0], encoder.hop, pooling) for frames in layers])
+    order = np.argsort(np.concatenate([rows_in[window] for window in windows]))
     return [np.concatenate(parts)[order] for parts in zip(*pooled, strict=True)]
+
+
+def _cut(blocks: Iterable[Samples], windows: list[tuple[int, int]]) -> Iterator[Samples]:
+    """The samples of each of the sorted windows, holding no more of the recording than one window needs."""
+    stream, held, first = iter(blocks), np.empty(0, np.float32), 0
+    for start, end in windows:
+        while first + len(held) < end and (block := next(stream, None)) is not None:
+            keep = min(start, first + len(held))
+            held, first = np.concatenate([held[keep - first :], block]), keep
+        yield held[start - first : end - first]
 
 
 def window_for(encoder: Encoder, start: int, end: int, n_samples: int) -> tuple[int, int]:

@@ -18,8 +18,8 @@ class Encoder(Protocol):
     whole_up_to: float  # seconds; a longer recording goes through in windows
     key: str  # a digest of everything in the model that shapes its frames
 
-    def running(self) -> AbstractContextManager[int]:
-        """Set up for a series of `frames` calls, and say how many may run at once."""
+    def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
+        """Set up for a series of `frames` calls, and say how many may run at once. `alone` gives each all cores."""
 
     def frames(self, audio: Samples, depth: int) -> list[Frames]:
         """The first `depth` layers for one stretch of mono audio, which goes through alone."""

@@ -50,10 +50,15 @@ class TransformerEncoder:
         self.key = digest(self.weights, settings)
 
     @contextmanager
-    def running(self) -> Iterator[int]:
-        """On a CPU, a recording per core is faster than all cores on one recording."""
-        on_cpu, threads = self.model.device.type == "cpu", torch.get_num_threads()
-        workers = min(worker_count(), threads) if on_cpu and self.architecture.thread_safe else 1
+    def running(self, *, alone: bool = False) -> Iterator[int]:
+        """On a CPU, a recording per core is faster than all cores on one recording.
+
+        Models with eager attention take one at a time: they hold a frames x frames matrix per head,
+        and the conformers among them rewrite a shared position table on each pass.
+        """
+        side_by_side = self.model.device.type == "cpu" and self.architecture.attention == "sdpa"
+        threads = torch.get_num_threads()
+        workers = min(worker_count(), threads) if side_by_side and not alone else 1
         with ExitStack() as stack:
             stack.callback(torch.set_num_threads, threads)
             torch.set_num_threads(threads // workers)

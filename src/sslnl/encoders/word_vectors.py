@@ -40,8 +40,8 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
         with hub_errors(source):
             if not file.is_fetched():
                 log.warning(
-                    f"Fetching the word vectors {source}: {filesize.decimal(file.size())}. Reading them takes up to twice that "
-                    "in memory, once. To do without, stop now and give --vectors, or --measures without word_rsa."
+                    f"Fetching the word vectors {source}: {filesize.decimal(file.size())}. A .bin file takes twice "
+                    "that in memory, once. To do without, stop now and give --vectors, or --measures without word_rsa."
                 )
             fetched = file.fetch()
         identity = repr(file.pinned_to(fetched))

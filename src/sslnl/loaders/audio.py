@@ -39,15 +39,16 @@ def check_recording(path: Path) -> Recording:
     return Recording(path, content, **facts)
 
 
-def read_audio(path: Path, rate: int, channel: int = 0) -> NDArray[np.float32]:
-    """Mono samples at `rate`: one channel, counted from 1, or with 0 the mean of all."""
+def read_audio(path: Path, rate: int, channel: int = 0) -> Iterator[NDArray[np.float32]]:
+    """Mono samples at `rate`, block by block: one channel, counted from 1, or with 0 the mean of all."""
     with _open(path) as sound:
         mono = (block[:, channel - 1].copy() if channel else block.mean(axis=1) for block in _blocks(sound))
         if sound.samplerate == rate:
-            return np.concatenate(list(mono))
-        resampler = soxr.ResampleStream(sound.samplerate, rate, 1)
-        parts = [resampler.resample_chunk(block) for block in mono]
-        return np.concatenate([*parts, resampler.resample_chunk(np.zeros(0, np.float32), last=True)])
+            yield from mono
+        else:
+            resampler = soxr.ResampleStream(sound.samplerate, rate, 1)
+            yield from map(resampler.resample_chunk, mono)
+            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 class _Stream(soundfile.SoundFile):

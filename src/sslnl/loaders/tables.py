@@ -17,7 +17,8 @@ from sslnl.core.wording import some
 MAX_TABLE_BYTES = 500 * 2**20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 def read_text(path: Path) -> str:
@@ -45,7 +46,6 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     if twice := [name for name in wanted if header.count(name) > 1]:
         raise SslnlError(f"{path.name}, row {header_row}: the column {some(twice)} stands twice. Remove one.")
     places = [header.index(name) for name in wanted]
-    width = max(place for place, name in enumerate(header, start=1) if name)
 
     rows, problems, number = {}, [], 0
     try:
@@ -53,13 +53,15 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             if number <= header_row or not any(cells) or _is_header(cells, header):
                 continue
             picked = [cells[place] if place < len(cells) else "" for place in places]
-            if any(cells[max(width, len(header)) :]):
+            if any(cells[len(header) :]):
                 problems.append(
                     f"{path.name}, row {number}: has {len(cells)} cells, but the header has {len(header)}. "
                     f"Put quotes around a cell that holds {separator!r}."
                 )
             elif any("\n" in cell or "\r" in cell for cell in picked):
                 problems.append(f"{path.name}, row {number}: a cell runs over several lines. Is a quote left open?")
+            elif _CONTROL.search("".join(picked)):
+                problems.append(f"{path.name}, row {number}: holds a control character. Remove it from {picked}.")
             rows[number] = picked
     except csv.Error as error:
         problems.append(f"{path.name}, row {number + 1}: {error}. Is a quote left open?")
@@ -76,7 +78,7 @@ def to_number(cell: str) -> float:
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
     candidates = [
-        (separator, number, [_column_name(cell) for cell in next(_rows(line, separator), [])])
+        (separator, number, _column_names(next(_rows(line, separator), []), required))
         for number, line in enumerate(itertools.islice(io.StringIO(text, newline=None), _HEADER_WITHIN), start=1)
         for separator in _SEPARATORS
         if len(line) < csv.field_size_limit()
@@ -97,8 +99,13 @@ def _rows(text: str, separator: str) -> Iterator[list[str]]:
 
 def _is_header(cells: list[str], header: list[str]) -> bool:
     """Whether a row repeats the header, as in files joined end to end. `a,b` under `A,B` is a contrast."""
-    return len(header) > 2 and all(_column_name(cell) == name for cell, name in zip(cells, header, strict=False))
+    return len(header) > 2 and _plain(cells[0]) == _plain(header[0]) and _column_names(cells, header) == header
 
 
-def _column_name(cell: str) -> str:
+def _column_names(cells: list[str], spellings: Sequence[str]) -> list[str]:
+    spelt = {_plain(name): name for name in spellings}
+    return [spelt.get(_plain(cell), _plain(cell)) for cell in cells]
+
+
+def _plain(cell: str) -> str:
     return re.sub(r"[\s_-]+", "_", cell.lstrip("\ufeff").casefold())

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sslnl.core.files import digest
 from sslnl.core.results import Results
 from sslnl.reporting.layers_figure import depths_of, layers_figure
-from sslnl.reporting.notes import task_title
+from sslnl.reporting.notes import interval_units, task_title
 from sslnl.reporting.phone_figures import (
     MAX_CONTRASTS,
     MAX_MODELS,
@@ -34,10 +34,9 @@ class Picture:
 
 
 def pictures(results: Results) -> list[Picture]:
-    units = " or ".join(sorted({f"{task.unit}s" for task in results.tasks.values()}, reverse=True))
     caption = (
-        f"Bands are 95% intervals over {units}. Measures marked * fit a linear map on the train tokens and are "
-        "scored on the test tokens."
+        f"Bands are 95% intervals over {interval_units(results)}. Measures marked * fit a linear map on the train "
+        "tokens and are scored on the test tokens."
     )
     if len(depths_of(results)) > 1:
         caption += " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input."

@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from sslnl.core.measures import measure_of
 from sslnl.core.results import Results, Score, TaskRecord
-from sslnl.reporting.notes import subset_title, task_title
+from sslnl.reporting.notes import interval_units, subset_title, task_title
 from sslnl.reporting.style import model_styles
 
 _COLUMNS = 5
@@ -21,14 +23,11 @@ def layers_figure(results: Results) -> Figure:
     rows = [(subset, row) for subset, tasks in results.subsets.items() for row in _rows(tasks)]
     columns = max(len(row) for _, row in rows)
     styles, depths = model_styles(results), depths_of(results)
-    handles = [Line2D([], [], markersize=4, **_line(results, model, styles)) for model in results.models]
-    labels = [*results.names.values()]
-    if any(score.estimate.chance is not None for score in results.scores):
-        handles, labels = [*handles, Line2D([], [], **_CHANCE)], [*labels, "chance"]
+    handles, labels = _legend(results, styles)
     entry = 0.7 + 0.07 * max(map(len, labels))  # inches
-    width = max(2.55 * columns, 4.2, entry)
+    width = max(2.6 * columns, 4.2, entry)
     per_line = max(1, int(width / entry))
-    height = 2.35 * len(rows) + 0.25 * len(results.subsets) + 0.2 * -(-len(labels) // per_line) + 0.15
+    height = 2.45 * len(rows) + 0.25 * len(results.subsets) + 0.2 * -(-len(labels) // per_line) + 0.15
 
     figure = Figure(figsize=(width, height), layout="constrained")
     first_with: dict[str, Axes] = {}
@@ -53,6 +52,20 @@ def layers_figure(results: Results) -> Figure:
 def depths_of(results: Results) -> set[int]:
     """The numbers of Transformer blocks that the models have."""
     return {len(model.layers) - len(_FRONT_END) for model in results.models.values() if len(model.layers) > 1}
+
+
+def _legend(results: Results, styles: dict[str, dict[str, Any]]) -> tuple[list[Artist], list[str]]:
+    """The models, and enough besides for the figure to be read without its caption."""
+    entries: list[tuple[Artist, str]] = [
+        (Line2D([], [], markersize=4, **_line(results, model, styles)), name) for model, name in results.names.items()
+    ]
+    if any(score.estimate.chance is not None for score in results.scores):
+        entries.append((Line2D([], [], **_CHANCE), "chance"))
+    if any(score.estimate.ci_low is not None for score in results.scores):
+        entries.append((Patch(color="black", alpha=0.14, linewidth=0), f"95% interval over {interval_units(results)}"))
+    if any(measure_of(task.measure).fitted for task in results.tasks.values()):
+        entries.append((Line2D([], [], linestyle=""), "* fitted on train, scored on test"))
+    return [handle for handle, _ in entries], [label for _, label in entries]
 
 
 def _rows(tasks: list[TaskRecord]) -> list[list[TaskRecord]]:

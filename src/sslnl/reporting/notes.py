@@ -22,6 +22,10 @@ def interval(estimate: Estimate) -> str:
     return f"{number(estimate.ci_low)} to {number(estimate.ci_high)}"
 
 
+def interval_units(results: Results) -> str:
+    return " or ".join(sorted({f"{task.unit}s" for task in results.tasks.values()}, reverse=True))
+
+
 def task_title(task: TaskRecord) -> str:
     return measure_of(task.measure).title + (" (within)" if task.measure.endswith(WITHIN) else "")
 

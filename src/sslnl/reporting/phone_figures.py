@@ -2,6 +2,7 @@
 
 import itertools
 import textwrap
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -56,15 +57,18 @@ def vowels_figure(results: Results, task: TaskRecord) -> Figure | None:
 def contrasts_figure(results: Results, task: TaskRecord) -> Figure:
     """ABX per contrast, the hardest first."""
     shown, styles = at_best_layers(results, task), model_styles(results)
-    table = pd.DataFrame({s.model: {"–".join(sorted(pair)): value for *pair, value in s.details} for s in shown})
+    table = pd.DataFrame({s.model: {"\n".join(sorted(pair)): value for *pair, value in s.details} for s in shown})
     leader = max(shown, key=lambda score: score.estimate.score).model
     table = table.sort_values(leader).head(MAX_CONTRASTS)
-    figure = Figure(figsize=(max(7, 1 + 0.19 * len(table)), 3.8 + 0.1 * len(shown)), layout="constrained")
+    figure = Figure(figsize=(max(7, 1 + 0.2 * len(table)), 3.8 + 0.1 * len(shown)), layout="constrained")
     ax, x = figure.subplots(), np.arange(len(table))
     handles = [ax.plot(x, table[s.model], **{**styles[s.model], "linestyle": ""}, markersize=4.5)[0] for s in shown]
     handles.append(ax.axhline(0.5, color="black", linestyle=":", linewidth=0.9))
-    ax.set_xticks(x, table.index, rotation=90, size=8.5)
-    ax.set(ylabel="ABX accuracy", xlim=(-1, len(table)), axisbelow=True)
+    if _fit_upright(phone for pair in table.index for phone in pair.split("\n")):
+        ax.set_xticks(x, table.index, size=7.5, linespacing=1.5)
+    else:
+        ax.set_xticks(x, table.index.str.replace("\n", " – "), rotation=90, size=8)
+    ax.set(xlabel="contrast", ylabel="ABX accuracy", xlim=(-1, len(table)), axisbelow=True)
     ax.grid(linewidth=0.4, alpha=0.4)
     labels = [*(model_at(results, score) for score in shown), "chance"]
     figure.legend(handles, labels, loc="outside lower center", ncols=3 if len(table) > 40 else 2)
@@ -76,13 +80,16 @@ def confusions_figure(results: Results, task: TaskRecord) -> Figure:
     """For each true phone, the share of its test tokens that the probe gives to each phone."""
     shown = at_best_layers(results, task)
     phones = sorted({phone for score in shown for row in score.details for phone in row[:2]})
-    figure, axes = _panels(results, task, shown, columns=2, inches=5.2)
+    figure, axes = _panels(results, task, shown, columns=2, inches=5.0)
     text: dict[str, Any] = {"size": min(8.5, 250 / len(phones))}
     for score, ax in zip(shown, axes, strict=True):
         counts = pd.DataFrame(score.details).pivot(index=0, columns=1, values=2).reindex(index=phones, columns=phones)
         shares = counts.fillna(0).div(counts.sum(axis=1).clip(lower=1), axis=0)
         image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
-        ax.set_xticks(range(len(phones)), phones, rotation=90, **text)
+        if _fit_upright(phones):  # on two lines in turn
+            ax.set_xticks(range(len(phones)), ["\n" * (i % 2) + phone for i, phone in enumerate(phones)], **text)
+        else:
+            ax.set_xticks(range(len(phones)), phones, rotation=90, **text)
         ax.set_yticks(range(len(phones)), phones, **text)
         ax.set(xlabel="predicted", ylabel="true")
         ax.tick_params(length=0)
@@ -91,13 +98,18 @@ def confusions_figure(results: Results, task: TaskRecord) -> Figure:
     return figure
 
 
+def _fit_upright(phones: Iterable[str]) -> bool:
+    """IPA letters are not to be turned where it can be helped: many are other letters, turned."""
+    return all(len(phone) <= 2 for phone in phones)
+
+
 def _panels(
     results: Results, task: TaskRecord, shown: list[Score], *, columns: int, inches: float
 ) -> tuple[Figure, list[Axes]]:
     """A figure with one titled panel per model."""
     columns = min(columns, len(shown))
     rows = -(-len(shown) // columns)
-    figure = Figure(figsize=(inches * columns + 0.9, inches * rows + 0.7), layout="constrained")
+    figure = Figure(figsize=(inches * columns + 0.9, inches * rows + 0.6), layout="compressed")
     axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(shown))]
     for score, ax in zip(shown, axes, strict=True):
         ax.set_title(textwrap.fill(model_at(results, score), int(15 * inches)), size=8.5)

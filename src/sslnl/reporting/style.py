@@ -27,6 +27,8 @@ _SETTINGS = {
     "xtick.labelsize": 7.5,
     "ytick.labelsize": 7.5,
     "legend.frameon": False,
+    "figure.constrained_layout.wspace": 0.05,
+    "figure.constrained_layout.hspace": 0.04,
     "figure.titlesize": 10.5,
     "figure.titleweight": "bold",
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts

@@ -11,11 +11,11 @@ from sslnl.sslnl_dataset import dutch
 
 
 def read_contrasts(path: Path) -> Contrasts:
-    table = read_table(path, ["a", "b"])
-    bad = table[(table["a"] == "") | (table["b"] == "") | (table["a"] == table["b"])]
+    table = read_table(path, ["A", "B"])
+    bad = table[(table["A"] == "") | (table["B"] == "") | (table["A"] == table["B"])]
     problems = [f"{path.name}, row {row}: a contrast needs two different phones, in A and B." for row in bad.index]
     refuse(abridged(problems), path.name)
-    return _distinct(path.name, zip(table["a"], table["b"], strict=True))
+    return _distinct(path.name, zip(table["A"], table["B"], strict=True))
 
 
 def choose_contrasts(given: Contrasts | None, labels: Collection[str]) -> Contrasts:

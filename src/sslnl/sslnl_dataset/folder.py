@@ -15,10 +15,11 @@ from sslnl.loaders.tables import read_table, read_text
 from sslnl.sslnl_dataset.contrasts import read_contrasts
 from sslnl.sslnl_dataset.recordings import check_recordings
 from sslnl.sslnl_dataset.speakers import fill_from_others, with_groups_and_splits
-from sslnl.sslnl_dataset.token_tables import describe, portable_paths, read_tokens
+from sslnl.sslnl_dataset.token_tables import describe, in_one_case, portable_paths, read_tokens
 
 ABOUT = "sslnl.json"
 OFFICIAL_VECTORS = "facebook/fasttext-nl-vectors"
+_CONTRASTS = "phone_contrasts.csv"
 _OFFICIAL_SUBSETS = {"mls", "ifadv"}
 
 
@@ -39,13 +40,13 @@ def read_folder(folder: Path, *, contrasts: Path | None = None, fitted: Collecti
             problems += faults
     with _collecting(problems):
         about = _read_about(folder)
-    if contrasts := contrasts or _find(folder, "phone_contrasts.csv"):
+    if contrasts := contrasts or _find(folder, _CONTRASTS) or _find(folder, "annotations", _CONTRASTS):
         with _collecting(problems):
             pairs = read_contrasts(contrasts)
     if not tables:
         refuse(problems, str(folder))
 
-    tokens = _with_subsets(pd.concat(tables, ignore_index=True))
+    tokens, case_notes = in_one_case(_with_subsets(pd.concat(tables, ignore_index=True)))
     recordings, faults = check_recordings(folder, tokens)
     listed: dict[str, str] = {}
     if (tokens["speaker_id"] == "").any():
@@ -60,7 +61,7 @@ def read_folder(folder: Path, *, contrasts: Path | None = None, fitted: Collecti
         name=str(about.get("name") or folder.resolve().name),
         tokens=tokens,
         recordings=recordings,
-        notes=(*notes, *_oddities(tokens, recordings)),
+        notes=(*case_notes, *notes, *_oddities(tokens, recordings)),
         contrasts=pairs,
         vectors=str(vectors) if vectors else None,
         synthetic=bool(about.get("synthetic")),

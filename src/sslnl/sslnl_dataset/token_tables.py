@@ -6,8 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from sslnl.core.corpus import TABLES, table_file
+from sslnl.core.corpus import TABLES, Note, table_file
 from sslnl.core.errors import SslnlError, abridged
+from sslnl.core.wording import some
 from sslnl.loaders.tables import read_table, to_number
 
 MAX_TOKENS = 1_000_000
@@ -54,6 +55,21 @@ def read_tokens(path: Path, table: str) -> tuple[pd.DataFrame, list[str]]:
 def describe(rows: pd.DataFrame, say: Callable[[Any], str]) -> list[str]:
     """One kind of problem, said for these rows with their file and number."""
     return abridged([f"{table_file(row.table)}, row {row.row}: {say(row)}" for row in rows.itertuples()])
+
+
+def in_one_case(tokens: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
+    """Subsets, speakers and words that differ only in letter case take their commonest spelling. Phones never do."""
+    tokens, notes = tokens.copy(), []
+    for column in ("subset", "speaker_id", "label"):
+        rows = tokens[tokens["table"] != "phone"] if column == "label" else tokens
+        rarest_first = rows[column].value_counts().sort_index().sort_values(kind="stable").index
+        commonest = {value.lower(): value for value in rarest_first}
+        rows = rows.assign(old=rows[column], **{column: rows[column].map(str.lower).map(commonest)})
+        tokens.loc[rows.index, column] = rows[column]
+        for (table, subset), changed in rows[rows["old"] != rows[column]].groupby(["table", "subset"]):
+            pairs = sorted(set(changed["old"] + " as " + changed[column]))
+            notes.append(Note(table, subset, f"Letter case was evened out, reading {some(pairs, 5)}."))
+    return tokens, notes
 
 
 def portable_paths(paths: pd.Series) -> pd.Series:
