@@ -80,7 +80,9 @@ def test_hub_names_online_and_then_offline(run, model, data, tmp_path):
     assert "has no preprocessor config" in first.stderr
     for text in ("lab/absent is neither a local path", "no such revision", "lab/words has no such file"):
         assert text in wrong.stderr
-    models = json.loads((tmp_path / "online/run.json").read_text())["models"]
+    recorded = json.loads((tmp_path / "online/run.json").read_text())
+    assert recorded["tasks"][0]["sources"] == {"word vectors": "lab/words", "revision": COMMIT}
+    models = recorded["models"]
     assert {name: model["revision"] for name, model in models.items()} == dict.fromkeys(names, COMMIT)
 
     # The server is gone now.

@@ -149,6 +149,22 @@ def test_the_digest_is_of_the_tensors_not_the_files(model, copy):
     assert find_model(str(copy)).load()[1].id == find_model(str(model)).load()[1].id
 
 
+def test_a_caller_s_lower_precision_neither_applies_nor_changes(tmp_path):
+    folder, audio = save_model(tmp_path / "model", hidden_size=128, intermediate_size=256), noise(16_000)
+    expected = our_frames(folder, audio)[-1]
+    torch.set_float32_matmul_precision("medium")
+    try:
+        np.testing.assert_array_equal(our_frames(folder, audio)[-1], expected)
+        assert (torch.get_float32_matmul_precision(), torch.backends.cudnn.allow_tf32) == ("medium", True)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+def test_settings_from_older_checkpoints_change_nothing(model, copy):
+    edit_json(copy / "config.json", gradient_checkpointing=True, torch_dtype="float16", feat_extract_dropout=0.0)
+    np.testing.assert_array_equal(our_frames(copy, noise(4000))[-1], our_frames(model, noise(4000))[-1])
+
+
 def test_half_precision_is_loaded_as_float32(copy):
     transformers.AutoModel.from_pretrained(copy).half().save_pretrained(copy)
     audio = noise(4000)

@@ -171,6 +171,7 @@ def test_a_collapsed_layer_has_no_row_and_a_reason(data, tmp_path, caplog):
         ({"measures": "phone_abc"}, "no measure phone_abc. Choose from phone_probe"),
         ({"phones": "E,ʒ"}, "no phone ʒ"),
         ({"contrasts": "absent.csv"}, "absent.csv is not a file"),
+        ({"out": f"{__file__}/results"}, "test_score.py is not a folder that you can write to"),
         ({"seed": -1}, "seed is -1"),
         ({"data": "absent"}, "absent is not a folder"),
         ({"data": "sslnl"}, "does not download the official"),

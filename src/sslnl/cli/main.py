@@ -49,7 +49,7 @@ def _options(
 
 @app.command()
 def score(
-    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODEL)],
+    models: Annotated[list[str], typer.Argument(metavar="MODEL", help=_MODEL)],
     out: Out,
     data: Data = "sslnl",
     measures: Annotated[
@@ -104,7 +104,7 @@ def extract(
 
 @app.command()
 def report(
-    results: Annotated[list[Path], typer.Argument(metavar="RESULTS...", help="Folders that score or report wrote.")],
+    results: Annotated[list[Path], typer.Argument(metavar="RESULTS", help="Folders that score or report wrote.")],
     out: Out,
 ) -> None:
     """Merge earlier results into one comparison."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -48,7 +49,8 @@ def write_text(path: Path, text: str) -> None:
 
 def refuse_to_overwrite(folder: Path, patterns: Iterable[str]) -> None:
     """Stop where writing these names into a folder that is not ours would replace someone's files."""
-    if folder.exists() and not folder.is_dir():
-        raise SslnlError(f"{folder} is a file. Give a folder to write to.")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise SslnlError(f"{nearest} is not a folder that you can write to. Choose another.")
     if taken := sorted(path.name for pattern in patterns for path in folder.glob(pattern)):
         raise SslnlError(f"{folder} holds {some(taken)}, which this command would overwrite. Choose another folder.")

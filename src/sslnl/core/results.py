@@ -27,7 +27,7 @@ class TaskRecord:
     data: str
     synthetic: bool
     digests: dict[str, str]  # of the tokens and, where used, the contrasts or word vectors
-    sources: dict[str, str]  # the names of the contrasts or word vectors
+    sources: dict[str, str]  # the names of the contrasts or word vectors, and the latter's Hub revision
     counts: dict[str, int]
     unit: str  # what intervals are over: speaker or recording
     notes: list[str]

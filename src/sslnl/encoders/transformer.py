@@ -25,6 +25,10 @@ _IDENTIFYING = (
 )  # fmt: skip
 _BOOKKEEPING = ("_name_or_path", "transformers_version", "architectures", "dtype", "processor_class")
 
+# cuDNN rounds float32 to fewer bits by default, and the others do where the calling program has allowed it.
+_backends: Any = torch.backends
+_ROUNDING_BACKENDS = (_backends.cudnn.conv, _backends.cuda.matmul, _backends.mkldnn.conv, _backends.mkldnn.matmul)
+
 # The layers that this thread's pass has reached, and how many it is to reach.
 _PASS: ContextVar[tuple[list[torch.Tensor], int]] = ContextVar("pass")
 
@@ -62,8 +66,9 @@ class TransformerEncoder:
         with ExitStack() as stack:
             stack.callback(torch.set_num_threads, threads)
             torch.set_num_threads(threads // workers)
-            if self.model.device.type == "cuda":  # cuDNN would round convolutions to TF32
-                stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+            for backend in _ROUNDING_BACKENDS:
+                stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
+                backend.fp32_precision = "ieee"
             for hook in self._add_hooks():
                 stack.enter_context(hook)
             yield workers

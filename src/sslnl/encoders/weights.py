@@ -34,10 +34,9 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> An
     missing = sorted(key for key in report["missing_keys"] if not key.startswith(_UNUSED))
     # A config with too few blocks, or without a norm or a bias, would drop weights and still run.
     parts = tuple(f"{name}." for name, _ in model.named_children())
-    extra = sorted(
-        k for k in report["unexpected_keys"] if k.removeprefix(f"{model.base_model_prefix}.").startswith(parts)
-    )
-    extra = [key for key in extra if not key.endswith("position_ids")]
+    unexpected = {key.removeprefix(f"{model.base_model_prefix}.") for key in report["unexpected_keys"]}
+    # Older versions of transformers also saved buffers that are computed from the config.
+    extra = sorted(key for key in unexpected - dict(model.named_buffers()).keys() if key.startswith(parts))
     for keys, fault in ((misfits, "have the wrong shape"), (missing, "are missing"), (extra, "have no place")):
         if keys:
             raise SslnlError(

@@ -24,6 +24,7 @@ class WordVectors:
     name: str
     vectors: dict[str, list[float]]  # only the words that the source has
     stand_ins: dict[str, str]  # word -> how its vector was found, where not under its own spelling
+    revision: str | None = None  # the Hub commit
     encoder: str | None = None  # identifies a text encoder, whose last digits differ between machines
 
     def digest(self, words: Collection[str]) -> str:
@@ -44,8 +45,8 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
                     "that in memory, once. To do without, stop now and give --vectors, or --measures without word_rsa."
                 )
             fetched = file.fetch()
-        identity = repr(file.pinned_to(fetched))
-        return WordVectors(source, *_cached(identity, wanted, lambda: read_vectors(fetched, wanted)))
+        file = file.pinned_to(fetched)
+        return WordVectors(source, *_cached(repr(file), wanted, lambda: read_vectors(fetched, wanted)), file.revision)
 
     checkpoint = find_checkpoint(source)
     files = (file_digest(file) for file in sorted(checkpoint.folder.iterdir()) if file.is_file())
@@ -56,7 +57,8 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
 
         return encode_words(checkpoint, wanted), {}
 
-    return WordVectors(source if checkpoint.hub else path.name, *_cached(identity, wanted, encode), identity)
+    name, revision = (source, checkpoint.hub.revision) if checkpoint.hub else (path.name, None)
+    return WordVectors(name, *_cached(identity, wanted, encode), revision, identity)
 
 
 def _file_on_hub(source: str) -> HubPath | None:

@@ -100,7 +100,7 @@ def _espeak(folder: Path, variant: str, speed: int, sentences: dict[str, str]) -
     done = subprocess.run(command, input=request, cwd=folder, capture_output=True, text=True, check=False)
     if done.returncode:
         reason = (done.stderr.strip() or f"exit status {done.returncode}").splitlines()[-1]
-        raise SslnlError(f"eSpeak NG failed ({reason}). Try `pip install --force-reinstall espeakng-loader`.")
+        raise SslnlError(f"eSpeak NG failed ({reason}). Check the free space, or reinstall espeakng-loader.")
     return json.loads(done.stdout)
 
 

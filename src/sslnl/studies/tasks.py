@@ -117,7 +117,7 @@ def _for_rsa(rows: pd.DataFrame, text: WordVectors | None) -> Material:
         rows[known],
         text_vectors=np.array([text.vectors[word] for word in rows["label"][known]]),
         digests={"word vectors": text.digest(words)},
-        sources={"word vectors": text.name},
+        sources={"word vectors": text.name} | ({"revision": text.revision} if text.revision else {}),
         counts={"left_out": int((~known).sum())},
         notes=notes,
     )
