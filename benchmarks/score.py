@@ -36,7 +36,7 @@ def one_round(model, data, scratch):
     }
     rows = [(name, *timed(command, scratch / "cache")) for name, command in commands.items()]
     plain, ours = (pd.read_csv(scratch / f, index_col=["measure", "layer"]) for f in ("plain.csv", "cold/scores.csv"))
-    gaps = (plain["score"] - ours["score"].loc[plain.index]).abs()
+    gaps = (plain["score"] - ours["score"].loc[plain.index]).abs().sort_index()
     probe, others = gaps["phone_probe"].max(), gaps.drop("phone_probe").max()
     print(f"Largest difference from the baseline: probe {probe:.4f}, others {others:.6f}")
     if not (probe < 0.01 and others < 0.002):

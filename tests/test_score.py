@@ -196,7 +196,7 @@ def test_the_scatter_is_scikit_learn_s_pca(shape):
 def test_real_speech_gives_the_expected_scores(real_data, name):
     expected = pd.read_csv(real_data / name / "expected_scores.csv", index_col=["measure", "layer"])["score"]
     scores = sslnl.score("facebook/wav2vec2-base-960h", data=real_data / name).set_index(["measure", "layer"])["score"]
-    error = (scores - expected).abs()
+    error = (scores - expected).abs().sort_index()
     assert len(error) == 9 * 14
     assert (error["phone_probe"] < 0.01).all()
     assert (error.drop("phone_probe") < 0.002).all()
