@@ -155,6 +155,15 @@ def test_speakers_come_from_file_names_that_the_phone_table_explains(data, name_
     assert tokens_of(data, "word-rsa")["group"].tolist() == expected
 
 
+@pytest.mark.parametrize(("pattern", "certain"), [("1{}_55_00000{}", True), ("DVA{}A_ti-{}_ch-1", False)])
+def test_a_speaker_who_is_not_in_the_phone_table_is_certain_in_mls_only(data, pattern, certain):
+    edit(data, lambda rows: rows[rows["speaker_id"] != "006"], "phone", "word-clustering")
+    edit(data, lambda rows: rows.drop(columns="speaker_id"), "word-rsa")
+    rename_audio(data, pattern.format)
+    words = tokens_of(data, "word-rsa")
+    assert (words["group"].nunique(), words["within"].any()) == ((7, False) if certain else (8, True))
+
+
 def test_with_no_speakers_given_only_certain_ones_are_taken(data):
     listed = pd.read_csv(table_path(data), dtype=str)[["audio_filepath", "speaker_id"]]
     edit(data, lambda rows: rows.drop(columns="speaker_id"))

@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -168,6 +169,13 @@ def test_views_are_restored_from_the_store_and_a_later_format_is_refused(data, t
     edit_json(out / "results.json", format_version=2)
     with pytest.raises(sslnl.SslnlError, match="later version"):
         sslnl.report(out, out=tmp_path / "other")
+
+
+def test_results_stored_in_format_1_open_whole(tmp_path):
+    stored = Path(__file__).parent / "stored" / "results-1"  # of mfcc on synthetic tones
+    sslnl.report(stored, out=tmp_path / "out")
+    assert rows_in(tmp_path / "out").equals(rows_in(stored))
+    assert len(list((tmp_path / "out").glob("*.pdf"))) == 4
 
 
 def test_text_stays_text(model, data, tmp_path):

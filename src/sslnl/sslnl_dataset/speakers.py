@@ -60,17 +60,19 @@ def fill_from_others(values: pd.Series, *keys: pd.Series) -> pd.Series:
 def _certain_speakers(rows: pd.DataFrame, listed: dict[str, str]) -> pd.Series:
     """Each token's speaker: as given, or else the only one that its recording or file name allows."""
     speakers, files = rows["speaker_id"], rows["audio_filepath"]
-    given = speakers != ""
-    if given.all():
+    if (speakers != "").all():
         return speakers
     mls, seat = (files.map(partial(_part_of_name, pattern)) for pattern in (_MLS_SPEAKER, _IFADV_SEAT))
-    for key in (files, mls, seat):
+    in_metadata = files.map(lambda name: listed.get(name, ""))
+    for key in (files, in_metadata, mls, seat):
         speakers = fill_from_others(speakers, key.mask(key == "", files), rows["channel"])
-    # Ids from elsewhere may be spelt differently, so they count only where the tables give none or the same.
+    # Whoever is left is a new speaker, if these ids match the tables' own one to one, however they are spelt.
     # A seat is no id: one person may sit in two dialogues.
-    for named in (files.map(lambda name: listed.get(name, "")), mls):
-        if (named == speakers)[given].all():
-            speakers = speakers.mask(speakers == "", named)
+    for ids in (in_metadata, mls):
+        known = speakers != ""
+        pairs = set(zip(ids[known], speakers[known], strict=True))
+        if (ids[known] != "").all() and len(pairs) == ids[known].nunique() == speakers[known].nunique():
+            speakers = speakers.mask(~known, ids)
     return speakers
 
 
