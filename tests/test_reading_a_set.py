@@ -39,6 +39,7 @@ SAVED_AS = {
         "sep=,\nMy words, 2026\n\n" + t.replace("train\n", "train\n,,,,,,\n\n")
     ).encode(),
     "extra column": lambda t: t.replace("\n", ",remark\n").encode(),
+    "a remark of two lines": lambda t: t.replace("\n", ",remark\n").replace("test,remark", 'test,"a\nb, c"').encode(),
     "Windows paths": lambda t: t.replace("audio/", ".\\audio\\").encode(),
     "decomposed accents": lambda t: unicodedata.normalize("NFD", t).encode(),
     "spaces and quotes": lambda t: t.replace(",", ", ").replace("boom", '"boom"').replace("test", "Test").encode(),
@@ -108,6 +109,7 @@ def test_many_problems_of_one_kind_do_not_bury_another(data):
     [
         (lambda t: t.replace("0.013", "0,013", 1), "row 2: has 8 cells, but the header has 7"),
         (lambda t: t.replace("0.013", '"0.013', 1), "row 2: a cell runs over several lines"),
+        (lambda t: t.replace("\n", ",remark\n").replace("test,", 'test,"', 1), "row 82: a cell runs over"),
         (lambda t: t.replace("split", "phone", 1), "the column phone stands twice"),
         (lambda t: t.replace("E,", "E\0,", 1), "holds a control character"),
         (lambda t: t.splitlines()[0], "a header but no rows"),

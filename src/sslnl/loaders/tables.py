@@ -17,6 +17,7 @@ from sslnl.core.wording import some
 MAX_TABLE_BYTES = 500 * 2**20
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # rows
+_LINE_BREAK = re.compile(r"[\r\n]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 
@@ -47,6 +48,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         raise SslnlError(f"{path.name}, row {header_row}: the column {some(twice)} stands twice. Remove one.")
     places = [header.index(name) for name in wanted]
 
+    # A remark in another column may run over lines, but not over what looks like a row.
+    swallowed_row = re.compile(rf"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{len(header) - 1}}}")
     rows, problems, number = {}, [], 0
     try:
         for number, cells in enumerate(_rows(text, separator), start=1):
@@ -58,7 +61,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
                     f"{path.name}, row {number}: has {len(cells)} cells, but the header has {len(header)}. "
                     f"Put quotes around a cell that holds {separator!r}."
                 )
-            elif any("\n" in cell or "\r" in cell for cell in picked):
+            elif _LINE_BREAK.search("".join(picked)) or any(swallowed_row.search(cell) for cell in cells):
                 problems.append(f"{path.name}, row {number}: a cell runs over several lines. Is a quote left open?")
             elif _CONTROL.search("".join(picked)):
                 problems.append(f"{path.name}, row {number}: holds a control character. Remove it from {picked}.")
