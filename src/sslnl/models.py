@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sslnl.core.errors import SslnlError, refuse
+from sslnl.core.errors import SslnlError, collecting, refuse
 from sslnl.core.model_record import UNTRAINED, ModelRecord
 from sslnl.core.wording import some
 from sslnl.encoders.architectures import ARCHITECTURES, layer_names
@@ -54,12 +54,11 @@ def find_models(names: Sequence[str]) -> list[Model]:
     """Check every name before any model runs, and list all that are wrong."""
     if not names:
         raise SslnlError("Name at least one model, such as facebook/wav2vec2-base-960h or mfcc.")
-    models, problems = [], []
+    models: list[Model] = []
+    problems: list[str] = []
     for name in dict.fromkeys(names):
-        try:
+        with collecting(problems):
             models.append(find_model(name))
-        except SslnlError as error:
-            problems.append(str(error))
     refuse(problems, "The list of models")
     return models
 

@@ -69,7 +69,8 @@ def extract(
     tokens = corpus.tokens[_COLUMNS].reset_index(drop=True)
 
     encoder, record = found.load(device=device, seed=seed)
-    contents = digest(record.id, corpus.about(), tokens.to_dict("list"), pooling)
+    the_set = corpus.about()
+    contents = digest(record.id, the_set, tokens.to_dict("list"), pooling)
     if folder:
         check_extraction_folder(folder, chosen, contents)
     embeddings = embed(encoder, corpus, read_audio, tables=TABLES, layers=chosen, name=found.name, pooling=pooling)
@@ -81,7 +82,7 @@ def extract(
     if folder is None:
         return Extraction(tokens, {layer: embeddings[layer] for layer in chosen})
     options = {"model": found.name, "data": os.fspath(data), "layers": chosen, "pooling": pooling, "device": device}
-    about = describe_run("extract", options, seed=seed, data=corpus.about(), model=asdict(record), notes=notes)
+    about = describe_run("extract", options, seed=seed, data=the_set, model=asdict(record), notes=notes)
     return Extraction(
         tokens, save_extraction(folder, {**about, "contents": contents}, tokens, chosen, embeddings.__getitem__)
     )

@@ -57,7 +57,8 @@ def score(
     names, layer_names, phone_names = flatten(models), listed(layers), listed(phones)
     wanted = choose_measures(listed(measures))
     vectors, contrasts = (None if name is None else os.fspath(name) for name in (vectors, contrasts))
-    earlier = Results() if out is None else earlier_results(Path(out).expanduser())
+    folder = None if out is None else Path(out).expanduser()
+    earlier = earlier_results(folder) if folder else Results()
     found = find_models(names)
     plan = list(zip(found, choose_layers(found, layer_names), strict=True))
 
@@ -88,6 +89,6 @@ def score(
 
     for note in caveats(results):
         log.warning(note)
-    if out is not None:
-        results = replace(results, models=add_to_folder(Path(out).expanduser(), results).models)
+    if folder:
+        results = replace(results, models=add_to_folder(folder, results).models)
     return results.table()

@@ -1,6 +1,7 @@
 """The errors that users can mend themselves."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 _LISTED_PER_KIND = 20
 
@@ -40,6 +41,15 @@ class BadAudioError(SslnlError):
 
     def __str__(self) -> str:
         return " ".join(map(str, self.args))
+
+
+@contextmanager
+def collecting(problems: list[str]) -> Iterator[None]:
+    """Add what goes wrong inside to `problems`, and carry on."""
+    try:
+        yield
+    except SslnlError as error:
+        problems += error.problems
 
 
 def refuse(problems: Sequence[str], subject: str) -> None:

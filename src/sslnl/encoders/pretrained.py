@@ -28,7 +28,7 @@ def load_encoder(
     target = choose_device(device)
     with loading(checkpoint.name, "settings"):
         # Naming the attention here also keeps a config from naming a kernel to download and run.
-        settings = model_class.config_class.from_dict({**config, "attn_implementation": architecture.attention})
+        settings = model_class.config_class.from_dict(dict(config))
         settings._attn_implementation = architecture.attention
         extractor = getattr(transformers, FEATURE_EXTRACTORS[architecture.input]).from_dict(dict(preprocessor))
     if untrained_seed is None:

@@ -12,10 +12,9 @@ from matplotlib.patches import Patch
 from sslnl.core.measures import measure_of
 from sslnl.core.results import Results, Score, TaskRecord
 from sslnl.reporting.notes import interval_units, subset_title, task_title
-from sslnl.reporting.style import model_styles
+from sslnl.reporting.style import CHANCE, model_styles
 
 _COLUMNS = 5
-_CHANCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 0.9}
 _FRONT_END = {"CNN": -0.17, "embeds": 0.0}  # on the axis of relative depth
 
 
@@ -60,7 +59,7 @@ def _legend(results: Results, styles: dict[str, dict[str, Any]]) -> tuple[list[A
         (Line2D([], [], markersize=4, **_line(results, model, styles)), name) for model, name in results.names.items()
     ]
     if any(score.estimate.chance is not None for score in results.scores):
-        entries.append((Line2D([], [], **_CHANCE), "chance"))
+        entries.append((Line2D([], [], **CHANCE), "chance"))
     if any(score.estimate.ci_low is not None for score in results.scores):
         entries.append((Patch(color="black", alpha=0.14, linewidth=0), f"95% interval over {interval_units(results)}"))
     if any(measure_of(task.measure).fitted for task in results.tasks.values()):
@@ -98,7 +97,7 @@ def _panel(ax: Axes, results: Results, task: TaskRecord, styles: dict[str, dict[
         else:
             ax.vlines(x, low, high, color=line["color"], linewidth=4, alpha=0.3)
     if (chance := curve[0].estimate.chance) is not None:
-        ax.axhline(chance, **_CHANCE)
+        ax.axhline(chance, **CHANCE)
     measure = measure_of(task.measure)
     ax.set(title=task_title(task) + "*" * measure.fitted, ylabel=measure.quantity)
     ax.use_sticky_edges = False

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from sslnl.core.measures import measure_of
 from sslnl.core.results import Results, Score, TaskRecord
 from sslnl.reporting.notes import model_at, subset_title
-from sslnl.reporting.style import COLOURS, MARKERS, model_styles
+from sslnl.reporting.style import CHANCE, COLOURS, MARKERS, model_styles
 from sslnl.studies.comparisons import best_layer
 
 MAX_MODELS = 8
@@ -63,7 +63,7 @@ def contrasts_figure(results: Results, task: TaskRecord) -> Figure:
     figure = Figure(figsize=(max(7, 1 + 0.2 * len(table)), 3.8 + 0.1 * len(shown)), layout="constrained")
     ax, x = figure.subplots(), np.arange(len(table))
     handles = [ax.plot(x, table[s.model], **{**styles[s.model], "linestyle": ""}, markersize=4.5)[0] for s in shown]
-    handles.append(ax.axhline(0.5, color="black", linestyle=":", linewidth=0.9))
+    handles.append(ax.axhline(0.5, **CHANCE))
     if _fit_upright(phone for pair in table.index for phone in pair.split("\n")):
         ax.set_xticks(x, table.index, size=7.5, linespacing=1.5)
     else:

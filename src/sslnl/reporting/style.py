@@ -14,6 +14,7 @@ from sslnl.core.results import Results
 # Okabe and Ito's colour-blind safe palette, less its yellow. Markers repeat the distinction in grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "h", "*")
+CHANCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 0.9}
 _FLOOR_DASHES = ((4, 1.5), (6, 1.5, 1.5, 1.5), (2, 1))
 
 _SETTINGS = {

@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from sslnl.core.corpus import TABLES, Corpus, Note, Recording, table_file
-from sslnl.core.errors import SslnlError, refuse
+from sslnl.core.errors import SslnlError, collecting, refuse
 from sslnl.core.wording import count, some
 from sslnl.loaders.tables import read_table, read_text
 from sslnl.sslnl_dataset.contrasts import read_contrasts
@@ -34,14 +33,14 @@ def read_folder(folder: Path, *, contrasts: Path | None = None, fitted: Collecti
     problems: list[str] = []
     tables, about, pairs = [], {}, None
     for table, path in paths.items():
-        with _collecting(problems):
+        with collecting(problems):
             rows, faults = read_tokens(path, table)
             tables.append(rows)
             problems += faults
-    with _collecting(problems):
+    with collecting(problems):
         about = _read_about(folder)
     if contrasts := contrasts or _find(folder, _CONTRASTS) or _find(folder, "annotations", _CONTRASTS):
-        with _collecting(problems):
+        with collecting(problems):
             pairs = read_contrasts(contrasts)
     if not tables:
         refuse(problems, str(folder))
@@ -50,7 +49,7 @@ def read_folder(folder: Path, *, contrasts: Path | None = None, fitted: Collecti
     recordings, faults = check_recordings(folder, tokens)
     listed: dict[str, str] = {}
     if (tokens["speaker_id"] == "").any():
-        with _collecting(problems):
+        with collecting(problems):
             listed = _listed_speakers(folder)
     tokens, notes = with_groups_and_splits(tokens, recordings, listed, seed)
     refuse(problems + faults + _untrained_labels(tokens[tokens["table"].isin(fitted)]), str(folder))
@@ -66,14 +65,6 @@ def read_folder(folder: Path, *, contrasts: Path | None = None, fitted: Collecti
         vectors=str(vectors) if vectors else None,
         synthetic=bool(about.get("synthetic")),
     )
-
-
-@contextmanager
-def _collecting(problems: list[str]) -> Iterator[None]:
-    try:
-        yield
-    except SslnlError as error:
-        problems += error.problems
 
 
 def _find(folder: Path, *names: str) -> Path | None:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from sslnl.core.estimate import Estimate
 from sslnl.core.measures import measure_of
@@ -27,7 +28,7 @@ class Ranking:
         for a, b in itertools.combinations(self.held_out, 2):
             yield a, b, self.held_out[a].minus(self.held_out[b])
 
-    @property
+    @cached_property
     def lead(self) -> dict[str, Estimate]:
         """The leader's margin over each other model, the nearest first."""
         return {b: gap for _, b, gap in itertools.islice(self.gaps(), len(self.held_out) - 1)}

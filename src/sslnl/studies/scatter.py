@@ -26,8 +26,9 @@ def scatter_tokens(corpus: Corpus, phones: Sequence[str] | None, seed: int) -> d
     """By subset, a seeded sample of the tokens of these phones; by default, of front vowels."""
     tokens = corpus.in_fixed_order(corpus.tokens[corpus.tokens["table"] == "phone"])
     asked = [unicodedata.normalize("NFC", phone) for phone in phones or ()]
-    if unknown := [phone for phone in asked if phone not in set(tokens["label"])]:
-        raise SslnlError(f"The set has no phone {some(unknown)}. Choose from {some(sorted(set(tokens['label'])), 80)}.")
+    known = set(tokens["label"])
+    if unknown := [phone for phone in asked if phone not in known]:
+        raise SslnlError(f"The set has no phone {some(unknown)}. Choose from {some(sorted(known), 80)}.")
     if len(asked) > MAX_PHONES:
         raise SslnlError(f"The scatter can tell {MAX_PHONES} phones apart, not {len(asked)}. Give fewer with --phones.")
     chosen = {}

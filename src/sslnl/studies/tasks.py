@@ -78,18 +78,19 @@ def _for_fitting(rows: pd.DataFrame) -> Material:
 def _for_abx(rows: pd.DataFrame, corpus: Corpus) -> Material:
     listed = choose_contrasts(corpus.contrasts, set(rows["label"]))
     possible = triplet_counts(rows["label"].to_numpy(str), rows["group"].to_numpy(str), listed.pairs)
-    pairs = [pair for pair in listed.pairs if pair in possible or pair[::-1] in possible]
+    directions = {pair: (pair in possible) + (pair[::-1] in possible) for pair in listed.pairs}
+    pairs = [pair for pair, n in directions.items() if n]
     if not pairs:
         raise UndefinedScoreError(
             f"no contrast in {listed.name} has a triplet from three different speakers; "
             f"the table's phones are {some(sorted(set(rows['label'])))}"
         )
     notes = []
-    if lacking := ["–".join(pair) for pair in listed.pairs if pair not in pairs]:
+    if lacking := ["–".join(pair) for pair, n in directions.items() if n == 0]:
         notes.append(
             f"ABX leaves out {count(len(lacking), 'contrast')} that the tokens give no triplet for: {some(lacking)}."
         )
-    if one_way := ["–".join(pair) for pair in pairs if pair not in possible or pair[::-1] not in possible]:
+    if one_way := ["–".join(pair) for pair, n in directions.items() if n == 1]:
         notes.append(f"ABX has triplets in one direction only for {some(one_way)}.")
     unused = rows[~rows["label"].isin({label for pair in pairs for label in pair})]
     return Material(
