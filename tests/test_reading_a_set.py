@@ -122,6 +122,12 @@ def test_an_ambiguous_table_is_refused(data, change, message):
         read_folder(data)
 
 
+def test_a_row_without_a_split_is_refused_whatever_the_case_of_its_subset(data):
+    set_cells(data, {(2, "subset"): "TONES", (2, "split"): ""})
+    with pytest.raises(SslnlError, match="row 2: split is ''"):
+        read_folder(data)
+
+
 def test_a_folder_without_tables_is_refused(tmp_path):
     with pytest.raises(SslnlError, match="holds no evaluation set"):
         read_folder(tmp_path)

@@ -27,7 +27,7 @@ def read_tokens(path: Path, table: str) -> tuple[pd.DataFrame, list[str]]:
     start, end = cells["start_time"].map(to_number), cells["end_time"].map(to_number)
     channel = cells["channel"].map(lambda cell: to_number(cell) if cell else 0.0)
     split = cells["split"].str.lower()
-    has_split = (split != "").groupby(cells["subset"]).transform("any") & (table != "word-rsa")
+    has_split = (split != "").groupby(cells["subset"].str.lower()).transform("any") & (table != "word-rsa")
     no_subset = cells["subset"] == ""
     bad_channel = (cells["channel"] != "") & ~channel.isin(range(1, 1025))
     checks: list[tuple[pd.Series, Callable[[Any], str]]] = [
