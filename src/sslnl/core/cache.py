@@ -3,17 +3,19 @@
 import gzip
 import json
 import os
+import shutil
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
-from sslnl.core.files import atomic
+from sslnl.core.files import atomic, digest, stamp
 
 
 def cache_path(*parts: str) -> Path:
@@ -32,6 +34,25 @@ def recall(kind: str, key: str) -> Any:
 def remember(kind: str, key: str, value: object) -> None:
     with atomic(_json_path(kind, key)) as file:
         file.write(gzip.compress(json.dumps(value, allow_nan=False).encode(), compresslevel=1))
+
+
+def made_once(kind: str, key: str, make: Callable[[Path], object]) -> Path:
+    """A folder that `make` fills. It is made again if any of its files has changed since."""
+    folder = cache_path(kind, key[:32])
+    folder.parent.mkdir(parents=True, exist_ok=True)
+
+    def state() -> str:
+        return digest(
+            sorted([str(path.relative_to(folder)), *stamp(path)] for path in folder.rglob("*") if path.is_file())
+        )
+
+    with FileLock(f"{folder}.lock"):
+        if not folder.is_dir() or recall("folders", key) != state():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            make(folder)
+            remember("folders", key, state())
+    return folder
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:

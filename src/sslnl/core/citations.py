@@ -1,5 +1,6 @@
 """The works that results rest on, and when to cite each."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sslnl.core.measures import measure_of
@@ -85,19 +86,24 @@ IFADV = Work(
     "LREC",
     2008,
 )
+_CORPORA = {"MLS": MLS, "IFADV": IFADV}
+
+
+def works_of_set(subsets: Collection[str]) -> list[Work]:
+    """What to cite for a set with these subsets."""
+    return [SSL_NL, *(work for name, work in _CORPORA.items() if name in map(str.upper, subsets))]
 
 
 def works_behind(results: Results) -> list[tuple[str, Work]]:
     """What to cite for these results, each with what it is cited for."""
     tasks = results.tasks.values()
     quantities = {measure_of(task.measure).quantity for task in tasks}
-    subsets = {task.subset.lower() for task in tasks}
+    subsets = {task.subset for task in tasks}
     candidates = [
         (True, "The measures", SSL_NL),
         ("silhouette" in quantities, "Silhouettes", SILHOUETTES),
         ("Pearson r" in quantities, "RSA", RSA),
         (any("fasttext" in task.sources.get("word vectors", "").lower() for task in tasks), "Word vectors", FASTTEXT),
-        ("mls" in subsets, "The MLS subset", MLS),
-        ("ifadv" in subsets, "The IFADV subset", IFADV),
+        *((work in works_of_set(subsets), f"The {name} subset", work) for name, work in _CORPORA.items()),
     ]
     return [(purpose, work) for used, purpose, work in candidates if used]

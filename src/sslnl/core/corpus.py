@@ -1,16 +1,18 @@
 """An evaluation set in memory: recordings and token tables."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
 from sslnl.core.files import digest
+from sslnl.core.speech import Credit
 
 # Each token table, and the column that holds its labels on disk.
 TABLES = {"phone": "phone", "word-clustering": "word", "word-rsa": "word"}
 MAX_TOKEN_SECONDS = 29.0  # a token must lie whole in one 30 s window
+SYNTHETIC = "The set {} is synthetic speech. Its numbers show that the tool works, and say nothing about real speech."
 
 
 def table_file(table: str) -> str:
@@ -63,7 +65,20 @@ class Corpus:
     notes: tuple[Note, ...] = ()
     contrasts: Contrasts | None = None
     vectors: str | None = None  # the file or Hub id of the set's own word vectors
+    word_vectors: Mapping[str, list[float]] = field(default_factory=dict)  # those, where they came with the tokens
     synthetic: bool = False
+    sources: tuple[Credit, ...] = ()
+
+    def reconstructed(self, subset: str) -> str:
+        """A note on where a subset's audio came from, if not with the set."""
+        how = next((source.reconstructed for source in self.sources if source.name.lower() == subset.lower()), "")
+        return how and f"The audio is reconstructed: it was {how}."
+
+    def caveats(self) -> list[str]:
+        """What anyone who uses the set should know of it."""
+        notes = [f"{s.name}: {self.reconstructed(s.name)}" for s in self.sources if s.reconstructed]
+        notes += [f"{note.subset}, {note.table} table: {note.text}" for note in self.notes]
+        return [SYNTHETIC.format(self.name)] * self.synthetic + notes
 
     def in_fixed_order(self, tokens: pd.DataFrame) -> pd.DataFrame:
         """The tokens with their `audio` digest, in an order that no file name or row order affects."""

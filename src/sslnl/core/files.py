@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
+
+from rich import filesize
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.wording import some
@@ -23,6 +26,20 @@ def digest(*parts: object) -> str:
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamp(path: Path) -> list[int]:
+    """A file's size and time of change: a cheap sign that it is as it was."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns]
+
+
+def check_free_space(folder: Path, size: int, what: str) -> None:
+    if size > (free := shutil.disk_usage(folder).free):
+        raise SslnlError(
+            f"{what} takes {filesize.decimal(size)}, and {folder} has {filesize.decimal(free)} free. "
+            "Free some space, or set SSLNL_CACHE to a folder on a larger disk."
+        )
 
 
 @contextmanager
@@ -45,6 +62,12 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as file:
         file.write(text.encode())
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a relative name from someone else stays in the folder that it is joined to, on any system."""
+    path = PureWindowsPath(name)
+    return not path.anchor and ".." not in path.parts
 
 
 def refuse_to_overwrite(folder: Path, patterns: Iterable[str]) -> None:

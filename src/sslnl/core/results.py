@@ -15,6 +15,7 @@ from sslnl.core.model_record import ModelRecord, display_names
 from sslnl.core.wording import some
 
 COLUMNS = ["model", "subset", "measure", "layer", "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers"]
+RECONSTRUCTED = "reconstructed"  # as a task's source of audio, where that did not come with the set
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The audio reader: WAV, FLAC, MP3 and Ogg, at any rate and channel count."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,8 +14,12 @@ from sslnl.core.cache import recall, remember
 from sslnl.core.corpus import Recording
 from sslnl.core.errors import BadAudioError
 from sslnl.core.files import digest, file_digest
+from sslnl.core.speech import Clip
 
+SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3")  # lossless first
 MAX_HOURS = 10
+CLIP_RATE = 16_000
+END_TOLERANCE = 0.03  # seconds: aligners round up to their own frames, and decoders differ by a little
 _BLOCK = 2**20
 _CHECK_VERSION = 1
 
@@ -42,13 +47,46 @@ def check_recording(path: Path) -> Recording:
 def read_audio(path: Path, rate: int, channel: int = 0) -> Iterator[NDArray[np.float32]]:
     """Mono samples at `rate`, block by block: one channel, counted from 1, or with 0 the mean of all."""
     with _open(path) as sound:
-        mono = (block[:, channel - 1].copy() if channel else block.mean(axis=1) for block in _blocks(sound))
+        mono = (_mono(block, channel) for block in _blocks(sound))
         if sound.samplerate == rate:
             yield from mono
         else:
             resampler = soxr.ResampleStream(sound.samplerate, rate, 1)
             yield from map(resampler.resample_chunk, mono)
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def as_wav(clip: Clip) -> bytes:
+    """A clip as a 16-bit mono WAV file at 16 kHz."""
+    if clip.span is None:
+        samples = np.concatenate([np.zeros(0, np.float32), *read_audio(clip.path, CLIP_RATE, clip.channel)])
+    else:
+        with _open(clip.path, soundfile.SoundFile) as sound:
+            first, last = (round(time * sound.samplerate) for time in clip.span)
+            if clip.channel > sound.channels or last > sound.frames + END_TOLERANCE * sound.samplerate:
+                raise BadAudioError(
+                    clip.path,
+                    f"has no channel {clip.channel} up to {clip.span[1]:.2f} s, which {clip.name} needs. "
+                    "Replace it with the whole stereo recording.",
+                )
+            sound.seek(min(first, sound.frames))
+            block = sound.read(last - first, dtype="float32", always_2d=True)
+            samples = soxr.resample(_mono(block, clip.channel), sound.samplerate, CLIP_RATE)
+    soundfile.write(wav := io.BytesIO(), samples.clip(-1, 1), CLIP_RATE, "PCM_16", format="WAV")
+    return wav.getvalue()
+
+
+def clip_bytes(clip: Clip) -> bytes:
+    """A clip as a file of its own. A whole recording keeps its bytes."""
+    return as_wav(clip) if clip.span else clip.path.read_bytes()
+
+
+def stated_seconds(clip: Clip) -> float:
+    """A clip's length, going by the file's header."""
+    if clip.span:
+        return clip.span[1] - clip.span[0]
+    with _open(clip.path) as sound:
+        return sound.frames / sound.samplerate
 
 
 class _Stream(soundfile.SoundFile):
@@ -59,15 +97,19 @@ class _Stream(soundfile.SoundFile):
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[soundfile.SoundFile]:
+def _open(path: Path, kind: type[soundfile.SoundFile] = _Stream) -> Iterator[soundfile.SoundFile]:
     try:
-        with _Stream(path) as sound:
+        with kind(path) as sound:
             yield sound
     except soundfile.LibsndfileError as error:
         reason = error.error_string.removeprefix("Error : ").rstrip(".")
         raise BadAudioError(
             path, f"cannot be decoded ({reason}). Replace it with a whole WAV, FLAC, MP3 or Ogg file."
         ) from error
+
+
+def _mono(block: NDArray[np.float32], channel: int) -> NDArray[np.float32]:
+    return block[:, channel - 1].copy() if channel else block.mean(axis=1)
 
 
 def _blocks(sound: soundfile.SoundFile) -> Iterator[NDArray[np.float32]]:

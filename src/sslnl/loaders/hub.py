@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -25,6 +25,7 @@ class HubPath:
     repo: str
     revision: str | None = None
     path: str = ""
+    kind: str = field(default="model", repr=False)
 
     @classmethod
     def parse(cls, name: str) -> Self | None:
@@ -36,7 +37,7 @@ class HubPath:
         return replace(self, path=str(PurePosixPath(self.path, name)))
 
     def fetch(self) -> Path:
-        return Path(hf_hub_download(self.repo, self.path, revision=self.revision))
+        return Path(hf_hub_download(self.repo, self.path, repo_type=self.kind, revision=self.revision))
 
     def is_fetched(self) -> bool:
         return isinstance(try_to_load_from_cache(self.repo, self.path, revision=self.revision), str)
@@ -46,9 +47,9 @@ class HubPath:
 
     def files(self, *, reuse: Callable[[list[str]], object] = bool) -> list[str]:
         """The names in this folder. An earlier answer that satisfies `reuse` is taken, so warm runs work offline."""
-        key = digest(repr(self))
+        key = digest(repr(self), self.kind)
         if not reuse(names := recall("listings", key) or []):
-            paths = map(PurePosixPath, list_repo_files(self.repo, revision=self.revision))
+            paths = map(PurePosixPath, list_repo_files(self.repo, repo_type=self.kind, revision=self.revision))
             names = [path.name for path in paths if path.parent == PurePosixPath(self.path)]
             remember("listings", key, names)
         return names

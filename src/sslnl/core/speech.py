@@ -1,0 +1,54 @@
+"""Speech as a corpus holds it, before any sampling: the records that every corpus layout ends in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Interval(NamedTuple):
+    """Seconds and a label. The times are NaN where the file gives the label no time of its own."""
+
+    start: float
+    end: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Tier:
+    name: str
+    intervals: list[Interval]  # the labelled ones
+    speaker: str = ""  # where the file names one apart from the tier's name
+    channel: int = 0  # from 1; 0 is the mean of all channels
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A recording, or one channel of a stretch of it."""
+
+    name: str  # a relative path with forward slashes, unique in its source
+    path: Path
+    speaker: str = ""
+    text: str = ""
+    split: str = ""
+    channel: int = 0
+    span: tuple[float, float] | None = None  # seconds; None is the whole file
+
+
+@dataclass(frozen=True)
+class Credit:
+    """Where a subset's speech came from. What is not known is empty."""
+
+    name: str
+    licence: str = ""  # as the Hub spells it, such as cc-by-4.0
+    url: str = ""
+    alignments: str = ""  # who or what made them
+    reconstructed: str = ""  # where the audio came from, if not with the set
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: Path
+    credit: Credit
+    clips: list[Clip]
+    language: str = ""  # such as nl
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,174 @@
+"""Annotation files -> each clip's word and phone tiers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from sslnl.core.errors import SslnlError, abridged, collecting, refuse
+from sslnl.core.speech import Clip, Interval, Source, Tier
+from sslnl.core.wording import count, some
+from sslnl.loaders.ctm import read_ctm
+from sslnl.loaders.elan import read_elan
+from sslnl.loaders.ifadv import Dialogue, seat_of
+from sslnl.loaders.sources import ClipFinder
+from sslnl.loaders.textgrid import read_textgrid
+from sslnl.loaders.transcripts import is_speech, plain_word
+
+Level = Literal["word", "phone"]
+LEVELS: tuple[Level, ...] = ("word", "phone")
+MAX_INTERVALS = 10_000_000  # some 200 hours
+
+_FORMATS = (".textgrid", ".eaf", ".ctm")  # where a recording has several, the first counts
+_USUAL_NAMES = {
+    "word": r"ORT-MAU|ORT|words?|woord(?:en)?|wrd",
+    "phone": r"(?<!ORT-)(?<!KAN-)(?<!KAS-)(?<!TRN-)MAU|phones?|phonemes?|phon|phn|fon(?:eem|emen)",
+}
+_AROUND_SPEAKER = ' -_@:./()[]"'
+_MOST_PHONES = 200  # a CTM with more labels than this holds words
+
+
+@dataclass
+class Alignments:
+    tiers: dict[str, dict[Level, list[Tier]]] = field(default_factory=lambda: defaultdict(dict))  # by clip name
+    notes: list[str] = field(default_factory=list)
+    maker: str = ""
+
+
+def find_alignments(source: Source, files: Mapping[str, Path], names: Mapping[Level, str | None]) -> Alignments:
+    """The TextGrid, ELAN and CTM files among `files`, matched to clips by name. `names` gives unusual tier names."""
+    found, clips = Alignments(), ClipFinder(source.clips)
+    origins: dict[tuple[str, Level], Path] = {}
+    problems: list[str] = []
+    orphans, total = [], 0
+    for name, path in ((n, p) for suffix in _FORMATS for n, p in files.items() if p.suffix.lower() == suffix):
+        with collecting(problems):
+            for recording, levels in _read(name, path, names, clips):
+                if not (clip := _only(clips.named(recording), recording, path)):
+                    orphans.append(recording)
+                    continue
+                for level, tiers in levels.items():
+                    first = origins.setdefault((clip.name, level), path)
+                    if first == path:
+                        found.tiers[clip.name][level] = tiers
+                        total += sum(len(tier.intervals) for tier in tiers)
+                    elif first.suffix.lower() == path.suffix.lower():
+                        raise SslnlError(
+                            f"{first} and {path} both align {clip.name}. Give --alignments the folder of the right one."
+                        )
+        if total > MAX_INTERVALS:
+            raise SslnlError(f"{source.folder} has over {MAX_INTERVALS:,} aligned words and phones. Give a part of it.")
+    refuse(abridged(problems), str(source.folder))
+    for level in LEVELS:
+        used = {tier.name for levels in found.tiers.values() for tier in levels.get(level, ())}
+        if names.get(level) and not used:
+            raise SslnlError(f"No tier or CTM file in {source.folder} is named {names[level]}. Check --{level}-tier.")
+    if orphans:
+        found.notes.append(f"No audio for the alignments of {count(len(orphans), 'recording')}: {some(orphans, 3)}.")
+    return found
+
+
+def own_alignments(source: Source, dialogues: Mapping[str, Dialogue]) -> Alignments:
+    """IFADV's own alignments, cut into its turns."""
+    found = Alignments(maker="IFADV's own")
+    written: dict[str, int] = defaultdict(int)
+    agreed: dict[str, int] = defaultdict(int)
+    for clip in source.clips:
+        if (seat := seat_of(clip)) and (dialogue := dialogues[seat[0]]).alignment:
+            words, phones = dialogue.aligned(clip)
+            found.tiers[clip.name] = {"word": [words], "phone": [phones]}
+            said = {plain_word(word.label) for word in words.intervals}
+            written[dialogue.name] += len(clip.text.split())
+            agreed[dialogue.name] += sum(word in said for word in clip.text.split())
+    problems = [
+        f"{dialogues[name].alignment} has only {agreed[name] / n:.0%} of the words where the transcript "
+        "has them, so one of the two does not follow the audio. Restore both from IFADV's Annotations.zip."
+        for name, n in written.items()
+        if agreed[name] < 0.7 * n
+    ]
+    refuse(problems, str(source.folder))
+    return found
+
+
+def speech_tiers(tiers: list[Tier], names: Mapping[Level, str | None], file: str) -> dict[Level, list[Tier]]:
+    """The tiers of words and of phones, each with the speaker that its name gives."""
+    levels: dict[Level, list[Tier]] = {}
+    for level in LEVELS:
+        pattern = _name_pattern(level, names.get(level))
+        own = [
+            replace(tier, speaker=tier.speaker or pattern.sub("", tier.name, count=1).strip(_AROUND_SPEAKER))
+            for tier in tiers
+            if tier.intervals and pattern.search(tier.name)
+        ]
+        # Beside a tier named just `words`, one named `word gloss` is no second speaker.
+        bare = [tier for tier in own if pattern.fullmatch(tier.name)]
+        own = bare if bare and not any(t.speaker for t in tiers) else own
+        if len({tier.speaker for tier in own}) < len(own):
+            raise SslnlError(
+                f"{file} has several tiers of {level}s for one speaker: {some(tier.name for tier in own)}. "
+                f"Name one with --{level}-tier, or rename the others."
+            )
+        if own:
+            levels[level] = own
+    if not levels and any(tier.intervals for tier in tiers):
+        raise SslnlError(
+            f"{file} has no tier of words or phones that sslnl knows, only {some(repr(t.name) for t in tiers)}. "
+            "Name them with --word-tier and --phone-tier, or give --alignments the folder that the aligner wrote."
+        )
+    return levels
+
+
+def _name_pattern(level: Level, given: str | None) -> re.Pattern[str]:
+    return re.compile(rf"(?<![^\W_])(?:{re.escape(given) if given else _USUAL_NAMES[level]})(?![^\W_])", re.IGNORECASE)
+
+
+def _read(
+    name: str, path: Path, names: Mapping[Level, str | None], clips: ClipFinder
+) -> Iterator[tuple[str, dict[Level, list[Tier]]]]:
+    """For each recording that a file annotates, its name and its tiers."""
+    if path.suffix.lower() == ".ctm":
+        yield from _ctm_tiers(name, path, names)
+    elif not clips.named(name):
+        yield name, {}
+    else:
+        tiers = read_elan(path) if path.suffix.lower() == ".eaf" else read_textgrid(path)
+        yield name, speech_tiers(tiers, names, str(path))
+
+
+def _ctm_tiers(
+    name: str, path: Path, names: Mapping[Level, str | None]
+) -> Iterator[tuple[str, dict[Level, list[Tier]]]]:
+    tokens = read_ctm(path)
+    level = _ctm_level(name, path, names, [token for own in tokens.values() for token in own])
+    from_zero = any(channel == "0" for _, channel in tokens)
+    by_recording = defaultdict(list)
+    for (recording, channel), intervals in tokens.items():
+        number = int(channel) + from_zero if channel.isdecimal() else {"A": 1, "B": 2}.get(channel.upper(), 0)
+        by_recording[recording].append(Tier(channel, intervals, channel=number))
+    for recording, tiers in by_recording.items():
+        yield recording, {level: [replace(t, speaker=f"channel {t.name}") for t in tiers] if tiers[1:] else tiers}
+
+
+def _ctm_level(name: str, path: Path, names: Mapping[Level, str | None], tokens: list[Interval]) -> Level:
+    """A CTM does not say what it holds, so its name, its folder's name or its labels must."""
+    for part in reversed(name.split("/")):
+        if len(named := [level for level in LEVELS if _name_pattern(level, names.get(level)).search(part)]) == 1:
+            return named[0]
+    labels = {token.label.partition("_")[0] for token in tokens if is_speech(token.label)}
+    if len(labels) > _MOST_PHONES or sum(len(label) > 4 for label in labels) > len(labels) / 10 or not labels:
+        return "word"
+    raise SslnlError(
+        f"Does {path} hold words or phones? Put `words` or `phones` in its name or its folder's, or give a part of "
+        "that name with --word-tier or --phone-tier."
+    )
+
+
+def _only(matches: list[Clip], recording: str, path: Path) -> Clip | None:
+    if len(matches) > 1:
+        raise SslnlError(
+            f"{path}: {recording} could be {some(clip.name for clip in matches)}. Give the recordings different "
+            "names, or put each alignment beside its audio."
+        )
+    return matches[0] if matches else None

@@ -1,0 +1,27 @@
+"""CTM files: recording, channel, start, duration and token on each line."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from sslnl.core.errors import abridged, refuse
+from sslnl.core.speech import Interval
+from sslnl.loaders.tables import read_text, to_number
+
+
+def read_ctm(path: Path) -> dict[tuple[str, str], list[Interval]]:
+    """The tokens by recording and channel, as the file names them."""
+    found, problems = defaultdict(list), []
+    for number, line in enumerate(read_text(path).splitlines(), start=1):
+        cells = line.split()
+        if not cells or cells[0].startswith(";;"):
+            continue
+        start, duration = map(to_number, cells[2:4]) if len(cells) >= 5 else (-1, -1)
+        if start >= 0 and duration >= 0:
+            found[cells[0], cells[1]].append(Interval(start, start + duration, cells[4]))
+        else:
+            problems.append(
+                f"{path}, line {number}: is not recording, channel, start, duration and token, with spaces between. "
+                "Mend it, or put ;; in front."
+            )
+    refuse(abridged(problems), str(path))
+    return dict(found)

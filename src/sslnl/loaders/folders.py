@@ -1,0 +1,46 @@
+"""Finding files in other people's folders."""
+
+import os
+import unicodedata
+from pathlib import Path
+
+from sslnl.core.about import ABOUT
+from sslnl.core.errors import SslnlError
+
+MAX_FILES = 2_000_000
+
+
+def find(folder: Path, *names: str) -> Path | None:
+    """The path under `folder` with these names, in any letter case."""
+    for name in names:
+        if not (folder / name).exists():
+            others = sorted(folder.iterdir()) if folder.is_dir() else []
+            name = next((other.name for other in others if other.name.lower() == name), name)
+        folder /= name
+    return folder if folder.exists() else None
+
+
+def files_under(folder: Path, *, ours_too: bool = False) -> dict[str, Path]:
+    """Every file by its relative name, sorted, with accents composed.
+
+    Hidden files are passed over, and so are folders further down that sslnl wrote, unless `ours_too`.
+    """
+    found: dict[str, Path] = {}
+    seen = set()
+    for root, folders, files in os.walk(folder, followlinks=True):
+        here, real = Path(root), os.path.realpath(root)
+        if real in seen or (here != folder and ABOUT in files and not ours_too):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
+        found |= {unicodedata.normalize("NFC", prefix + name): here / name for name in files if name[0] != "."}
+        if len(found) > MAX_FILES:
+            raise SslnlError(f"{folder} holds over {MAX_FILES:,} files. Give a folder further down.")
+    return dict(sorted(found.items()))
+
+
+def portable(path: str) -> str:
+    """A path from a table, with forward slashes."""
+    return path.replace("\\", "/").removeprefix("./")

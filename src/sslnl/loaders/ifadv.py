@@ -1,0 +1,167 @@
+"""The IFADV dialogues: their files, their turns and their own alignments."""
+
+import bisect
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from sslnl.core.errors import SslnlError, collecting, refuse
+from sslnl.core.speech import Clip, Credit, Interval, Source, Tier
+from sslnl.core.wording import count, some
+from sslnl.loaders.tables import read_table, read_text
+from sslnl.loaders.textgrid import read_textgrid
+from sslnl.loaders.transcripts import spoken_words
+
+CREDIT = Credit("IFADV", "agpl-3.0", "https://zenodo.org/records/14906857")
+ZENODO_RECORD = 14906857
+TURN = re.compile(r"(DVA\d+[A-Z]+)_ti-(\d+)_ch-([12])")  # dialogue, turn, channel
+SEATS = ("spreker1", "spreker2")  # on the left and the right channel
+_DIALOGUE = re.compile(r"DVA\d+[A-Z]+(?![A-Za-z])")
+_SHIFTED = ("DVA2C", "DVA12S")  # only their Shift files follow the audio
+_MAX_GAP = 0.5
+_FILLER = re.compile(r"g+|x+|m+|uh?m|kch|.")
+
+# Which chunks count decides how turns are numbered. The first way is that of an SSL-NL author's public pipeline.
+NUMBERINGS: tuple[Callable[[str], bool], ...] = (
+    lambda text: not all(_FILLER.fullmatch(word) for word in spoken_words(text).replace("-", " ").split()),
+    lambda text: bool(spoken_words(text)),
+    lambda text: True,
+)
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    name: str
+    transcript: Path
+    alignment: Path | None
+    audio: Path | None
+
+    def turns(self, counts: Callable[[str], bool] = NUMBERINGS[0]) -> list[Clip]:
+        """One speaker's chunks, joined while at most 0.5 s and no chunk of the other lies between them."""
+        turns: list[tuple[int, list[Interval]]] = []
+        for chunk, channel in self._chunks:
+            if not counts(chunk.label):
+                continue
+            if turns and turns[-1][0] == channel and chunk.start - turns[-1][1][-1].end <= _MAX_GAP:
+                turns[-1][1].append(chunk)
+            else:
+                turns.append((channel, [chunk]))
+        return [
+            Clip(
+                f"{self.name}_ti-{index}_ch-{channel}.wav",
+                self.audio or Path(),
+                text=spoken_words(" ".join(chunk.label for chunk in chunks)),
+                channel=channel,
+                span=(chunks[0].start, chunks[-1].end),
+            )
+            for index, (channel, chunks) in enumerate(turns)
+        ]
+
+    def aligned(self, turn: Clip) -> tuple[Tier, Tier]:
+        """The words and phones whose middle lies in a turn, timed from its start."""
+        start, end = turn.span or (0, 0)
+
+        def cut(tier: Tier) -> Tier:
+            first, last = (bisect.bisect(tier.intervals, 2 * t, key=lambda i: i.start + i.end) for t in (start, end))
+            return replace(
+                tier, intervals=[Interval(a - start, b - start, c) for a, b, c in tier.intervals[first:last]]
+            )
+
+        words, phones = self.alignments[turn.channel]
+        return cut(words), cut(phones)
+
+    @cached_property
+    def alignments(self) -> dict[int, tuple[Tier, Tier]]:
+        """Words and phones by channel. Each seat's name stands three times: words, pronunciations, phones."""
+        if self.alignment is None:
+            raise SslnlError(f"IFADV's alignment of {self.name} is missing: Annotations/awd/{self.name}_aligned.stg.")
+        seats = _by_seat(self.alignment, 3)
+        return {channel: (tiers[0], tiers[2]) for channel, tiers in seats.items()}
+
+    @cached_property
+    def _chunks(self) -> list[tuple[Interval, int]]:
+        seats = _by_seat(self.transcript, 1)
+        chunks = [(chunk, channel) for channel, (tier,) in seats.items() for chunk in tier.intervals]
+        return sorted(chunks, key=lambda found: (found[0].start, found[1]))
+
+
+def find_dialogues(files: Mapping[str, Path]) -> dict[str, Dialogue]:
+    """The transcribed dialogues among these files, each with the variants that follow its audio."""
+    found: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    for path in files.values():
+        if dialogue := _DIALOGUE.match(path.name):
+            found[dialogue[0], path.suffix.lower()].append(path)
+
+    def best(name: str, *suffixes: str) -> Path | None:
+        def rank(path: Path) -> tuple[bool, ...]:
+            lacks = {tag: tag not in path.stem.lower() for tag in ("shift", "corr", "original", "nodia")}
+            return (
+                name in _SHIFTED and lacks["shift"],
+                lacks["corr"],
+                lacks["shift"],
+                not lacks["original"],
+                not lacks["nodia"],
+            )
+
+        return min((path for suffix in suffixes for path in found.get((name, suffix), ())), key=rank, default=None)
+
+    def audio(name: str) -> Path | None:
+        return next(
+            (path for suffix in (".flac", ".wav") for path in found.get((name, suffix), ()) if path.stem == name), None
+        )
+
+    names = sorted({name for name, _ in found})
+    return {name: Dialogue(name, ort, best(name, ".stg"), audio(name)) for name in names if (ort := best(name, ".ort"))}
+
+
+def read_ifadv(folder: Path, dialogues: Mapping[str, Dialogue]) -> Source:
+    """The turns of every dialogue that has audio. Who sits in a seat is not in these files."""
+    heard = [dialogue for dialogue in dialogues.values() if dialogue.audio]
+    if not heard:
+        raise SslnlError(f"{folder} has IFADV's transcripts but not its audio. Unpack AudioFLAC.zip into it too.")
+    clips: list[Clip] = []
+    problems: list[str] = []
+    for dialogue in heard:
+        with collecting(problems):
+            clips += dialogue.turns()
+    refuse(problems, str(folder))
+    notes = []
+    if silent := [name for name, dialogue in dialogues.items() if not dialogue.audio]:
+        notes.append(f"Left out, for lack of audio: {count(len(silent), 'dialogue')} ({some(silent)}).")
+    if early := [d.name for d in heard if d.name in _SHIFTED and "shift" not in d.transcript.name.lower()]:
+        notes.append(f"The Shift transcript of {some(early)} is missing. In IFADV's release the others are 6 s off.")
+    return Source(folder, CREDIT, clips, language="nl", notes=tuple(notes))
+
+
+def is_seat_table(path: Path) -> bool:
+    return SEATS[0] in read_text(path)[:5000].lower()
+
+
+def read_seats(path: Path) -> dict[tuple[str, int], str]:
+    """Who speaks on each channel of each dialogue, from a table with the columns dialogue, spreker1 and spreker2."""
+    seats: dict[tuple[str, int], str] = {}
+    for row in read_table(path, ["dialogue", *SEATS]).itertuples():
+        for channel, speaker in enumerate((row.spreker1, row.spreker2), start=1):
+            if seats.setdefault((row.dialogue.upper(), channel), speaker) != speaker:
+                raise SslnlError(f"{path.name}, row {row.Index}: {row.dialogue} stands twice. Remove one row.")
+    return seats
+
+
+def seat_of(clip: Clip) -> tuple[str, int] | None:
+    """The dialogue and channel, where the clip is named as a turn."""
+    found = TURN.fullmatch(PurePosixPath(clip.name).stem)
+    return (found[1], int(found[3])) if found else None
+
+
+def _by_seat(path: Path, n: int) -> dict[int, list[Tier]]:
+    tiers = read_textgrid(path)
+    seats = {channel: [t for t in tiers if t.name.lower() == seat] for channel, seat in enumerate(SEATS, start=1)}
+    if any(len(own) != n for own in seats.values()):
+        raise SslnlError(
+            f"{path} should have {count(n, 'tier')} each for spreker1 and spreker2, but has "
+            f"{some(tier.name for tier in tiers) or 'none'}. Restore it from IFADV's Annotations.zip."
+        )
+    return seats

@@ -1,0 +1,98 @@
+"""A SOURCE's folder -> its clips, whichever corpus it is."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from sslnl.core.errors import SslnlError, abridged, refuse
+from sslnl.core.speech import Clip, Credit, Source
+from sslnl.core.wording import count, some
+from sslnl.loaders import ifadv, mls
+from sslnl.loaders.about import read_about
+from sslnl.loaders.audio import SUFFIXES
+from sslnl.loaders.folders import files_under, find, portable
+from sslnl.loaders.tables import read_table
+
+METADATA = "metadata.csv"
+
+
+def list_source(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise SslnlError(f"{folder} is not a folder. Give the folder that holds the audio.")
+    return files_under(folder)
+
+
+def read_source(folder: Path, files: Mapping[str, Path]) -> Source:
+    """IFADV or MLS where the files have their layout, and otherwise a plain folder of audio."""
+    if dialogues := ifadv.find_dialogues(files):
+        return ifadv.read_ifadv(folder, dialogues)
+    if not (audio := audio_among(files)):
+        raise SslnlError(f"{folder} holds no audio. Give a folder with WAV, FLAC, MP3 or Ogg files, at any depth.")
+    if mls.is_mls(audio):
+        return mls.read_mls(folder, audio)
+    about = read_about(folder)
+    credit = about.sources[0] if len(about.sources) == 1 else Credit(folder.resolve().name)
+    source = Source(folder, credit, [Clip(name, path) for name, path in audio.items()], about.language)
+    return with_metadata(source, table) if (table := find(folder, METADATA)) else source
+
+
+def audio_among(files: Mapping[str, Path]) -> dict[str, Path]:
+    """The recordings. One that is there in several formats counts once, in the best of them."""
+    ranked = sorted(
+        (SUFFIXES.index(suffix), name) for name, path in files.items() if (suffix := path.suffix.lower()) in SUFFIXES
+    )
+    best = {name.rpartition(".")[0]: name for _, name in reversed(ranked)}
+    return {name: files[name] for name in sorted(best.values())}
+
+
+def with_metadata(source: Source, table: Path) -> Source:
+    """The clips with the speaker, text and split that a table gives them."""
+    columns = {"speaker_id": "speaker", "text": "text", "split": "split"}
+    rows = read_table(table, ["file_name"], list(columns)).rename(columns=columns)
+    clips = ClipFinder(source.clips)
+    given: dict[str, dict[str, str]] = {}
+    problems, unknown = [], []
+    for number, cells in rows.to_dict("index").items():
+        name = cells.pop("file_name")
+        matches = clips.named(name)
+        cells = {key: value.lower() if key == "split" else value for key, value in cells.items()}
+        if len(matches) > 1:
+            problems.append(
+                f"{table.name}, row {number}: {name} could be {some(c.name for c in matches)}. Add its folder."
+            )
+        elif not matches:
+            unknown.append(name)
+        elif given.setdefault(matches[0].name, cells) != cells:
+            problems.append(f"{table.name}, row {number}: an earlier row says otherwise of {name}. Remove one.")
+    if not given and not problems:
+        problems.append(f"{table.name} names none of the recordings, such as {source.clips[0].name}. Check file_name.")
+    refuse(abridged(problems), table.name)
+    notes = [f"{table.name} lists {count(len(unknown), 'recording')} not found: {some(unknown, 3)}."] * bool(unknown)
+    return replace(
+        source,
+        clips=[replace(clip, **given.get(clip.name, {})) for clip in source.clips],  # type: ignore[arg-type]
+        notes=(*source.notes, *notes),
+    )
+
+
+class ClipFinder:
+    """Finds the clips that a name in a table, or an annotation file's name, can mean."""
+
+    def __init__(self, clips: list[Clip]) -> None:
+        self._by_stem: dict[str, list[Clip]] = {}
+        for clip in clips:
+            self._by_stem.setdefault(PurePosixPath(clip.name).stem.lower(), []).append(clip)
+
+    def named(self, name: str) -> list[Clip]:
+        """Those with this file name, whatever the extension, whose folders agree with it furthest."""
+        path = PurePosixPath(portable(name).lower())
+        clips = self._by_stem.get(path.name) or self._by_stem.get(path.stem, [])
+
+        def agreement(clip: Clip) -> tuple[bool, bool, int]:
+            own = PurePosixPath(clip.name.lower()).parent
+            pairs = zip(own.parts[::-1], path.parent.parts[::-1], strict=False)
+            exact = clip.name.rpartition(".")[0] in (portable(name), portable(name).rpartition(".")[0])
+            return exact, own == path.parent, next((i for i, (a, b) in enumerate([*pairs, ("", "/")]) if a != b))
+
+        best = max(map(agreement, clips), default=None) if len(clips) > 1 else None
+        return [clip for clip in clips if best is None or agreement(clip) == best]

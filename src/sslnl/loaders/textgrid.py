@@ -1,0 +1,120 @@
+"""Praat TextGrids in the long, short and chronological text forms.
+
+All three are a run of numbers and quoted strings, with words between them that mean nothing. Reading
+them as that run, with every count checked, is what tells a whole file from one that was cut short.
+"""
+
+import re
+from pathlib import Path
+
+from sslnl.core.errors import SslnlError
+from sslnl.core.speech import Interval, Tier
+from sslnl.loaders.tables import read_text
+
+_VALUE = re.compile(
+    r'![^\r\n]*|\[[^\]\r\n"]*\]|[A-Za-z_]\w*'  # a comment, an index or a word
+    r'|("[^"]*(?:""[^"]*)*"|"|[-+]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?)'
+)
+_CHRONOLOGICAL = "Praat chronological TextGrid text file"
+_SAVE_AGAIN = "Open it in Praat and choose Save > Save as text file."
+_END_TOLERANCE = 0.001
+
+
+def read_textgrid(path: Path) -> list[Tier]:
+    """The interval tiers, in order. Names may repeat."""
+    with path.open("rb") as file:
+        if file.read(12) == b"ooBinaryFile":
+            raise SslnlError(f"{path} is a binary TextGrid. {_SAVE_AGAIN}")
+    return parse_textgrid(read_text(path), str(path))
+
+
+def parse_textgrid(text: str, name: str) -> list[Tier]:
+    values = _Values(text, name)
+    if values.peek() == f'"{_CHRONOLOGICAL}"':
+        values.text()
+        tiers = _chronological(values)
+    elif (values.peek() or "").startswith('"ooTextFile') and values.text() and values.text() == "TextGrid":
+        tiers = _by_tier(values)
+    else:
+        raise SslnlError(f"{name} is not a TextGrid. {_SAVE_AGAIN}")
+    if values.peek():
+        raise values.error("holds more than its counts of tiers and intervals say")
+    return [Tier(tier.name, [interval for interval in tier.intervals if interval.label]) for tier in tiers]
+
+
+class _Values:
+    def __init__(self, text: str, name: str) -> None:
+        self.source, self.name, self.at = text, name, 0
+        self.values: list[str] = list(filter(None, _VALUE.findall(text)))
+
+    def peek(self) -> str | None:
+        return self.values[self.at] if self.at < len(self.values) else None
+
+    def text(self) -> str:
+        return self._take(quoted=True)[1:-1].replace('""', '"').strip()
+
+    def number(self) -> float:
+        return float(self._take(quoted=False).replace(",", "."))
+
+    def count(self) -> int:
+        if not (n := self.number()).is_integer() or n < 0:
+            raise self.error(f"has {n:g} where a count belongs")
+        return int(n)
+
+    def interval(self) -> Interval:
+        start, end = self.number(), self.number()
+        if end < start:
+            raise self.error(f"has an interval that runs back from {start:g} to {end:g} s")
+        return Interval(start, end, self.text())
+
+    def tier(self) -> tuple[Tier | None, float]:
+        """A tier's head: the tier, or None if it holds points, and its end time."""
+        if (kind := self.text()) not in ("IntervalTier", "TextTier"):
+            raise self.error(f"has {kind[:30]!r} where a tier should begin, so a count of intervals is wrong")
+        name, _, end = self.text(), self.number(), self.number()
+        return Tier(name, []) if kind == "IntervalTier" else None, end
+
+    def entry(self, tier: Tier | None) -> None:
+        if tier:
+            tier.intervals.append(self.interval())
+        else:
+            self.number(), self.text()
+
+    def error(self, fault: str) -> SslnlError:
+        places = [found.start() for found in _VALUE.finditer(self.source) if found[1]]
+        line = len(self.source[: places[min(self.at, len(places) - 1)] + 1].splitlines())
+        return SslnlError(f"{self.name}, line {line}: {fault}. Restore the file from its source, or mend it there.")
+
+    def _take(self, *, quoted: bool) -> str:
+        value = self.peek()
+        if value is None or value == '"':
+            raise self.error("the file is cut short")
+        if (value[0] == '"') != quoted:
+            wanted = "a label or a new tier" if quoted else "a number"
+            raise self.error(f"has {value[:30]} where {wanted} belongs, so a count or a quote is wrong")
+        self.at += 1
+        return value
+
+
+def _by_tier(values: _Values) -> list[Tier]:
+    values.number(), values.number()
+    tiers = []
+    for _ in range(0 if "<absent>" in values.source and not values.peek() else values.count()):
+        tier, _ = values.tier()
+        for _ in range(values.count()):
+            values.entry(tier)
+        tiers.append(tier)
+    return [tier for tier in tiers if tier]
+
+
+def _chronological(values: _Values) -> list[Tier]:
+    values.number(), values.number()
+    heads = [values.tier() for _ in range(values.count())]
+    while values.peek():
+        if not 1 <= (number := values.count()) <= len(heads):
+            raise values.error(f"names tier {number}, but has {len(heads)}")
+        values.entry(heads[number - 1][0])
+    # This form has no counts, but Praat's intervals always reach the end of their tier.
+    if any(tier and (not tier.intervals or tier.intervals[-1].end < end - _END_TOLERANCE) for tier, end in heads):
+        raise values.error("the file is cut short")
+    return [tier for tier, _ in heads if tier]

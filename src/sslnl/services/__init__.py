@@ -1,0 +1,1 @@
+"""Clients for Zenodo and WebMAUS, on one HTTP set-up."""

@@ -1,0 +1,86 @@
+"""Forced alignment by WebMAUS, of the Bavarian Archive for Speech Signals."""
+
+import os
+import time
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
+
+from sslnl.core.errors import SslnlError
+from sslnl.core.progress import log
+from sslnl.services.http import UnreachableError, reaching, request
+
+TERMS = """\
+WebMAUS is a service of the Bavarian Archive for Speech Signals (BAS) in Munich. In short, it is for
+non-profit research by members of academic institutions, and uploads are deleted within 24 hours.
+Read its terms: https://clarin.phonetik.uni-muenchen.de/BASWebServices/help/termsOfUsage
+You must be allowed to pass these people's voices on. Cite Kisler, Reichel and Schiel (2017)."""
+
+BUSY_PAUSE, GARBLED_PAUSE = 20.0, 2.0  # seconds
+_MAX_WAIT, _MAX_JOB = 3600, 1800
+_TRIES = 3
+_AGAIN = "Run the same command again: what is aligned is not sent twice."
+
+
+def address() -> str:
+    default = "https://clarin.phonetik.uni-muenchen.de/BASWebServices/services"
+    return (os.environ.get("SSLNL_WEBMAUS_URL") or default).rstrip("/")
+
+
+def align(wav: bytes, text: str, language: str) -> str:
+    """The TextGrid for a recording and its transcript. The upload carries no file name of the user's.
+
+    Raises UnreachableError where the service is at fault, and SslnlError where it refuses this recording.
+    """
+    files = {"SIGNAL": ("speech.wav", wav, "audio/wav"), "TEXT": ("speech.txt", text.encode(), "text/plain")}
+    fields = {"PIPE": "G2P_MAUS_PHO2SYL", "LANGUAGE": language, "OUTFORMAT": "TextGrid", "PRESEG": "true"}
+    for attempt in range(_TRIES):
+        time.sleep(GARBLED_PAUSE * attempt)
+        _wait_for_room()
+        with reaching("WebMAUS", _AGAIN):
+            response = request("POST", f"{address()}/runPipeline", files=files, data=fields, timeout=_MAX_JOB)
+        if response.is_error:
+            raise SslnlError(f"WebMAUS refused it with HTTP status {response.status_code}.")
+        if (answer := _parsed(response.content)) is not None:
+            return _result(answer)
+    raise UnreachableError(f"WebMAUS answers with something that is not its usual XML. Is it down? {_AGAIN}")
+
+
+def _wait_for_room() -> None:
+    """At load 2 the service asks not to be sent anything."""
+    started, told = time.monotonic(), False
+    while True:
+        with reaching("WebMAUS", _AGAIN):
+            load = request("GET", f"{address()}/getLoadIndicator").raise_for_status().text.strip()
+        if load in ("0", "1"):
+            return
+        if load != "2" or time.monotonic() - started > _MAX_WAIT:
+            state = "has been fully loaded for an hour" if load == "2" else "does not say how loaded it is"
+            raise UnreachableError(f"WebMAUS {state}. {_AGAIN}")
+        if not told:
+            log.warning("WebMAUS is fully loaded. Waiting for room.")
+            told = True
+        time.sleep(BUSY_PAUSE)
+
+
+def _parsed(body: bytes) -> ElementTree.Element | None:
+    try:
+        answer = ElementTree.fromstring(body)
+    except ElementTree.ParseError:
+        return None
+    return answer if answer.tag == "WebServiceResponseLink" else None
+
+
+def _result(answer: ElementTree.Element) -> str:
+    """A failure comes with HTTP 200 too."""
+    success, link, output, warnings = (
+        " ".join(answer.findtext(name, "").split()) for name in ("success", "downloadLink", "output", "warnings")
+    )
+    if success != "true" or not link:
+        raise SslnlError(f"WebMAUS failed: {(output or warnings or 'it gave no reason')[-300:]}")
+    if urlsplit(link).hostname != urlsplit(address()).hostname:
+        raise SslnlError(f"WebMAUS points to another host for the result ({urlsplit(link).hostname}).")
+    with reaching("WebMAUS", _AGAIN):
+        response = request("GET", link)
+    if response.is_error:
+        raise SslnlError(f"WebMAUS gave HTTP status {response.status_code} for the result.")
+    return response.content.decode("utf-8-sig", errors="replace")

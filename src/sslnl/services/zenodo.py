@@ -1,0 +1,107 @@
+"""Downloads from Zenodo."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import FileLock
+from rich import filesize
+
+from sslnl.core.cache import cache_path, recall, remember
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import check_free_space, digest, stamp
+from sslnl.core.progress import log
+from sslnl.services.http import UnreachableError, download, reaching, request
+
+_LICENCES = {"cc-zero": "cc0-1.0", "mit-license": "mit", "apache2.0": "apache-2.0"}  # Zenodo's spelling -> the Hub's
+
+
+@dataclass(frozen=True)
+class File:
+    record: int
+    name: str
+    size: int
+    md5: str
+
+    def fetch(self) -> Path:
+        """The file in the cache, checked against its checksum. A download that was cut goes on where it stopped."""
+        folder = cache_path("zenodo", str(self.record), digest(self.name, self.md5)[:16])
+        folder.mkdir(parents=True, exist_ok=True)
+        path = folder / Path(self.name.replace("\\", "/")).name.lstrip(".")
+        with FileLock(folder / ".lock"):
+            if not self._is_whole(path):
+                self._download(partial := folder / ".partial")
+                partial.replace(path)
+        return path
+
+    def _download(self, partial: Path) -> None:
+        url = f"{_api()}/records/{self.record}/files/{quote(self.name, safe='')}/content"
+        log.warning(f"Fetching {self.name} ({filesize.decimal(self.size)}) from Zenodo record {self.record}.")
+        for _ in range(2):  # the second time from the start, in case the part that was kept is at fault
+            partial.touch()
+            with partial.open("r+b") as file, reaching("Zenodo", _by_hand(self.record)):
+                if file.seek(0, os.SEEK_END) > self.size:
+                    file.truncate(file.seek(0))
+                check_free_space(partial.parent, self.size - file.tell(), self.name)
+                download(url, file, self.size, self.name)
+            if self._is_whole(partial):
+                return
+            partial.unlink()
+        raise SslnlError(
+            f"{self.name} from Zenodo record {self.record} does not match its checksum, so it was thrown away. "
+            "Try again later, or on another network."
+        )
+
+    def _is_whole(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        key = digest(self.md5, str(path.parent), stamp(path))
+        if not recall("checksums", key):
+            with path.open("rb") as file:
+                if hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest() != self.md5:
+                    return False
+            remember("checksums", key, True)
+        return True
+
+
+@dataclass(frozen=True)
+class Record:
+    id: int  # of the version, where a concept's id was asked for
+    licence: str
+    files: list[File]
+
+
+def find_record(number: int) -> Record:
+    """A published record. Its files never change, so Zenodo is asked once."""
+    key = digest(_api(), number)
+    if not (answer := recall("records", key)):
+        with reaching("Zenodo", _by_hand(number)):
+            response = request("GET", f"{_api()}/records/{number}")
+            if response.status_code == 404:  # seen for the ids of concepts
+                response = request("GET", f"{_api()}/records/{number}/versions/latest")
+            response.raise_for_status()
+        try:
+            _record(answer := response.json())
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise UnreachableError(f"Zenodo's answer for record {number} lists no files. {_by_hand(number)}") from error
+        remember("records", key, answer)
+    return _record(answer)
+
+
+def _record(answer: dict[str, Any]) -> Record:
+    number, licence = int(answer["id"]), (answer["metadata"].get("license") or {}).get("id", "")
+    files = [File(number, f["key"], int(f["size"]), f["checksum"].removeprefix("md5:")) for f in answer["files"]]
+    if not files:
+        raise ValueError("no files")
+    return Record(number, _LICENCES.get(licence, licence), files)
+
+
+def _api() -> str:
+    return (os.environ.get("SSLNL_ZENODO_URL") or "https://zenodo.org/api").rstrip("/")
+
+
+def _by_hand(number: int) -> str:
+    return f"Run the same command again to go on, or download https://zenodo.org/records/{number} by hand."
