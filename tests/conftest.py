@@ -1,4 +1,8 @@
 import os
+import subprocess
+import sys
+import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -7,10 +11,44 @@ from made_up import save_model, write_set
 REAL_DATA = Path(os.environ.get("SSLNL_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 
 
+# datasets and evaluate read these when they are imported.
+_LIBRARY_CACHES = tempfile.TemporaryDirectory()
+for _name in ("HF_DATASETS_CACHE", "HF_METRICS_CACHE", "HF_MODULES_CACHE"):
+    os.environ[_name] = os.path.join(_LIBRARY_CACHES.name, _name.lower())
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SSLNL_CACHE", str(tmp_path / "cache"))
+    for service in ("SSLNL_ZENODO_URL", "SSLNL_WEBMAUS_URL"):  # no test can reach the real ones
+        monkeypatch.setenv(service, "none://")
+    for copy in ("SSLNL_MLS", "SSLNL_IFADV"):
+        monkeypatch.delenv(copy, raising=False)
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def no_pauses(monkeypatch):
+    """The pauses that were asked for, none of which is taken."""
+    monkeypatch.setattr(time, "sleep", (pauses := []).append)
+    return pauses
+
+
+@pytest.fixture
+def run(tmp_path):
+    """The command, or with `python=True` a program, in a process of its own."""
+
+    def run(*arguments, status=0, python=False, typed="", cwd=tmp_path, **environment):
+        command = [sys.executable, *(["-c"] if python else ["-m", "sslnl"]), *map(str, arguments)]
+        settings = os.environ | {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_OFFLINE": "0", "PYTHONUTF8": "1"}
+        done = subprocess.run(
+            command, cwd=cwd, env=settings | environment, input=typed, capture_output=True, encoding="utf-8"
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
+
+from loopback import QuietHandler, listening
 
 COMMIT = "c0ffee" + "0" * 34
 
@@ -15,11 +15,11 @@ COMMIT = "c0ffee" + "0" * 34
 def serving(root):
     """Serve `root/owner/name` as repos, each with the revisions main, v1 and COMMIT. Yields the address."""
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_GET(self):
             path = unquote(urlsplit(self.path).path)
-            listing = re.fullmatch(r"/api/models/([^/]+/[^/]+)/tree/([^/]+)(/.*)?", path)
-            found = listing or re.fullmatch(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.*)", path)
+            listing = re.fullmatch(r"/api/(?:models|datasets)/([^/]+/[^/]+)/tree/([^/]+)(/.*)?", path)
+            found = listing or re.fullmatch(r"(?:/datasets)?/([^/]+/[^/]+)/resolve/([^/]+)/(.*)", path)
             if not found or not (repo := root / found[1]).is_dir():
                 self.reply(404, **{"X-Error-Code": "RepoNotFound"})
             elif found[2] not in ("main", "v1", COMMIT):
@@ -39,17 +39,7 @@ def serving(root):
         do_HEAD = do_GET
 
         def reply(self, status, body=b"", **headers):
-            self.send_response(status)
-            usual = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest(), "Content-Length": len(body)}
-            for name, value in (usual | headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body * (self.command == "GET"))
+            super().reply(status, body, **{"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest()} | headers)
 
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with listening(Handler) as address:
+        yield address

@@ -1,30 +1,15 @@
 """The command, in a process of its own."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from loopback_hub import COMMIT, serving
 from made_up import set_cells
 
 import sslnl
-
-
-@pytest.fixture
-def run(tmp_path):
-    def run(*arguments, status=0, **environment):
-        command = [sys.executable, "-m", "sslnl", *map(str, arguments)]
-        settings = {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_OFFLINE": "0", "PYTHONUTF8": "1", **environment}
-        done = subprocess.run(command, cwd=tmp_path, env=os.environ | settings, capture_output=True, encoding="utf-8")
-        assert "Traceback" not in done.stderr
-        assert done.returncode == status, done.stderr
-        return done
-
-    return run
 
 
 def test_import_and_help_load_nothing_heavy():

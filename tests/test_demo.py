@@ -6,11 +6,11 @@ from made_up import write_vectors
 import sslnl
 from sslnl.core.measures import MEASURES
 from sslnl.sslnl_dataset import demo, dutch
-from sslnl.sslnl_dataset.folder import read_folder
+from sslnl.sslnl_dataset.sources import open_set
 
 
 def test_the_demo_serves_every_measure_and_is_always_called_synthetic(tmp_path, caplog):
-    corpus = read_folder(sslnl.demo())
+    corpus = open_set(sslnl.demo())
     assert corpus.vectors == demo.TEXT_ENCODER
     assert len({recording.digest for recording in corpus.recordings.values()}) == 230
     assert set(corpus.tokens.query("table == 'phone'")["label"]) == set(dutch.IPA) - {"g"}
@@ -29,9 +29,9 @@ def test_the_demo_serves_every_measure_and_is_always_called_synthetic(tmp_path, 
 
 
 def test_the_demo_is_the_same_each_time(tmp_path, monkeypatch):
-    first = read_folder(sslnl.demo()).about()
+    first = open_set(sslnl.demo()).about()
     monkeypatch.setenv("SSLNL_CACHE", str(tmp_path / "another"))
-    assert read_folder(sslnl.demo()).about() == first
+    assert open_set(sslnl.demo()).about() == first
 
 
 def test_an_unknown_voice_is_refused_and_leaves_no_demo(monkeypatch, cache):

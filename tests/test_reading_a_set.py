@@ -10,16 +10,16 @@ from sslnl import SslnlError
 from sslnl.core.corpus import Contrasts
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.contrasts import choose_contrasts, read_contrasts
-from sslnl.sslnl_dataset.folder import read_folder
+from sslnl.sslnl_dataset.sources import open_set
 
 
 def tokens_of(folder, table, **options):
-    tokens = read_folder(folder, **options).tokens
+    tokens = open_set(folder, **options).tokens
     return tokens[tokens["table"] == table]
 
 
 def test_labels_and_speakers_stay_as_written(data):
-    tokens = read_folder(data).tokens
+    tokens = open_set(data).tokens
     assert set(tokens["label"]) == {*PHONES, *WORDS}
     assert set(tokens["group"]) == {f"00{i}" for i in range(7)}
     assert not tokens["within"].any()
@@ -50,9 +50,9 @@ SAVED_AS = {
 
 @pytest.mark.parametrize("form", SAVED_AS)
 def test_a_table_reads_the_same_however_it_was_saved(data, form):
-    clean, path = read_folder(data).tokens, table_path(data, "word-rsa")
+    clean, path = open_set(data).tokens, table_path(data, "word-rsa")
     path.write_bytes(SAVED_AS[form](path.read_text("utf-8")))
-    pd.testing.assert_frame_equal(read_folder(data).tokens.drop(columns="row"), clean.drop(columns="row"))
+    pd.testing.assert_frame_equal(open_set(data).tokens.drop(columns="row"), clean.drop(columns="row"))
 
 
 def test_file_names_with_spaces_accents_and_other_case(data):
@@ -74,7 +74,7 @@ def test_all_problems_are_listed_at_once(data):
     }  # fmt: skip
     set_cells(data, cells)
     with pytest.raises(SslnlError) as raised:
-        read_folder(data, fitted=["phone"])
+        open_set(data, fitted=["phone"])
     expected = [
         "phone_annotations.csv, row 2: ends at 910 s, but audio/s0-0.wav lasts 1.00 s. Are the times in milliseconds",
         "row 3: start_time is 'soon'",
@@ -100,7 +100,7 @@ def test_many_problems_of_one_kind_do_not_bury_another(data):
     edit(data, lambda rows: rows.assign(end_time=rows["end_time"].astype(float) * 1000))
     (data / "audio/s6-1.wav").unlink()
     with pytest.raises(SslnlError, match=r"(?s)s6-1.wav does not exist.*And 370 more like this") as raised:
-        read_folder(data)
+        open_set(data)
     assert len(raised.value.problems) == 21
 
 
@@ -119,18 +119,18 @@ def test_many_problems_of_one_kind_do_not_bury_another(data):
 def test_an_ambiguous_table_is_refused(data, change, message):
     table_path(data).write_text(change(table_path(data).read_text("utf-8")), "utf-8")
     with pytest.raises(SslnlError, match=message):
-        read_folder(data)
+        open_set(data)
 
 
 def test_a_row_without_a_split_is_refused_whatever_the_case_of_its_subset(data):
     set_cells(data, {(2, "subset"): "TONES", (2, "split"): ""})
     with pytest.raises(SslnlError, match="row 2: split is ''"):
-        read_folder(data)
+        open_set(data)
 
 
 def test_a_folder_without_tables_is_refused(tmp_path):
     with pytest.raises(SslnlError, match="holds no evaluation set"):
-        read_folder(tmp_path)
+        open_set(tmp_path)
 
 
 def test_speakers_come_from_the_phone_table_and_the_split_from_the_seed(data):
@@ -142,7 +142,7 @@ def test_speakers_come_from_the_phone_table_and_the_split_from_the_seed(data):
     assert not words["within"].any()
     assert words["split"].equals(tokens_of(data, "word-clustering")["split"])
     assert not words["split"].equals(tokens_of(data, "word-clustering", seed=1)["split"])
-    assert [note.text[:22] for note in read_folder(data).notes] == ["The speakers of 140 to", "The split was made by "]
+    assert [note.text[:22] for note in open_set(data).notes] == ["The speakers of 140 to", "The split was made by "]
 
 
 def rename_audio(data, name_for):
@@ -197,16 +197,16 @@ def test_one_long_recording_is_grouped_by_stretches(tmp_path):
 def test_oddities_are_noted(data):
     soundfile.write(data / "audio/s0-0.wav", np.zeros(16_000), 16_000)
     edit(data, lambda rows: pd.concat([rows, rows.tail(2)]), "phone")
-    notes = " ".join(note.text for note in read_folder(data).notes if note.table == "phone")
+    notes = " ".join(note.text for note in open_set(data).notes if note.table == "phone")
     assert "repeated by 2 rows" in notes
     assert "entirely silent: audio/s0-0.wav" in notes
 
 
 def test_a_set_with_the_official_subsets_defaults_to_fasttext(data):
     edit(data, lambda rows: rows.assign(subset=np.where(rows["audio_filepath"].str.endswith("0.wav"), "MLS", "IFADV")))
-    assert read_folder(data).vectors.endswith("words.vec")
+    assert open_set(data).vectors.endswith("words.vec")
     (data / "words.vec").unlink()
-    assert read_folder(data).vectors == "facebook/fasttext-nl-vectors"
+    assert open_set(data).vectors == "facebook/fasttext-nl-vectors"
 
 
 def test_a_contrast_counts_once_and_keeps_its_case(tmp_path):

@@ -174,7 +174,6 @@ def test_a_collapsed_layer_has_no_row_and_a_reason(data, tmp_path, caplog):
         ({"out": f"{__file__}/results"}, "test_score.py is not a folder that you can write to"),
         ({"seed": -1}, "seed is -1"),
         ({"data": "absent"}, "absent is not a folder"),
-        ({"data": "sslnl"}, "does not download the official"),
         ({"measures": "word_rsa"}, "(?s)Nothing could be scored.*give --vectors"),
     ],
 )

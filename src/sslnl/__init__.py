@@ -7,21 +7,31 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from sslnl.api.align import align
+    from sslnl.api.build import build
+    from sslnl.api.export import export
     from sslnl.api.extract import extract
     from sslnl.api.report import report
     from sslnl.api.score import score
     from sslnl.core.csv_files import read_csv
+    from sslnl.hub.callback import SslnlCallback
+    from sslnl.hub.metrics import SslnlAbx, SslnlProbe, SslnlRsa, SslnlSilhouette
+    from sslnl.hub.register import register
     from sslnl.sslnl_dataset.demo import demo
 
-__all__ = ["SslnlError", "__version__", "demo", "extract", "read_csv", "report", "score"]
+__all__ = [
+    "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
+    "align", "build", "demo", "export", "extract", "read_csv", "register", "report", "score",
+]  # fmt: skip
 
 # Imported on first use, so that `import sslnl` and `sslnl --help` are instant.
 _HOMES = {
+    **{command: f"sslnl.api.{command}" for command in ("align", "build", "export", "extract", "report", "score")},
+    **dict.fromkeys(("SslnlAbx", "SslnlProbe", "SslnlRsa", "SslnlSilhouette"), "sslnl.hub.metrics"),
+    "SslnlCallback": "sslnl.hub.callback",
     "demo": "sslnl.sslnl_dataset.demo",
-    "extract": "sslnl.api.extract",
     "read_csv": "sslnl.core.csv_files",
-    "report": "sslnl.api.report",
-    "score": "sslnl.api.score",
+    "register": "sslnl.hub.register",
 }
 
 

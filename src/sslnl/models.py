@@ -1,7 +1,10 @@
 """A MODEL's name -> a loaded model."""
 
+import os
 import re
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,38 +13,58 @@ from sslnl.core.model_record import UNTRAINED, ModelRecord
 from sslnl.core.wording import some
 from sslnl.encoders.architectures import ARCHITECTURES, layer_names
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
+from sslnl.encoders.embeddings import vector_folder
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.protocol import Encoder
 
 
 @dataclass(frozen=True)
 class Model:
-    """A model that has been found and checked. Its weights are read by `load`."""
+    """A model that has been found and checked. Its weights are read by `loaded`."""
 
     name: str
     layers: tuple[str, ...]
-    checkpoint: Checkpoint | None = None  # None for mfcc
+    checkpoint: Checkpoint | None = None  # None for mfcc and for a model in memory
     config: dict[str, Any] = field(default_factory=dict)
     preprocessor: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    in_memory: Any = None  # the caller's own encoder
+    cached: bool = True  # False for weights that will not come again, as during training
+
+    @contextmanager
+    def loaded(self, *, device: str | None = None, seed: int = 0) -> Iterator[tuple[Encoder, ModelRecord]]:
+        """`load`, for one use. It keeps the caller's random state, and leaves no vectors that are of no later use."""
+        with ExitStack() as stack:
+            if self.in_memory is not None:
+                from sslnl.encoders.in_memory import random_state_kept
+
+                stack.enter_context(random_state_kept())
+            encoder, record = self.load(device=device, seed=seed)
+            if not encoder.cached:
+                stack.callback(shutil.rmtree, vector_folder(encoder), ignore_errors=True)
+            yield encoder, record
 
     def load(self, *, device: str | None = None, seed: int = 0) -> tuple[Encoder, ModelRecord]:
-        if self.checkpoint is None:
+        if self.checkpoint is None and self.in_memory is None:
             return MfccEncoder(), ModelRecord(MfccEncoder.key, self.name, "mfcc", list(self.layers))
-        from sslnl.encoders.pretrained import load_encoder  # brings in torch, which takes seconds
+        from sslnl.encoders.in_memory import encoder_of  # these bring in torch, which takes seconds
+        from sslnl.encoders.pretrained import load_encoder
 
         untrained_seed = seed if self.name.startswith(UNTRAINED) else None
-        hub = self.checkpoint.hub
-        encoder = load_encoder(
-            self.checkpoint, self.config, self.preprocessor, device=device, untrained_seed=untrained_seed
-        )
+        hub = self.checkpoint and self.checkpoint.hub
+        if self.checkpoint is None:
+            encoder = encoder_of(self.in_memory, self.preprocessor, device=device, cached=self.cached)
+        else:
+            encoder = load_encoder(
+                self.checkpoint, self.config, self.preprocessor, device=device, untrained_seed=untrained_seed
+            )
         return encoder, ModelRecord(
             id=encoder.identity,
             given_as=self.name,
             architecture=self.config["model_type"],
             layers=list(self.layers),
             weights_digest=encoder.weights,
-            path=None if hub else str(self.checkpoint.folder),
+            path=str(self.checkpoint.folder) if self.checkpoint and not hub else None,
             revision=hub.revision if hub else None,
             untrained_seed=untrained_seed,
             normalised=getattr(encoder.extractor, "do_normalize", None),
@@ -50,7 +73,7 @@ class Model:
         )
 
 
-def find_models(names: Sequence[str]) -> list[Model]:
+def find_models(names: Sequence[Any]) -> list[Model]:
     """Check every name before any model runs, and list all that are wrong."""
     if not names:
         raise SslnlError("Name at least one model, such as facebook/wav2vec2-base-960h or mfcc.")
@@ -63,7 +86,13 @@ def find_models(names: Sequence[str]) -> list[Model]:
     return models
 
 
-def find_model(name: str) -> Model:
+def find_model(model: Any, *, feature_extractor: Any = None) -> Model:
+    """By its name or path, or in memory. Only the latter can be given a `feature_extractor`."""
+    if not isinstance(model, str | os.PathLike):
+        return _in_memory(model, feature_extractor)
+    if feature_extractor is not None:
+        raise SslnlError("feature_extractor= is for a model in memory. A checkpoint brings its own: leave it out.")
+    name = os.fspath(model)
     if name == "mfcc":
         return Model(name, MfccEncoder.layers)
     source = name.removeprefix(UNTRAINED)
@@ -111,10 +140,27 @@ def _expand(item: str) -> list[str]:
     return [f"T{block}" if block else "embeds" for block in blocks] or [item]
 
 
-def _preprocessor(checkpoint: Checkpoint, config: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
+def _in_memory(model: Any, extractor: Any) -> Model:
+    from sslnl.encoders.in_memory import block_count, speech_encoder_in  # brings in torch
+
+    base = speech_encoder_in(model)
+    config, origin = base.config.to_dict(), base.config.name_or_path
+    preprocessor, notes = _preprocessor(None, config)
+    if extractor is not None:
+        if not hasattr(extractor := getattr(extractor, "feature_extractor", extractor), "sampling_rate"):
+            raise SslnlError("feature_extractor= must be a transformers feature extractor or processor for audio.")
+        preprocessor, notes = extractor.to_dict(), ()
+    elif origin:
+        with suppress(SslnlError):
+            preprocessor, notes = _preprocessor(find_checkpoint(origin), config)
+    name = f"{os.path.basename(origin.rstrip('/')) or type(model).__name__} (in memory)"
+    return Model(name, layer_names(block_count(base)), None, config, preprocessor, notes, in_memory=base)
+
+
+def _preprocessor(checkpoint: Checkpoint | None, config: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The feature extractor's settings, and a note where they had to be assumed."""
-    settings = checkpoint.read_json("preprocessor_config.json")
-    if settings is None:
+    settings = checkpoint.read_json("preprocessor_config.json") if checkpoint else None
+    if checkpoint and settings is None:
         processor = checkpoint.read_json("processor_config.json") or {}
         settings = processor.get("feature_extractor") or processor.get("audio_processor")
     if settings is not None:

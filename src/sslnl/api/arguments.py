@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
 from sslnl.core.errors import SslnlError
 
 Name = str | os.PathLike[str]
 
 
-def flatten(items: Iterable[Name | Iterable[Name]]) -> list[str]:
-    """Names given one by one, or as a list."""
-    return [os.fspath(name) for item in items for name in ([item] if isinstance(item, str | os.PathLike) else item)]
+def flatten(items: Iterable[Any]) -> list[Any]:
+    """Names or models given one by one, or as a list. Paths become text."""
+    flat = (
+        one for item in items for one in (item if isinstance(item, Iterable) and not isinstance(item, str) else [item])
+    )
+    return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in flat]
 
 
 def listed(value: str | int | Iterable[str | int] | None) -> list[str] | None:

@@ -1,10 +1,9 @@
 """`sslnl extract`."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import Any, NamedTuple, get_args
 
 import pandas as pd
 
@@ -20,9 +19,7 @@ from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Frames
 from sslnl.loaders.audio import read_audio
 from sslnl.models import choose_layers, find_model
-from sslnl.reporting.notes import SYNTHETIC
-from sslnl.sslnl_dataset.folder import read_folder
-from sslnl.sslnl_dataset.sources import data_folder
+from sslnl.sslnl_dataset.sources import Data, data_name, open_set
 
 _COLUMNS = [
     "table",
@@ -44,9 +41,9 @@ class Extraction(NamedTuple):
 
 
 def extract(
-    model: Name,
+    model: Any,
     *,
-    data: Name = "sslnl",
+    data: Data = "sslnl",
     layers: str | int | Iterable[str | int] | None = None,
     pooling: Pooling = "mean",
     seed: int = 0,
@@ -61,28 +58,27 @@ def extract(
     check_seed(seed)
     if pooling not in get_args(Pooling):
         raise SslnlError(f"There is no pooling {pooling}. Choose mean or max.")
-    found, folder = find_model(os.fspath(model)), None if out is None else Path(out).expanduser()
+    found, folder = find_model(model), None if out is None else Path(out).expanduser()
     chosen = list(choose_layers([found], listed(layers))[0])
     if folder:
         check_extraction_folder(folder, chosen)
-    corpus = read_folder(data_folder(data), seed=seed)
+    corpus = open_set(data, seed=seed)
     tokens = corpus.tokens[_COLUMNS].reset_index(drop=True)
 
-    encoder, record = found.load(device=device, seed=seed)
-    the_set = corpus.about()
-    contents = digest(record.id, the_set, tokens.to_dict("list"), pooling)
-    if folder:
-        check_extraction_folder(folder, chosen, contents)
-    embeddings = embed(encoder, corpus, read_audio, tables=TABLES, layers=chosen, name=found.name, pooling=pooling)
+    with found.loaded(device=device, seed=seed) as (encoder, record):
+        the_set = corpus.about()
+        contents = digest(record.id, the_set, tokens.to_dict("list"), pooling)
+        if folder:
+            check_extraction_folder(folder, chosen, contents)
+        embeddings = embed(encoder, corpus, read_audio, tables=TABLES, layers=chosen, name=found.name, pooling=pooling)
 
-    notes = [SYNTHETIC.format(corpus.name)] * corpus.synthetic + [f"{found.name} {note}" for note in record.notes]
-    notes += [f"{note.subset}, {note.table} table: {note.text}" for note in corpus.notes]
-    for note in notes:
-        log.warning(note)
-    if folder is None:
-        return Extraction(tokens, {layer: embeddings[layer] for layer in chosen})
-    options = {"model": found.name, "data": os.fspath(data), "layers": chosen, "pooling": pooling, "device": device}
-    about = describe_run("extract", options, seed=seed, data=the_set, model=asdict(record), notes=notes)
-    return Extraction(
-        tokens, save_extraction(folder, {**about, "contents": contents}, tokens, chosen, embeddings.__getitem__)
-    )
+        notes = corpus.caveats() + [f"{found.name} {note}" for note in record.notes]
+        for note in notes:
+            log.warning(note)
+        if folder is None:
+            return Extraction(tokens, {layer: embeddings[layer] for layer in chosen})
+        options = {"model": found.name, "data": data_name(data), "layers": chosen, "pooling": pooling, "device": device}
+        about = describe_run("extract", options, seed=seed, data=the_set, model=asdict(record), notes=notes)
+        return Extraction(
+            tokens, save_extraction(folder, {**about, "contents": contents}, tokens, chosen, embeddings.__getitem__)
+        )

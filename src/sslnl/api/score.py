@@ -3,8 +3,9 @@
 import os
 import uuid
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -17,16 +18,15 @@ from sslnl.core.results_files import describe_run
 from sslnl.models import choose_layers, find_models
 from sslnl.reporting.folder import add_to_folder, earlier_results
 from sslnl.reporting.notes import caveats, left_out
-from sslnl.sslnl_dataset.folder import read_folder
-from sslnl.sslnl_dataset.sources import data_folder
+from sslnl.sslnl_dataset.sources import Data, data_name, open_set
 from sslnl.studies.layerwise import Study
 from sslnl.studies.scatter import scatter_tokens
 from sslnl.studies.tasks import plan_tasks
 
 
 def score(
-    *models: Name | Iterable[Name],
-    data: Name = "sslnl",
+    *models: Any,
+    data: Data = "sslnl",
     measures: str | Iterable[str] | None = None,
     layers: str | int | Iterable[str | int] | None = None,
     vectors: Name | None = None,
@@ -39,8 +39,8 @@ def score(
     """Score models layer by layer. Returns this run's rows of `scores.csv`.
 
     Args:
-        models: Hub ids, local transformers folders, `mfcc` or `untrained:MODEL`.
-        data: A folder with an evaluation set, or `demo`.
+        models: Hub ids, local transformers folders, `mfcc`, `untrained:MODEL`, or models in memory.
+        data: `sslnl` (the official set), `demo`, a set's folder or Hub id, or what `load_dataset` returned.
         measures: By default, all that the set allows.
         layers: Such as `"CNN,T4-T8"`. By default, all.
         vectors: Word vectors for RSA: a file, or a Hub id of vectors or of a text encoder.
@@ -64,25 +64,30 @@ def score(
 
     fitted = {measure.table for measure in wanted if measure.fitted}
     own_contrasts = Path(contrasts).expanduser() if contrasts else None
-    corpus = read_folder(data_folder(data), contrasts=own_contrasts, fitted=fitted, seed=seed)
+    corpus = open_set(data, contrasts=own_contrasts, fitted=fitted, seed=seed)
     scatters = scatter_tokens(corpus, phone_names, seed)
     tasks, gaps = plan_tasks(corpus, wanted, vectors)
     study = Study(corpus, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
     study.refuse_clash(earlier, plan)
 
     options = {
-        "models": names, "data": os.fspath(data), "measures": [measure.name for measure in wanted],
+        "models": [model.name for model in found], "data": data_name(data),
+        "measures": [measure.name for measure in wanted],
         "layers": layer_names, "vectors": vectors, "contrasts": contrasts, "phones": phone_names, "device": device,
     }  # fmt: skip
     run = uuid.uuid4().hex
-    runs = {run: describe_run("score", options, seed=seed, data=corpus.about())}
+    runs = {
+        run: describe_run(
+            "score", options, seed=seed, data=corpus.about(), sources=[asdict(source) for source in corpus.sources]
+        )
+    }
     results = Results(gaps=gaps)
     for model, its_layers in plan if tasks else ():
-        encoder, record = model.load(device=device, seed=seed)
-        if twin := results.models.get(record.id):
-            log.warning(f"{model.name} has the same weights and settings as {twin.given_as}, so it is listed once.")
-        else:
-            results = results.updated(replace(study.score(encoder, record, its_layers, run), runs=runs))
+        with model.loaded(device=device, seed=seed) as (encoder, record):
+            if twin := results.models.get(record.id):
+                log.warning(f"{model.name} has the same weights and settings as {twin.given_as}, so it is listed once.")
+            else:
+                results = results.updated(replace(study.score(encoder, record, its_layers, run), runs=runs))
         del encoder  # one model in memory at a time
     if not results.scores:
         raise SslnlError("\n- ".join(["Nothing could be scored:", *left_out(results)]))

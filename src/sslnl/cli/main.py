@@ -9,6 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 import sslnl
+from sslnl.cli import sets
+from sslnl.cli.options import Contrasts, Data, Device, Layers, Out, Seed, Vectors
 
 app = typer.Typer(
     help="What a self-supervised speech model knows, layer by layer.",
@@ -20,16 +22,6 @@ app = typer.Typer(
 )
 
 _MODEL = "A Hub id (with @revision if wanted), hf://owner/name/folder, a local folder, mfcc or untrained:MODEL."
-
-Out = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder to write to.")]
-Data = Annotated[
-    str, typer.Option("--data", metavar="DATA", help="A folder with an evaluation set, or demo (synthetic Dutch).")
-]
-Layers = Annotated[str | None, typer.Option(metavar="A,B", help="Such as CNN,embeds,T4-T8. Default: all.")]
-Seed = Annotated[int, typer.Option(metavar="N", help="For untrained weights, and for a split that must be made.")]
-Device = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU if there is one.")
-]
 
 
 def _version(asked: bool) -> None:
@@ -60,13 +52,8 @@ def score(
         ),
     ] = None,
     layers: Layers = None,
-    vectors: Annotated[
-        str | None,
-        typer.Option(metavar="FILE_OR_HUB_ID", help="Word vectors or a text encoder, for RSA. Default: the set's own."),
-    ] = None,
-    contrasts: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV file of phone pairs (columns A, B), for ABX.")
-    ] = None,
+    vectors: Vectors = None,
+    contrasts: Contrasts = None,
     phones: Annotated[str | None, typer.Option(metavar="A,B", help="The phones of the vowel scatter.")] = None,
     seed: Seed = 0,
     device: Device = None,
@@ -110,6 +97,11 @@ def report(
     """Merge earlier results into one comparison."""
     sslnl.report(results, out=out)
     _summarise(out)
+
+
+app.command()(sets.build)
+app.command()(sets.align)
+app.command()(sets.export)
 
 
 def _summarise(out: Path) -> None:

@@ -1,11 +1,14 @@
-"""The summary of a results folder in the terminal."""
+"""Summaries in the terminal, of results and of a new set."""
 
+import json
+import shlex
 from pathlib import Path
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from sslnl.core.about import ABOUT
 from sslnl.core.results import Results
 from sslnl.core.results_files import load_results
 from sslnl.reporting import notes
@@ -26,6 +29,19 @@ def print_summary(folder: Path) -> None:
                 table.add_row(ranking.task.measure, results.names[ranking.leader], notes.verdict(results, ranking))
             console.print(table)
     console.print(f"\nReport: {(folder / REPORT).absolute()}", soft_wrap=True)
+
+
+def print_set(folder: Path) -> None:
+    about = json.loads((folder / ABOUT).read_bytes())
+    console = Console(markup=False, emoji=False, highlight=False)
+    for source in about["sources"]:
+        console.print(f"\n{source['name']} (licence: {source['licence'] or 'unknown'})", style="bold")
+        table = _table("table", "tokens", "labels", "recordings", "train speakers", "test speakers")
+        for kept in about["sampling"]["kept"]:
+            if kept["subset"] == source["name"]:
+                table.add_row(kept["table"], *(f"{kept[str(c.header).replace(' ', '_')]:,}" for c in table.columns[1:]))
+        console.print(table)
+    console.print(f"\nNext: sslnl score MODEL --data {shlex.quote(str(folder))} -o OUT", soft_wrap=True)
 
 
 def _best_layers(results: Results, subset: str) -> Table:

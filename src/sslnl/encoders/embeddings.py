@@ -44,6 +44,10 @@ class _Job:
     key: str
 
 
+def vector_folder(encoder: Encoder) -> Path:
+    return cache_path("vectors", encoder.key[:32])
+
+
 def embed(
     encoder: Encoder,
     corpus: Corpus,
@@ -72,7 +76,7 @@ def embed(
             offset += len(spans)
 
     def path_of(job: _Job, depth: int) -> Path:
-        return cache_path("vectors", encoder.key[:32], f"{job.key[:32]}-{depth}.npz")
+        return vector_folder(encoder) / f"{job.key[:32]}-{depth}.npz"
 
     def cached(job: _Job) -> Path | None:
         deep_enough = (path_of(job, d) for d in range(depth, len(encoder.layers) + 1))

@@ -23,6 +23,7 @@ class MfccEncoder:
     min_samples = 1
     whole_up_to = 60.0
     key = digest("mfcc", SETTINGS)
+    cached = True
 
     def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
         return nullcontext(worker_count())

@@ -30,7 +30,7 @@ def load_encoder(
         # Naming the attention here also keeps a config from naming a kernel to download and run.
         settings = model_class.config_class.from_dict(dict(config))
         settings._attn_implementation = architecture.attention
-        extractor = getattr(transformers, FEATURE_EXTRACTORS[architecture.input]).from_dict(dict(preprocessor))
+        extractor = feature_extractor(config["model_type"], preprocessor)
     if untrained_seed is None:
         only_encoder = {"key_mapping": {r"^(model\.)?encoder\.": ""}} if architecture.input == "log_mel" else {}
         model = load_weights(model_class, checkpoint, config=settings, **only_encoder)
@@ -38,12 +38,20 @@ def load_encoder(
         with loading(checkpoint.name, "settings"), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(untrained_seed)
             model = model_class(settings).float().eval()
-    encoder = TransformerEncoder(model, extractor)
+    return on_device(TransformerEncoder(model, extractor), target, checkpoint.name)
+
+
+def feature_extractor(model_type: str, settings: dict[str, Any]) -> Any:
+    return getattr(transformers, FEATURE_EXTRACTORS[ARCHITECTURES[model_type].input]).from_dict(dict(settings))
+
+
+def on_device(encoder: TransformerEncoder, device: torch.device, name: str, *, fast: bool = True) -> TransformerEncoder:
     try:
-        model.requires_grad_(False).to(target)
+        encoder.model.requires_grad_(False).to(device)
     except torch.OutOfMemoryError as error:
-        raise SslnlError(f"{checkpoint.name} does not fit on the GPU. Free it, or run with --device cpu.") from error
-    speed_up(model)
+        raise SslnlError(f"{name} does not fit on the GPU. Free it, or run with --device cpu.") from error
+    if fast:
+        speed_up(encoder.model)
     return encoder
 
 

@@ -17,6 +17,7 @@ class Encoder(Protocol):
     min_samples: int  # the shortest input that gives a frame
     whole_up_to: float  # seconds; a longer recording goes through in windows
     key: str  # a digest of everything in the model that shapes its frames
+    cached: bool  # whether its vectors and scores are worth keeping under that key
 
     def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
         """Set up for a series of `frames` calls, and say how many may run at once. `alone` gives each all cores."""

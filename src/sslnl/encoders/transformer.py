@@ -43,6 +43,7 @@ class TransformerEncoder:
     def __init__(self, model: Any, extractor: Any) -> None:
         self.model, self.extractor = model, extractor
         self.architecture = ARCHITECTURES[model.config.model_type]
+        self.side_by_side = self.architecture.attention == "sdpa"
         self.layers = layer_names(model.config.num_hidden_layers)
         self.rate: int = extractor.sampling_rate
         self.hop, self.min_samples = self._geometry()
@@ -51,7 +52,7 @@ class TransformerEncoder:
         settings = {k: v for k, v in (model.config.to_dict() | extractor.to_dict()).items() if k not in _BOOKKEEPING}
         self.weights = weights_digest(model)
         self.identity = digest(self.weights, [settings.get(name) for name in _IDENTIFYING])
-        self.key = digest(self.weights, settings)
+        self.key, self.cached = digest(self.weights, settings), True
 
     @contextmanager
     def running(self, *, alone: bool = False) -> Iterator[int]:
@@ -60,7 +61,7 @@ class TransformerEncoder:
         Models with eager attention take one at a time: they hold a frames x frames matrix per head,
         and the conformers among them rewrite a shared position table on each pass.
         """
-        side_by_side = self.model.device.type == "cpu" and self.architecture.attention == "sdpa"
+        side_by_side = self.side_by_side and self.model.device.type == "cpu"
         threads = torch.get_num_threads()
         workers = min(worker_count(), threads) if side_by_side and not alone else 1
         with ExitStack() as stack:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePath
 from rich import filesize
 
 from sslnl.core.cache import recall, remember
+from sslnl.core.corpus import Corpus
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest, file_digest
 from sslnl.core.progress import log
@@ -29,6 +30,15 @@ class WordVectors:
 
     def digest(self, words: Collection[str]) -> str:
         return self.encoder or digest([self.vectors[word] for word in sorted(words)])
+
+
+def vectors_for(corpus: Corpus, source: str | None) -> WordVectors | None:
+    """For the words of a set's RSA table: from `source`, or else the set's own. None if there are neither."""
+    words = corpus.tokens["label"][corpus.tokens["table"] == "word-rsa"].unique().tolist()
+    if corpus.word_vectors and not source:
+        return WordVectors(corpus.vectors or "the set's own", dict(corpus.word_vectors), {})
+    source = source or corpus.vectors
+    return word_vectors(source, words) if source and words else None
 
 
 def word_vectors(source: str, words: Collection[str]) -> WordVectors:

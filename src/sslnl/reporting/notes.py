@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from sslnl.core.corpus import SYNTHETIC
 from sslnl.core.estimate import Estimate
 from sslnl.core.measures import WITHIN, measure_of
-from sslnl.core.results import Results, Score, TaskRecord
+from sslnl.core.results import RECONSTRUCTED, Results, Score, TaskRecord
 from sslnl.core.wording import count, some
 from sslnl.studies.comparisons import Ranking
-
-SYNTHETIC = "The set {} is synthetic speech. Its numbers show that the tool works, and say nothing about real speech."
 
 
 def number(value: float) -> str:
@@ -36,7 +35,12 @@ def model_at(results: Results, score: Score) -> str:
 
 
 def subset_title(results: Results, subset: str) -> str:
-    return subset + (" (synthetic speech)" if any(task.synthetic for task in results.subsets[subset]) else "")
+    tasks = results.subsets[subset]
+    marks = {
+        "synthetic speech": any(t.synthetic for t in tasks),
+        RECONSTRUCTED: any("audio" in t.sources for t in tasks),
+    }
+    return subset + "".join(f" ({mark})" for mark, applies in marks.items() if applies)
 
 
 def verdict(results: Results, ranking: Ranking) -> str:

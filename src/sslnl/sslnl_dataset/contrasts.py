@@ -9,13 +9,21 @@ from sslnl.core.errors import abridged, refuse
 from sslnl.loaders.tables import read_table
 from sslnl.sslnl_dataset import dutch
 
+CONTRASTS = "phone_contrasts.csv"
+_OUR_LIST = "sslnl's 59 Dutch pairs"
+
 
 def read_contrasts(path: Path) -> Contrasts:
     table = read_table(path, ["A", "B"])
     bad = table[(table["A"] == "") | (table["B"] == "") | (table["A"] == table["B"])]
     problems = [f"{path.name}, row {row}: a contrast needs two different phones, in A and B." for row in bad.index]
     refuse(abridged(problems), path.name)
-    return _distinct(path.name, zip(table["A"], table["B"], strict=True))
+    pairs = list(zip(table["A"], table["B"], strict=True))
+    return _distinct(_OUR_LIST if set(pairs) == set(dutch.CONTRASTS) else path.name, pairs)
+
+
+def given_contrasts(pairs: Iterable[tuple[str, str]]) -> Contrasts:
+    return _distinct("those given", pairs)
 
 
 def choose_contrasts(given: Contrasts | None, labels: Collection[str]) -> Contrasts:
@@ -24,7 +32,7 @@ def choose_contrasts(given: Contrasts | None, labels: Collection[str]) -> Contra
         return given
     if spelt := dutch.dutch_labels(labels):
         pairs = ((spelt.get(a, a), spelt.get(b, b)) for a, b in dutch.CONTRASTS)
-        return _distinct("sslnl's 59 Dutch pairs", pairs)
+        return _distinct(_OUR_LIST, pairs)
     return _distinct("all pairs of phones", itertools.combinations(sorted(labels), 2))
 
 

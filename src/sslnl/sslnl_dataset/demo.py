@@ -12,17 +12,18 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
+from sslnl.core.about import ABOUT, About
 from sslnl.core.cache import cache_path
-from sslnl.core.corpus import TABLES, table_file
 from sslnl.core.errors import SslnlError
 from sslnl.core.progress import run_all
+from sslnl.core.speech import Credit
 from sslnl.sslnl_dataset import dutch
-from sslnl.sslnl_dataset.folder import ABOUT
 from sslnl.sslnl_dataset.sampling import most_widespread, sample_per_label, sample_per_speaker
+from sslnl.sslnl_dataset.set_writer import write_table
 
 NAME = "synthetic-dutch"
 TEXT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_VERSION = 1  # raise it with any change to what is made
+_VERSION = 2  # raise it with any change to what is made
 
 # eSpeak NG variant, words a minute, split.
 _VOICES = (
@@ -32,7 +33,7 @@ _VOICES = (
     ("f4", 180, "test"),
 )  # fmt: skip
 _SENTENCES_PER_VOICE = 23
-_TO_IPA = {"ɵ": "ʉ", "ʌʊ": "ɑu", "ɛɪ": "ɛi", "ɡ": "g", "i": "iː", "y": "yː", "u": "uː"}
+_TO_IPA = dutch.ESPEAK | {"ɡ": "g", "i": "iː", "y": "yː", "u": "uː"}
 _MIN_SECONDS = 0.01
 
 
@@ -58,7 +59,6 @@ def _make(folder: Path) -> None:
             "The demo's speech comes from eSpeak NG, which is an extra: run `pip install espeakng-loader`."
         )
     (folder / "audio").mkdir(parents=True)
-    (folder / "annotations").mkdir()
     sentences = Path(__file__).with_name("demo_sentences.txt").read_text("utf-8").splitlines()
     # Each voice starts at another place in the list.
     recordings = pd.DataFrame(
@@ -89,9 +89,10 @@ def _make(folder: Path) -> None:
         "word-rsa": sample_per_label(words, 3, seed=0),
     }
     for table, rows in tables.items():
-        rows.rename(columns={"label": TABLES[table]}).to_csv(folder / "annotations" / table_file(table), index=False)
+        write_table(folder, table, rows)
     recordings.to_csv(folder / "metadata.csv", index=False)
-    (folder / ABOUT).write_text(json.dumps({"name": "demo", "synthetic": True, "vectors": TEXT_ENCODER}, indent=2))
+    credit = Credit(NAME, "mit", alignments="eSpeak NG's own timing")
+    (folder / ABOUT).write_text(About("demo", synthetic=True, vectors=TEXT_ENCODER, sources=(credit,)).json())
 
 
 def _espeak(folder: Path, variant: str, speed: int, sentences: dict[str, str]) -> dict[str, Any]:

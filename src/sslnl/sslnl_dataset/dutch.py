@@ -7,13 +7,15 @@ IPA = "aː ɑ ɛ eː øː ɪ iː yː ʉ uː oː ɔ ə ɛi œy ɑu p b t d k g ʋ
 _MAUS = "a: A E e: 2: I i y Y u o: O @ Ei 9y Au p b t d k g w f v s z S x G h m n N r l j".split()
 _CGN = "a A E e 2 I i y Y u o O @ E+ Y+ A+ p b t d k g w f v s z S x G h m n N r l j".split()
 
-_SPELLINGS = (
-    dict(zip(IPA, IPA, strict=True)) | {"ʏ": "ʉ", "ɡ": "g", "w": "ʋ", "ɦ": "h", "i": "iː", "y": "yː", "u": "uː"},
-    dict(zip(_MAUS, IPA, strict=True))
+# Label -> IPA.
+SPELLINGS = {
+    "IPA": dict(zip(IPA, IPA, strict=True)) | {"ʏ": "ʉ", "ɡ": "g", "w": "ʋ", "ɦ": "h", "i": "iː", "y": "yː", "u": "uː"},
+    "MAUS": dict(zip(_MAUS, IPA, strict=True))
     | {"i:": "iː", "y:": "yː", "u:": "uː", "}": "ʉ", "P": "ʋ", "v\\": "ʋ", "h\\": "h", "P2:": "øː", "P9y": "œy"},
-    dict(zip(_CGN, IPA, strict=True)),
-)
-_ENOUGH_PHONES = 30  # fewer could as well be another language's
+    "CGN": dict(zip(_CGN, IPA, strict=True)),
+}
+ESPEAK = {"ɵ": "ʉ", "ʌʊ": "ɑu", "ɛɪ": "ɛi"}  # eSpeak NG's IPA, where it is unusual
+ENOUGH_PHONES = 30  # fewer could as well be another language's
 
 # This list is the project's own: the SSL-NL paper gives the number of its contrasts, not the pairs.
 CONTRASTS_BY_FEATURE = {
@@ -32,9 +34,9 @@ CONTRASTS = [(a, b) for pairs in CONTRASTS_BY_FEATURE.values() for a, b in (p.sp
 
 def dutch_labels(labels: Collection[str]) -> dict[str, str] | None:
     """IPA -> label, where the labels are the Dutch phones in IPA, MAUS or CGN spelling; otherwise None."""
-    for spelling in _SPELLINGS:
+    for spelling in SPELLINGS.values():
         if all(label in spelling for label in labels):
             found = {spelling[label]: label for label in labels}
-            if len(found) == len(set(labels)) >= _ENOUGH_PHONES:
+            if len(found) == len(set(labels)) >= ENOUGH_PHONES:
                 return found
     return None

@@ -1,7 +1,6 @@
 """Finding and checking the audio that token tables point at."""
 
-import os
-import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
@@ -9,17 +8,16 @@ import pandas as pd
 from sslnl.core.corpus import MAX_TOKEN_SECONDS, Recording
 from sslnl.core.errors import BadAudioError
 from sslnl.core.progress import run_all
-from sslnl.loaders.audio import check_recording
+from sslnl.loaders.audio import END_TOLERANCE, check_recording
 from sslnl.sslnl_dataset.token_tables import describe
 
-# Aligners round up to their own frames, and decoders differ by a little.
-_END_TOLERANCE = 0.03
 
-
-def check_recordings(folder: Path, tokens: pd.DataFrame) -> tuple[dict[str, Recording], list[str]]:
+def check_recordings(
+    locate: Callable[[str], Path | None], tokens: pd.DataFrame, place: str
+) -> tuple[dict[str, Recording], list[str]]:
     """The recordings that can be used, and the problems with the others and with spans in them."""
     first_rows = tokens[tokens["audio_filepath"] != ""].drop_duplicates("audio_filepath")
-    paths = {name: _locate(folder, name) for name in first_rows["audio_filepath"]}
+    paths = {name: locate(name) for name in first_rows["audio_filepath"]}
     present = {name: path for name, path in paths.items() if path}
     checked = dict(zip(present, run_all(_check, list(present.values()), "Checking recordings"), strict=True))
     recordings = {name: found for name, found in checked.items() if isinstance(found, Recording)}
@@ -27,7 +25,7 @@ def check_recordings(folder: Path, tokens: pd.DataFrame) -> tuple[dict[str, Reco
     names = first_rows["audio_filepath"]
     problems = describe(
         first_rows[~names.isin(present)],
-        lambda r: f"{r.audio_filepath} does not exist. Paths count from {folder}.",
+        lambda r: f"{r.audio_filepath} does not exist. Paths count from {place}.",
     )
     problems += describe(
         first_rows[names.isin(present) & ~names.isin(recordings)],
@@ -36,7 +34,7 @@ def check_recordings(folder: Path, tokens: pd.DataFrame) -> tuple[dict[str, Reco
     rows = tokens[tokens["audio_filepath"].isin(recordings)]
     facts = [recordings[name] for name in rows["audio_filepath"]]
     rows = rows.assign(seconds=[fact.seconds for fact in facts], channels=[fact.channels for fact in facts])
-    outside = rows["end_time"] > rows["seconds"] + _END_TOLERANCE
+    outside = rows["end_time"] > rows["seconds"] + END_TOLERANCE
     problems += describe(
         rows[outside],
         lambda r: (
@@ -53,12 +51,6 @@ def check_recordings(folder: Path, tokens: pd.DataFrame) -> tuple[dict[str, Reco
         lambda r: f"asks for channel {r.channel}, but {r.audio_filepath} has {r.channels}. Count from 1.",
     )
     return recordings, problems
-
-
-def _locate(folder: Path, name: str) -> Path | None:
-    """The file, whether its name has composed accents or, as macOS writes them, decomposed ones."""
-    paths = (folder / form for form in (name, unicodedata.normalize("NFD", name)))
-    return next((path for path in paths if os.path.isfile(path)), None)
 
 
 def _check(path: Path) -> Recording | str:

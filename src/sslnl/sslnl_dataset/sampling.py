@@ -6,12 +6,12 @@ import pandas as pd
 def sample_per_speaker(tokens: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
     """Up to `n` tokens per speaker and label, of the labels that both splits have."""
     in_both = tokens.groupby("label")["split"].transform("nunique") == 2
-    return _sample(tokens[in_both], ["speaker_id", "label"], n, seed)
+    return sample_by(tokens[in_both], ["speaker_id", "label"], n, seed)
 
 
 def sample_per_label(tokens: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
     """Up to `n` tokens per label, each from another speaker."""
-    return _sample(_sample(tokens, ["speaker_id", "label"], 1, seed), ["label"], n, seed)
+    return sample_by(sample_by(tokens, ["speaker_id", "label"], 1, seed), ["label"], n, seed)
 
 
 def most_widespread(tokens: pd.DataFrame, n: int) -> pd.DataFrame:
@@ -20,5 +20,6 @@ def most_widespread(tokens: pd.DataFrame, n: int) -> pd.DataFrame:
     return tokens[tokens["label"].isin(speakers.nlargest(n).index)]
 
 
-def _sample(tokens: pd.DataFrame, by: list[str], n: int, seed: int) -> pd.DataFrame:
+def sample_by(tokens: pd.DataFrame, by: list[str], n: int, seed: int) -> pd.DataFrame:
+    """Up to `n` tokens of each combination of these columns, in their old order."""
     return tokens.sample(frac=1, random_state=seed).groupby(by).head(n).sort_index()

@@ -1,23 +1,70 @@
-"""A DATA's name -> the folder that holds the set."""
+"""A DATA -> a checked Corpus."""
 
-from os import PathLike
+import os
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from sslnl.core.corpus import TABLES, Corpus, table_file
 from sslnl.core.errors import SslnlError
+from sslnl.core.wording import some
+from sslnl.encoders.word_vectors import vectors_for
+from sslnl.loaders.archives import is_archive
+from sslnl.sslnl_dataset import exported, official
+from sslnl.sslnl_dataset.contents import Contents, checked
+from sslnl.sslnl_dataset.contrasts import read_contrasts
 from sslnl.sslnl_dataset.demo import demo
+from sslnl.sslnl_dataset.folder import read_folder, tables_in
+
+Data = Any  # a name, a path, or what `datasets.load_dataset` returned
 
 
-def data_folder(data: str | PathLike[str]) -> Path:
-    """`demo`, `sslnl` or a folder. Write `./demo` for a folder of that name."""
-    if data == "demo":
-        return demo()
+def open_set(data: Data, *, contrasts: Path | None = None, fitted: Collection[str] = (), seed: int = 0) -> Corpus:
+    """Read and check a set. `contrasts` replaces its own list; `fitted` names the tables whose split will be used.
+
+    `sslnl` and `demo` always mean those sets: write `./sslnl` for a folder of that name.
+    """
+    return checked(_contents(data, contrasts), fitted=fitted, seed=seed)
+
+
+def with_own_vectors(corpus: Corpus, source: str | None = None) -> Corpus:
+    """With the word vectors in it, so that they can travel. The set's own Hub id stays one: it may mean gigabytes."""
+    if not source and not (
+        corpus.vectors and not corpus.word_vectors and os.path.exists(os.path.expanduser(corpus.vectors))
+    ):
+        return corpus
+    found = vectors_for(corpus, source)
+    return replace(corpus, vectors=found.name if found else None, word_vectors=found.vectors if found else {})
+
+
+def data_name(data: Data) -> str:
+    """How results record the argument."""
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else f"<{type(data).__name__}>"
+
+
+def _contents(data: Data, contrasts: Path | None) -> Contents:
+    if not isinstance(data, str | os.PathLike):
+        return _with_contrasts(exported.read_dataset(data, lambda place: with_own_vectors(open_set(place))), contrasts)
     if data == "sslnl":
-        raise SslnlError(
-            "This version does not download the official SSL-NL set. Get it from "
-            "https://doi.org/10.5281/zenodo.15548947 and give its folder with --data, "
-            "or try the tool on synthetic speech with --data demo."
-        )
-    folder = Path(data).expanduser()
-    if not folder.is_dir():
-        raise SslnlError(f"{data} is not a folder. Give --data the folder of an evaluation set, or demo.")
-    return folder
+        return official.download_official(contrasts)
+    path = demo() if data == "demo" else Path(data).expanduser()
+    if not path.exists() and isinstance(data, str) and (hub := exported.on_hub(data)):
+        return _with_contrasts(exported.read_hub(hub, data), contrasts)
+    if not (path.is_dir() or (path.is_file() and is_archive(path.name))):
+        raise SslnlError(f"{data} is not a folder. Give --data the folder of an evaluation set, its Hub id, or demo.")
+    contents = read_folder(path, tables, contrasts) if (tables := tables_in(path)) else None
+    if not contents and (shards := exported.shards_in(path)):
+        return _with_contrasts(exported.read_shards(shards, str(path)), contrasts)
+    if not contents or (official.looks_official(contents) and not official.has_its_audio(contents)):
+        contents = official.read_copy(path, contrasts) or contents
+    if contents:
+        return official.as_official(contents) if official.looks_official(contents) else contents
+    raise SslnlError(
+        f"{path} holds no evaluation set. Give the folder that has annotations/ in it, with at least one of "
+        f"{some(map(table_file, TABLES))}. To make a set from aligned speech, run `sslnl build`."
+    )
+
+
+def _with_contrasts(contents: Contents, path: Path | None) -> Contents:
+    return replace(contents, contrasts=read_contrasts(path)) if path else contents

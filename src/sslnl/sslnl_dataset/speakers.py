@@ -9,10 +9,10 @@ import pandas as pd
 
 from sslnl.core.corpus import Note, Recording
 from sslnl.core.wording import count
+from sslnl.loaders.mls import SEGMENT
 
 MIN_SPEAKERS = 4
 _LONG_SECONDS, _STRETCH_SECONDS = 60, 30
-_MLS_SPEAKER = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment
 _IFADV_SEAT = re.compile(r"(DVA\w+?)_ti-\d+_(ch-[12])")  # dialogue, turn, channel
 
 
@@ -30,7 +30,8 @@ def with_groups_and_splits(
         rows = rows.assign(known=known, group=rows["speaker_id"].where(known, rows["audio_filepath"]))
         few = rows["group"].nunique() < MIN_SPEAKERS or 0 < rows["speaker_id"][known].nunique() < MIN_SPEAKERS
         if few:
-            rows = rows.assign(group=_stretches(rows, recordings))
+            seconds = rows["audio_filepath"].map({name: found.seconds for name, found in recordings.items()})
+            rows = rows.assign(group=stretches(rows["audio_filepath"], rows["start_time"], seconds))
         for table, part in rows.groupby("table"):
             part = part.assign(within=few or not part["known"].all(), split_made=(part["split"] == "").all())
             said = []
@@ -44,7 +45,7 @@ def with_groups_and_splits(
                 )
             notes += [Note(table, subset, text) for text in said]
             if part["split_made"].all() and table != "word-rsa":
-                part = part.assign(split=_seeded_split(part["group"], seed))
+                part = part.assign(split=seeded_split(part["group"], seed))
                 by = "recording" if part["within"].all() else "speaker"
                 notes.append(Note(table, subset, f"The split was made by {by}: two thirds train, seed {seed}.", True))
             parts.append(part.drop(columns=["given", "known"]))
@@ -62,7 +63,7 @@ def _certain_speakers(rows: pd.DataFrame, listed: dict[str, str]) -> pd.Series:
     speakers, files = rows["speaker_id"], rows["audio_filepath"]
     if (speakers != "").all():
         return speakers
-    mls, seat = (files.map(partial(_part_of_name, pattern)) for pattern in (_MLS_SPEAKER, _IFADV_SEAT))
+    mls, seat = (files.map(partial(_part_of_name, pattern)) for pattern in (SEGMENT, _IFADV_SEAT))
     in_metadata = files.map(lambda name: listed.get(name, ""))
     for key in (files, in_metadata, mls, seat):
         speakers = fill_from_others(speakers, key.mask(key == "", files), rows["channel"])
@@ -81,13 +82,13 @@ def _part_of_name(pattern: re.Pattern[str], path: str) -> str:
     return " ".join(found.groups()) if found else ""
 
 
-def _stretches(rows: pd.DataFrame, recordings: dict[str, Recording]) -> pd.Series:
-    files = rows["audio_filepath"]
-    long = files.map(lambda name: name in recordings and recordings[name].seconds > _LONG_SECONDS)
-    starts = (rows["start_time"].fillna(0) // _STRETCH_SECONDS * _STRETCH_SECONDS).map(" from {:.0f} s".format)
-    return files.mask(long, files + starts)
+def stretches(files: pd.Series, starts: pd.Series, seconds: pd.Series) -> pd.Series:
+    """What stands in for each token's speaker: its recording, or its 30 s stretch of one that lasts over 60 s."""
+    long = seconds > _LONG_SECONDS
+    since = (starts[long].fillna(0) // _STRETCH_SECONDS * _STRETCH_SECONDS).astype(int).astype(str)
+    return files.mask(long, files[long] + " from " + since + " s")
 
 
-def _seeded_split(groups: pd.Series, seed: int) -> pd.Series:
+def seeded_split(groups: pd.Series, seed: int) -> pd.Series:
     names = np.random.default_rng(seed).permutation(sorted(set(groups)))
     return groups.isin(names[: round(len(names) * 2 / 3)]).map({True: "train", False: "test"})

@@ -9,20 +9,26 @@ import pandas as pd
 from sslnl.core.corpus import TABLES, Note, table_file
 from sslnl.core.errors import SslnlError, abridged
 from sslnl.core.wording import some
+from sslnl.loaders.folders import portable
 from sslnl.loaders.tables import read_table, to_number
 
 MAX_TOKENS = 1_000_000
+REQUIRED = ["audio_filepath", "start_time", "end_time"]  # and the label
+OPTIONAL = ["speaker_id", "subset", "split", "channel"]
 
 
 def read_tokens(path: Path, table: str) -> tuple[pd.DataFrame, list[str]]:
     """The table's rows and problems. A time that cannot be used is NaN, and a missing cell is empty."""
+    return typed_tokens(read_table(path, [*REQUIRED, TABLES[table]], OPTIONAL), table)
+
+
+def typed_tokens(cells: pd.DataFrame, table: str) -> tuple[pd.DataFrame, list[str]]:
+    """The same, from cells of text that are indexed by row number."""
     label = TABLES[table]
-    optional = ["speaker_id", "subset", "split", "channel"]
-    cells = read_table(path, ["audio_filepath", "start_time", "end_time", label], optional)
     if len(cells) > MAX_TOKENS:
-        raise SslnlError(f"{path.name} has {len(cells):,} rows, and the limit is {MAX_TOKENS:,}. Use a sample.")
+        raise SslnlError(f"{table_file(table)} has {len(cells):,} rows, and the limit is {MAX_TOKENS:,}. Use a sample.")
     cells = cells.rename(columns={label: "label"}).assign(table=table, row=cells.index)
-    cells = cells.assign(**{name: "" for name in optional if name not in cells})
+    cells = cells.assign(**{name: "" for name in OPTIONAL if name not in cells})
 
     start, end = cells["start_time"].map(to_number), cells["end_time"].map(to_number)
     channel = cells["channel"].map(lambda cell: to_number(cell) if cell else 0.0)
@@ -43,7 +49,7 @@ def read_tokens(path: Path, table: str) -> tuple[pd.DataFrame, list[str]]:
     ]
     problems = [problem for wrong, say in checks for problem in describe(cells[wrong], say)]
     tokens = cells.assign(
-        audio_filepath=portable_paths(cells["audio_filepath"]),
+        audio_filepath=cells["audio_filepath"].map(portable),
         start_time=start,
         end_time=end.where(end > start),
         channel=channel.mask(bad_channel, 0).astype(int),
@@ -70,7 +76,3 @@ def in_one_case(tokens: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
             pairs = sorted(set(changed["old"] + " as " + changed[column]))
             notes.append(Note(table, subset, f"Letter case was evened out, reading {some(pairs, 5)}."))
     return tokens, notes
-
-
-def portable_paths(paths: pd.Series) -> pd.Series:
-    return paths.str.replace("\\", "/").str.removeprefix("./")

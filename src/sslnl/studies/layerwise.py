@@ -15,6 +15,7 @@ from sslnl.core.corpus import Corpus
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.core.estimate import Estimate
 from sslnl.core.files import digest, file_digest
+from sslnl.core.measures import Measure
 from sslnl.core.model_record import ModelRecord
 from sslnl.core.progress import run_all
 from sslnl.core.results import Gap, Results, Scatter, Score, refuse_mixed
@@ -28,7 +29,7 @@ from sslnl.evaluate_metrics.tokens import Array, Split, Tokens
 from sslnl.loaders.audio import read_audio
 from sslnl.models import Model
 from sslnl.studies import scatter
-from sslnl.studies.tasks import Task
+from sslnl.studies.tasks import Material, Task
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,11 @@ class Study:
             )
 
             def score_layer(layer: str) -> None:
-                for job, compute in self._jobs(_Layer(vectors[layer], vectors.index), drawn).items():
+                for job, compute in self._jobs(Layer(vectors[layer], vectors.index), drawn).items():
                     if done[layer][job] is None:
                         done[layer][job] = compute()
-                        remember("scores", key(layer, job), done[layer][job])
+                        if encoder.cached:
+                            remember("scores", key(layer, job), done[layer][job])
 
             with threadpool_limits(1, user_api="blas"):  # a layer per core
                 run_all(score_layer, todo, f"Scoring {model.given_as}")
@@ -86,12 +88,12 @@ class Study:
             results.scatters.extend(Scatter(model.id, s, layer, job, done[layer][job]) for s, job in drawn.items())
         return results
 
-    def _jobs(self, layer: "_Layer", drawn: dict[str, str]) -> dict[str, Callable[[], Any]]:
+    def _jobs(self, layer: "Layer", drawn: dict[str, str]) -> dict[str, Callable[[], Any]]:
         jobs: dict[str, Callable[[], Any]] = {task.record.id: partial(layer.outcome, task) for task in self.tasks}
         return jobs | {drawn[subset]: partial(layer.scatter, tokens) for subset, tokens in self.scatters.items()}
 
 
-class _Layer:
+class Layer:
     """One layer's vectors. The fitted measures of a table come one after another, and share their split."""
 
     def __init__(self, vectors: Array, index: pd.Index) -> None:
@@ -100,7 +102,7 @@ class _Layer:
 
     def outcome(self, task: Task) -> dict[str, Any]:
         try:
-            estimate, details = self._measure(task)
+            estimate, details = self.measure(task.measure, task.material, task.record.subset)
         except UndefinedScoreError as error:
             return {"undefined": str(error)}
         return {"estimate": asdict(estimate), "details": [list(row) for row in details]}
@@ -108,21 +110,21 @@ class _Layer:
     def scatter(self, rows: pd.DataFrame) -> list[list[Any]]:
         return scatter.scatter_points(self._tokens(rows).vectors, rows["label"].tolist())
 
-    def _measure(self, task: Task) -> tuple[Estimate, Sequence[tuple[Any, ...]]]:
-        match task.measure.method:
+    def measure(self, measure: Measure, material: Material, subset: str) -> tuple[Estimate, Sequence[tuple[Any, ...]]]:
+        """The estimate, and its details by contrast or by label."""
+        match measure.method:
             case "abx":
-                discrimination = abx(self._tokens(task.material.tokens), task.material.contrasts)
+                discrimination = abx(self._tokens(material.tokens), material.contrasts)
                 return discrimination.estimate, discrimination.by_contrast
             case "rsa":
-                return rsa(self._tokens(task.material.tokens), task.material.text_vectors), []
+                return rsa(self._tokens(material.tokens), material.text_vectors), []
             case "probe":
-                probed = probe(self._split(task))
+                probed = probe(self._split((subset, measure.table), material.tokens))
                 return probed.estimate, probed.confusions
             case projection:
-                return held_out_silhouette(self._split(task), projection), []
+                return held_out_silhouette(self._split((subset, measure.table), material.tokens), projection), []
 
-    def _split(self, task: Task) -> Split:
-        key, rows = (task.record.subset, task.measure.table), task.material.tokens
+    def _split(self, key: tuple[str, str], rows: pd.DataFrame) -> Split:
         if key not in self.splits:
             sides = (self._tokens(rows[rows["split"] == side]) for side in ("train", "test"))
             self.splits = {key: Split.standardised(*sides)}

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from sslnl.core.corpus import Corpus, table_file
+from sslnl.core.corpus import Contrasts, Corpus, table_file
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.core.files import digest
 from sslnl.core.measures import WITHIN, Measure
-from sslnl.core.results import Gap, TaskRecord
+from sslnl.core.results import RECONSTRUCTED, Gap, TaskRecord
 from sslnl.core.wording import count, some
-from sslnl.encoders.word_vectors import WordVectors, word_vectors
+from sslnl.encoders.word_vectors import WordVectors, vectors_for
 from sslnl.evaluate_metrics.abx import triplet_counts
 from sslnl.evaluate_metrics.tokens import Array
 from sslnl.sslnl_dataset.contrasts import choose_contrasts
@@ -40,9 +40,7 @@ class Task:
 
 def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> tuple[list[Task], list[Gap]]:
     """The tasks that this set allows, and why it does not allow the others."""
-    words = corpus.tokens["label"][corpus.tokens["table"] == "word-rsa"].unique().tolist()
-    source = vectors or corpus.vectors
-    text = word_vectors(source, words) if source and words and any(m.method == "rsa" for m in measures) else None
+    text = vectors_for(corpus, vectors) if any(measure.method == "rsa" for measure in measures) else None
     tasks, gaps = [], []
     for subset, tokens in corpus.in_fixed_order(corpus.tokens).groupby("subset"):
         for measure in measures:
@@ -50,14 +48,20 @@ def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> 
             try:
                 if rows.empty:
                     raise UndefinedScoreError(f"it needs rows in annotations/{table_file(measure.table)}")
-                if measure.fitted:
-                    material = _for_fitting(rows)
-                else:
-                    material = _for_abx(rows, corpus) if measure.method == "abx" else _for_rsa(rows, text)
+                material = material_for(measure, rows, corpus.contrasts, text)
                 tasks.append(Task(measure, material, _record(corpus, subset, measure, material)))
             except UndefinedScoreError as error:
                 gaps.append(Gap(subset, measure.name, str(error)))
     return tasks, gaps
+
+
+def material_for(
+    measure: Measure, rows: pd.DataFrame, contrasts: Contrasts | None, text: WordVectors | None
+) -> Material:
+    """`rows` have a `label`, a `group` and, for a fitted measure, a `split`."""
+    if measure.fitted:
+        return _for_fitting(rows)
+    return _for_abx(rows, contrasts) if measure.method == "abx" else _for_rsa(rows, text)
 
 
 def _for_fitting(rows: pd.DataFrame) -> Material:
@@ -75,8 +79,8 @@ def _for_fitting(rows: pd.DataFrame) -> Material:
     return Material(rows[trained], counts=counts, notes=notes, shares_speakers=bool(shared))
 
 
-def _for_abx(rows: pd.DataFrame, corpus: Corpus) -> Material:
-    listed = choose_contrasts(corpus.contrasts, set(rows["label"]))
+def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> Material:
+    listed = choose_contrasts(contrasts, set(rows["label"]))
     possible = triplet_counts(rows["label"].to_numpy(str), rows["group"].to_numpy(str), listed.pairs)
     directions = {pair: (pair in possible) + (pair[::-1] in possible) for pair in listed.pairs}
     pairs = [pair for pair, n in directions.items() if n]
@@ -141,6 +145,10 @@ def _record(corpus: Corpus, subset: str, measure: Measure, material: Material) -
         for note in corpus.notes
         if (note.table, note.subset) == (measure.table, subset) and (measure.fitted or not note.split_only)
     ]
+    sources = material.sources
+    if note := corpus.reconstructed(subset):
+        sources = {**sources, "audio": RECONSTRUCTED}
+        filled_in.insert(0, note)
     return TaskRecord(
         id=digest(subset, name, digests),
         subset=subset,
@@ -148,7 +156,7 @@ def _record(corpus: Corpus, subset: str, measure: Measure, material: Material) -
         data=corpus.name,
         synthetic=corpus.synthetic,
         digests=digests,
-        sources=material.sources,
+        sources=sources,
         counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), **material.counts},
         unit="recording" if by_recording else "speaker",
         notes=filled_in + material.notes,

@@ -1,0 +1,90 @@
+"""`sslnl align`."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from sslnl.api.arguments import Name, check_seed, listed
+from sslnl.core.about import ABOUT, About
+from sslnl.core.errors import SslnlError, abridged
+from sslnl.core.files import LOCK, refuse_to_overwrite, write_text
+from sslnl.core.progress import log
+from sslnl.core.wording import count
+from sslnl.loaders.about import read_about
+from sslnl.loaders.sources import list_source, read_source
+from sslnl.services import webmaus
+from sslnl.sslnl_dataset import aligning
+from sslnl.sslnl_dataset.source_speakers import with_seated_speakers
+
+
+def align(
+    source: Name,
+    *,
+    out: Name,
+    language: str | None = None,
+    splits: str | Iterable[str] | None = None,
+    minutes: float | None = None,
+    speakers: Name | None = None,
+    seed: int = 0,
+    yes: bool | Callable[[], bool] = False,
+) -> Path:
+    """Align transcripts with WebMAUS, into a folder of audio and TextGrids that `build` reads. Returns the folder.
+
+    This uploads the recordings to a third party. What an earlier run aligned is not sent again.
+
+    Args:
+        source: A folder of MLS, of IFADV, or of audio with transcripts in metadata.csv or in .txt or .lab files.
+        out: A new folder, or that of an earlier run.
+        language: A code of WebMAUS, such as `nld-NL`. MLS and IFADV need none.
+        splits: Only these, such as `"dev,test"` of MLS.
+        minutes: About this much of each speaker, sampled with `seed`.
+        speakers: For IFADV, a table with the columns dialogue, spreker1 and spreker2.
+        yes: True accepts WebMAUS's terms and the upload. A function is asked, once the terms are shown.
+    """
+    check_seed(seed)
+    if minutes is not None and not minutes > 0:
+        raise SslnlError(f"--minutes is {minutes}. Give a number above 0.")
+    origin, folder = Path(source).expanduser(), Path(out).expanduser()
+    speech = with_seated_speakers(read_source(origin, list_source(origin)), os.fspath(speakers) if speakers else None)
+    code = aligning.maus_language(language, speech)
+    about = About(language=code, sources=(replace(speech.credit, alignments="WebMAUS"),))
+    _check_folder(folder, origin, about)
+    clips, notes = aligning.choose_clips(speech, listed(splits), minutes, seed)
+    for note in (*speech.notes, *notes):
+        log.warning(note)
+
+    if todo := [clip for clip in clips if not aligning.is_aligned(folder, clip)]:
+        amount = f"{count(len(todo), 'recording')} ({aligning.total_seconds(todo) / 60:,.1f} minutes)"
+        log.warning(f"This uploads {amount} and their transcripts to {webmaus.address()}.\n{webmaus.TERMS}")
+        if not (yes() if callable(yes) else yes is True):
+            raise SslnlError(
+                "Nothing was sent. To accept the terms and upload, answer yes or give --yes (in Python, yes=True)."
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / LOCK):
+        write_text(folder / ABOUT, about.json())
+        aligning.write_metadata(folder, clips)
+        failures = aligning.align_clips(folder, todo, code)
+    if failures:
+        head = (
+            f"{len(failures):,} of {count(len(clips), 'recording')} could not be aligned. `sslnl build {folder}` takes "
+            "the others, and running this again sends only these:"
+        )
+        raise SslnlError("\n- ".join([head, *abridged(failures)]))
+    return folder
+
+
+def _check_folder(folder: Path, source: Path, about: About) -> None:
+    """It must be new, or hold a run on the same source and language."""
+    earlier = read_about(folder)
+    if folder.resolve() == source.resolve():
+        raise SslnlError(f"{folder} is the source. Write the alignments to a folder of their own.")
+    if earlier.language and earlier != about:
+        raise SslnlError(
+            f"{folder} holds alignments of {earlier.sources[0].name if earlier.sources else 'other speech'} in "
+            f"{earlier.language}. Choose another folder."
+        )
+    refuse_to_overwrite(folder, [] if earlier.language else ["audio", "metadata.csv", ABOUT])

@@ -1,0 +1,112 @@
+"""`sslnl build`."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from sslnl.api.arguments import Name, check_seed, flatten
+from sslnl.core.about import ABOUT, About
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest, refuse_to_overwrite, write_text
+from sslnl.core.folders import writing_folder
+from sslnl.core.progress import log
+from sslnl.core.version import VERSION
+from sslnl.encoders.word_vectors import word_vectors
+from sslnl.loaders.word_lists import read_word_list
+from sslnl.sslnl_dataset.building import Reading, read_aligned, sample_subsets
+from sslnl.sslnl_dataset.folder import WORD_VECTORS
+from sslnl.sslnl_dataset.set_writer import write_set
+
+
+def build(
+    *sources: Name | Iterable[Name],
+    out: Name,
+    alignments: Name | None = None,
+    speakers: Name | None = None,
+    word_tier: str | None = None,
+    phone_tier: str | None = None,
+    language: str | None = None,
+    words: Name | None = None,
+    vectors: Name | None = None,
+    per_speaker: int | None = None,
+    licence: str | None = None,
+    seed: int = 0,
+) -> Path:
+    """Sample an evaluation set from aligned speech, by the rules of the SSL-NL paper. Returns its folder.
+
+    Args:
+        sources: Folders of MLS, of IFADV, or of any audio with TextGrid, ELAN or CTM files. Each is a subset.
+        out: The set's folder.
+        alignments: The folder of the alignments, if they are not under the source.
+        speakers: `tiers`, `folders`, `files`, `one`, a table, or a regular expression on file names with one group.
+        word_tier: The name of the word tier, if it is not a usual one. Likewise `phone_tier`.
+        language: `nl` maps the labels to the 37 Dutch phones; any other code keeps them. By default, the labels tell.
+        words: A word list to sample from. By default, the frequent words.
+        vectors: Word vectors for RSA, as in `score`. Those of the sampled words are stored with the set.
+        per_speaker: Tokens of each phone per speaker. By default 15, and 10 for IFADV.
+        licence: Of the sources whose licence is not known, such as `cc-by-4.0`.
+        seed: For the split and the samples.
+    """
+    check_seed(seed)
+    folders, folder = [Path(name).expanduser() for name in flatten(sources)], Path(out).expanduser()
+    if not folders:
+        raise SslnlError("Name at least one folder of aligned speech.")
+    if per_speaker is not None and per_speaker < 1:
+        raise SslnlError(f"--per-speaker is {per_speaker}. Give 1 or more.")
+    if folder.resolve() in {source.resolve() for source in folders}:
+        raise SslnlError(f"{folder} is a source. Write the set to a folder of its own.")
+    refuse_to_overwrite(folder, [])
+    listed = read_word_list(Path(words).expanduser()) if words else None
+    how = Reading(
+        alignments=Path(alignments).expanduser() if alignments else None,
+        tiers={"word": word_tier, "phone": phone_tier},
+        speakers=os.fspath(speakers) if speakers else None,
+        language=language,
+    )
+    subsets = sample_subsets(read_aligned(folders, how), per_speaker=per_speaker, words=listed, seed=seed)
+
+    credits = tuple(replace(c, licence=c.licence or licence or "") for c in (s.aligned.credit for s in subsets))
+    notes = [f"{credit.name}: {note}" for credit, subset in zip(credits, subsets, strict=True) for note in subset.notes]
+    notes += [
+        f"{c.name}: Its licence is not known. Give --licence before you share the set."
+        for c in credits
+        if not c.licence
+    ]
+    with writing_folder(folder) as staging:
+        tokens = write_set(staging, subsets)
+        if rsa_words := set(tokens["label"][tokens["table"] == "word-rsa"]):
+            notes += _store_vectors(staging, vectors, rsa_words)
+        sampling = {
+            "sslnl": VERSION, "seed": seed, "per_speaker": per_speaker, "kept": _kept(tokens), "notes": notes,
+            "word_list": words and {"name": Path(words).name, "digest": digest(sorted(listed or ()))},
+        }  # fmt: skip
+        about = About(name=" and ".join(credit.name for credit in credits), sources=credits)
+        write_text(staging / ABOUT, about.json(sampling=sampling))
+    for note in notes:
+        log.warning(note)
+    return folder
+
+
+def _store_vectors(folder: Path, source: Name | None, words: set[str]) -> list[str]:
+    if source is None:
+        return [
+            "RSA needs word vectors: give --vectors here or to `score`. The paper's are facebook/fasttext-nl-vectors."
+        ]
+    found = word_vectors(os.fspath(source), words)
+    if not found.vectors:
+        raise SslnlError(f"{found.name} has a vector for none of the sampled words. Is it of another language?")
+    lines = [" ".join([word, *(f"{x:.9g}" for x in vector)]) for word, vector in sorted(found.vectors.items())]
+    write_text(folder / WORD_VECTORS, "\n".join([f"{len(lines)} {lines[0].count(' ')}", *lines, ""]))
+    return [f"{WORD_VECTORS} has {len(lines):,} of the {len(words):,} RSA words, from {found.name}."]
+
+
+def _kept(tokens: pd.DataFrame) -> list[dict[str, object]]:
+    return [
+        {"subset": subset, "table": table, "tokens": len(rows), "labels": rows["label"].nunique()}
+        | {f"{side}_speakers": rows["speaker_id"][rows["split"] == side].nunique() for side in ("train", "test")}
+        | {"recordings": rows["audio_filepath"].nunique()}
+        for (subset, table), rows in tokens.groupby(["subset", "table"])
+    ]

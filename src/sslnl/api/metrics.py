@@ -1,0 +1,65 @@
+"""Scores as plain dicts, for the `evaluate` metrics and the `Trainer` callback."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from sslnl.core.corpus import SYNTHETIC, Corpus
+from sslnl.core.errors import SslnlError
+from sslnl.core.estimate import Estimate
+from sslnl.core.measures import Measure
+from sslnl.core.results import COLUMNS, Results
+from sslnl.models import Model
+from sslnl.reporting.notes import left_out
+from sslnl.studies.layerwise import Study
+from sslnl.studies.tasks import plan_tasks
+
+Result = dict[str, Any]
+
+
+class Scorer:
+    """Measures on one set, planned once, for one model after another."""
+
+    def __init__(self, corpus: Corpus, measures: list[Measure], vectors: str | None) -> None:
+        tasks, self.gaps = plan_tasks(corpus, measures, vectors)
+        self.study = Study(corpus, tasks, {})
+        if not tasks:
+            raise SslnlError("\n- ".join(["Nothing can be scored:", *left_out(Results(gaps=self.gaps))]))
+
+    def __call__(self, model: Model, layers: tuple[str, ...], *, device: str | None, seed: int) -> Results:
+        with model.loaded(device=device, seed=seed) as (encoder, record):
+            results = self.study.score(encoder, record, layers, run="")
+        return replace(results, gaps=self.gaps + results.gaps)
+
+
+def by_subset_and_layer(results: Results, layers: tuple[str, ...]) -> dict[str, dict[str, Result]]:
+    """For one model and measure. A layer on which the measure has no value has a score of None."""
+    (model,) = results.models.values()
+    found: dict[str, dict[str, Result]] = {}
+    for task in results.tasks.values():
+        scores = {score.layer: score.estimate for score in results.scores if score.task == task.id}
+        reasons = {gap.layer: gap.reason for gap in results.gaps if gap.subset == task.subset}
+        notes = [
+            *[SYNTHETIC.format(task.data)] * task.synthetic,
+            *(f"The model {note}" for note in model.notes),
+            *task.notes,
+        ]
+        found[task.subset] = {
+            layer: as_result(scores.get(layer) or reasons[layer], task.measure, task.sources, notes) for layer in layers
+        }
+    return found
+
+
+def as_result(estimate: Estimate | str, measure: str, sources: Mapping[str, str], notes: list[str]) -> Result:
+    """`estimate` may be the reason why there is none."""
+    numbers = {name: getattr(estimate, name, None) for name in COLUMNS[4:]}
+    if isinstance(estimate, str):
+        notes = [*notes, f"Not scored: {estimate}."]
+    elif estimate.why_no_interval:
+        notes = [*notes, f"No interval: {estimate.why_no_interval}."]
+    return (
+        numbers
+        | {"measure": measure}
+        | {what.replace(" ", "_"): name for what, name in sources.items()}
+        | {"notes": list(notes)}
+    )

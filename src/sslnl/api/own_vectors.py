@@ -1,0 +1,134 @@
+"""A measure on vectors that the caller brings, by the same rules and code as `score`."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sslnl.api.metrics import Result, as_result
+from sslnl.core.corpus import Contrasts
+from sslnl.core.errors import SslnlError, UndefinedScoreError
+from sslnl.core.measures import WITHIN, Measure
+from sslnl.encoders.word_vectors import WordVectors, word_vectors
+from sslnl.evaluate_metrics.tokens import Array
+from sslnl.sslnl_dataset.contrasts import given_contrasts, read_contrasts
+from sslnl.sslnl_dataset.speakers import seeded_split
+from sslnl.sslnl_dataset.token_tables import MAX_TOKENS
+from sslnl.studies.layerwise import Layer
+from sslnl.studies.tasks import material_for
+
+_MATRICES = ("embeddings", "text_vectors")
+
+
+def checked_columns(given: Mapping[str, Any]) -> dict[str, Array]:
+    """The per-token inputs that were given, as arrays of one length: numbers for vectors, and text for the rest."""
+    columns = {name: _column(name, value) for name, value in given.items() if value is not None}
+    if missing := [name for name in ("embeddings", "labels") if name not in columns]:
+        raise SslnlError(f"There are no {' and no '.join(missing)}. Give embeddings= and labels=, or model=.")
+    if len({len(column) for column in columns.values()}) > 1:
+        lengths = ", ".join(f"{len(column):,} {name}" for name, column in columns.items())
+        raise SslnlError(f"There are {lengths}. Give one of each for every token.")
+    return columns
+
+
+def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: Any, vectors: Any, seed: int) -> Result:
+    """`columns` are from `checked_columns`. `vectors` is a dict of word vectors, or their file or Hub id."""
+    n = len(columns["labels"])
+    if not 0 < n <= MAX_TOKENS:
+        raise SslnlError(f"There are {n:,} tokens. Give from 1 to {MAX_TOKENS:,}.")
+    known = "speakers" in columns
+    rows = pd.DataFrame({"label": columns["labels"], "group": columns.get("speakers", np.arange(n).astype(str))})
+    notes = [] if known else ["Without speakers, each token stands for one. That says nothing about new speakers."]
+    if measure.fitted:
+        rows["split"] = np.char.lower(columns["splits"]) if "splits" in columns else seeded_split(rows["group"], seed)
+        if "splits" not in columns:
+            notes.append(f"The split was made by {'speaker' if known else 'token'}: two thirds train, seed {seed}.")
+        _check_split(rows, given="splits" in columns)
+    try:
+        text = _text_vectors(rows["label"], columns.get("text_vectors"), vectors) if measure.method == "rsa" else None
+        material = material_for(measure, rows, as_contrasts(contrasts), text)
+        if "text_vectors" in columns:  # they may differ between the tokens of a word
+            material = replace(material, text_vectors=columns["text_vectors"])
+        if not known and measure.method != "abx":  # leaving out each token in turn would be slow, and of no use
+            material = replace(material, tokens=material.tokens.assign(group=""))
+        estimate, _ = Layer(columns["embeddings"], rows.index).measure(measure, material, subset="")
+    except UndefinedScoreError as error:
+        raise SslnlError(f"{measure.name} has no value on these tokens: {error}.") from error
+    name = measure.name + WITHIN * (not known or material.shares_speakers)
+    if not known:
+        estimate = replace(estimate, ci_low=None, ci_high=None, left_out={}, why_no_interval="it needs speakers")
+    return as_result(estimate, name, material.sources, notes + material.notes)
+
+
+def as_contrasts(given: Any) -> Contrasts | None:
+    """From a file or from pairs of labels."""
+    if given is None:
+        return None
+    if isinstance(given, str | os.PathLike):
+        return read_contrasts(Path(given).expanduser())
+    listed = given.to_numpy() if isinstance(given, pd.DataFrame) else given
+    pairs = [
+        () if isinstance(p, str) or not isinstance(p, Iterable) else tuple(_column("contrasts", p)) for p in listed
+    ]
+    if not pairs or any(len(set(pair)) != 2 or len(pair) != 2 for pair in pairs):
+        raise SslnlError('contrasts must be pairs of two different labels, as in [("p", "b"), ("t", "d")].')
+    return given_contrasts([(str(a), str(b)) for a, b in pairs])
+
+
+def _column(name: str, value: Any) -> Array:
+    try:
+        array = _array(value)
+        if name in _MATRICES and array.dtype != np.float32:
+            array = array.astype(np.float64)
+    except (ValueError, TypeError) as error:
+        raise SslnlError(
+            f"{name} is not a regular array ({error}). Pool each token's frames into one vector."
+        ) from error
+    if array.ndim != 1 + (name in _MATRICES) or not all(array.shape[1:]):
+        wanted = "a row for each token; pool its frames first" if name in _MATRICES else "one value for each token"
+        raise SslnlError(f"{name} has the shape {array.shape}. Give {wanted}.")
+    wrong = ~np.isfinite(array).all(axis=1) if name in _MATRICES else pd.isna(array) | (array.astype(str) == "")
+    if wrong.any():
+        raise SslnlError(f"{name}[{wrong.argmax()}] is empty, NaN or infinite. Mend it, or leave that token out.")
+    return array if name in _MATRICES else array.astype(str)
+
+
+def _array(value: Any) -> Array:
+    if hasattr(value, "detach"):  # a tensor, of any device and precision
+        tensor = value.detach().cpu()
+        return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "detach"):
+        return np.stack([_array(row) for row in value])
+    array = np.asarray(value if hasattr(value, "__array__") else list(value))
+    if array.dtype.kind == "U" and not hasattr(value, "__array__"):  # NumPy would spell a NaN among strings out
+        return np.array(list(value), dtype=object)
+    return np.stack(list(array)) if array.dtype == object and array.size and np.ndim(array.flat[0]) else array
+
+
+def _check_split(rows: pd.DataFrame, *, given: bool) -> None:
+    if odd := sorted(set(rows["split"]) - {"train", "test"}):
+        raise SslnlError(f"splits holds {odd[0]!r}. Write train or test for each token.")
+    if given and (untrained := sorted(set(rows["label"]) - set(rows["label"][rows["split"] == "train"]))):
+        raise SslnlError(f"The label {untrained[0]!r} has no train token. Add some, or leave its tokens out.")
+
+
+def _text_vectors(words: pd.Series, per_token: Array | None, vectors: Any) -> WordVectors:
+    if (per_token is None) == (vectors is None):
+        raise SslnlError("RSA needs the words' text vectors. Give either text_vectors= or vectors=.")
+    if per_token is not None:
+        return WordVectors("those given", dict(zip(words, per_token.tolist(), strict=True)), {})
+    if isinstance(vectors, Mapping):
+        return WordVectors("those given", as_word_vectors(vectors, words), {})
+    return word_vectors(os.fspath(vectors), set(words))
+
+
+def as_word_vectors(vectors: Mapping[Any, Any], words: Iterable[str]) -> dict[str, list[float]]:
+    wanted = set(words)
+    found = {str(word): vector for word, vector in vectors.items() if str(word) in wanted}
+    if not found:
+        raise SslnlError("text_vectors has a vector for none of the words. Key it by the labels.")
+    return dict(zip(found, _column("text_vectors", list(found.values())).tolist(), strict=True))

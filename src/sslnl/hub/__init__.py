@@ -1,0 +1,1 @@
+"""Thin adapters to the Hugging Face libraries."""

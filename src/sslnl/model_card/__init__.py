@@ -1,0 +1,1 @@
+"""Cards for what goes on the Hub."""

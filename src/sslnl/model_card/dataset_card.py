@@ -1,0 +1,56 @@
+"""The card of an exported set."""
+
+import re
+from collections.abc import Mapping
+
+from huggingface_hub import DatasetCardData
+
+from sslnl.core.citations import works_of_set
+from sslnl.core.corpus import Corpus
+from sslnl.model_card.pages import render
+from sslnl.sslnl_dataset.contrasts import choose_contrasts
+from sslnl.sslnl_dataset.exported import DEFAULT
+
+# The Hub refuses a card whose licence it does not know.
+_HUB_LICENCE = re.compile(
+    r"cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|cc-by(-nc)?(-sa)?-3\.0|mit|apache-2\.0|[al]?gpl-3\.0|gpl-2\.0"
+)
+
+
+def dataset_card(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> str:
+    """`files` gives the pattern of the Parquet files of each config and split."""
+    configs = [
+        {"config_name": config, "data_files": [{"split": split, "path": path} for split, path in splits.items()]}
+        | ({"default": True} if config == DEFAULT else {})
+        for config, splits in files.items()
+    ]
+    head = DatasetCardData(
+        pretty_name=corpus.name + " (synthetic speech)" * corpus.synthetic,
+        license=sorted({_on_hub(source.licence) for source in corpus.sources}) or "unknown",
+        task_categories=["feature-extraction"],
+        tags=["sslnl", "audio", *["synthetic"] * corpus.synthetic],
+        configs=configs,
+    )
+    tokens = corpus.tokens
+    counts = tokens.groupby(["subset", "table"]).agg(
+        tokens=("label", "size"),
+        labels=("label", "nunique"),
+        speakers=("speaker_id", lambda ids: ids[ids != ""].nunique()),
+        recordings=("audio_filepath", "nunique"),
+    )
+    phones = tokens[tokens["table"] == "phone"].groupby("subset")["label"]
+    return render(
+        "dataset.md.jinja",
+        head=head.to_yaml(),
+        corpus=corpus,
+        files=files,
+        counts=counts.reset_index().to_dict("records"),
+        minutes=sum(recording.seconds for recording in corpus.recordings.values()) / 60,
+        contrasts={subset: choose_contrasts(corpus.contrasts, set(labels)) for subset, labels in phones},
+        works=works_of_set(set(tokens["subset"])),
+    )
+
+
+def _on_hub(licence: str) -> str:
+    spelt = "-".join(licence.lower().split())
+    return spelt if _HUB_LICENCE.fullmatch(spelt) else "other" if licence else "unknown"

@@ -1,0 +1,158 @@
+"""A source's recordings through WebMAUS, into a folder that `build` reads."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from posixpath import commonpath, dirname
+
+import numpy as np
+import pandas as pd
+
+from sslnl.core.csv_files import write_csv
+from sslnl.core.errors import SslnlError, abridged, collecting, refuse
+from sslnl.core.files import atomic, write_text
+from sslnl.core.progress import run_all
+from sslnl.core.speech import Clip, Source
+from sslnl.core.wording import count, some
+from sslnl.loaders.alignments import speech_tiers
+from sslnl.loaders.audio import as_wav, clip_bytes, stated_seconds
+from sslnl.loaders.languages import LANGUAGES, language_code
+from sslnl.loaders.sources import METADATA
+from sslnl.loaders.tables import read_text
+from sslnl.loaders.textgrid import parse_textgrid, read_textgrid
+from sslnl.services import webmaus
+from sslnl.services.http import UnreachableError
+
+MAX_RECORDINGS, MAX_MINUTES = 50_000, 30
+_GIVE_UP_AFTER = 10  # failures before the first success
+
+
+def maus_language(given: str | None, source: Source) -> str:
+    """WebMAUS's code for the language given, or else for the source's own."""
+    if given and re.fullmatch(r"[a-z]{3}(-[A-Z]{2}[\w-]*)?", given) and (given[3:] or language_code(given) == given):
+        return given
+    if (code := language_code(given or source.language)) not in LANGUAGES:
+        raise SslnlError(
+            f"Which language is spoken in {source.folder}? Give --language a code of WebMAUS, such as nld-NL or eng-US."
+        )
+    return LANGUAGES[code][1]
+
+
+def choose_clips(
+    source: Source, splits: Sequence[str] | None, minutes: float | None, seed: int
+) -> tuple[list[Clip], list[str]]:
+    """The clips to align, named as in the output folder, and notes on those left out."""
+    clips, notes = source.clips, []
+    if splits:
+        known = sorted({clip.split for clip in clips} - {""})
+        if unknown := [name for name in splits if name.lower() not in known]:
+            raise SslnlError(f"{source.folder} has no split {some(unknown)}. It has {some(known) or 'none'}.")
+        clips = [clip for clip in clips if clip.split in map(str.lower, splits)]
+    if minutes is not None:
+        clips = _per_speaker(clips, minutes, seed)
+    if len(clips) > MAX_RECORDINGS:
+        raise SslnlError(
+            f"{source.folder} has {len(clips):,} recordings, and the limit is {MAX_RECORDINGS:,}. A set needs far "
+            "fewer: give --minutes 20 or, for MLS, --splits dev,test."
+        )
+    clips = [clip if clip.text or clip.span else replace(clip, text=_text_beside(clip.path)) for clip in clips]
+    if bare := [clip.name for clip in clips if not clip.text]:
+        notes.append(f"Left out, for lack of a transcript: {count(len(bare), 'recording')} ({some(bare, 3)}).")
+    if not (clips := [clip for clip in clips if clip.text]):
+        raise SslnlError(
+            f"{source.folder} has no transcripts. Put them in {METADATA} (columns file_name and text), or in a .txt or "
+            ".lab file beside each recording."
+        )
+    shared = commonpath([dirname(clip.name) for clip in source.clips])
+    return [replace(clip, name=f"audio/{clip.name.removeprefix(f'{shared}/')}") for clip in clips], notes
+
+
+def total_seconds(clips: Sequence[Clip]) -> float:
+    """Refuses recordings that cannot be read or are too long, before any is sent."""
+    problems: list[str] = []
+    total = 0.0
+    for clip in clips:
+        with collecting(problems):
+            total += (seconds := stated_seconds(clip))
+            if seconds > MAX_MINUTES * 60:
+                raise SslnlError(
+                    f"{clip.path} lasts over {MAX_MINUTES} minutes. Cut it, and its transcript, into parts."
+                )
+    refuse(abridged(problems), "The source")
+    return total
+
+
+def is_aligned(folder: Path, clip: Clip) -> bool:
+    """Whether an earlier run aligned this audio with this text. A TextGrid that was corrected since counts too."""
+    audio, text, grid = _files(folder, clip)
+    try:
+        read_textgrid(grid)
+        return text.read_bytes() == f"{clip.text}\n".encode() and audio.read_bytes() == clip_bytes(clip)
+    except (SslnlError, OSError):
+        return False
+
+
+def write_metadata(folder: Path, clips: Sequence[Clip]) -> None:
+    rows = [(clip.name, clip.speaker, " ".join(clip.text.split()), clip.split) for clip in clips]
+    write_csv(folder / METADATA, pd.DataFrame(rows, columns=["file_name", "speaker_id", "text", "split"]))
+
+
+def align_clips(folder: Path, clips: Sequence[Clip], language: str) -> list[str]:
+    """Align each, and return why some failed. A fault of the service itself stops it."""
+    failures, done = [], []
+
+    def align(clip: Clip) -> None:
+        try:
+            _align(folder, clip, language)
+            done.append(clip)
+        except UnreachableError:
+            raise
+        except SslnlError as error:
+            failures.append(f"{clip.name}: {error}")
+            if not done and len(failures) >= _GIVE_UP_AFTER:
+                raise SslnlError(
+                    f"The first {_GIVE_UP_AFTER} recordings all failed. Is {language} right? {failures[0]}"
+                ) from error
+
+    run_all(align, clips, "Aligning with WebMAUS", workers=2)
+    return sorted(failures)
+
+
+def _align(folder: Path, clip: Clip, language: str) -> None:
+    audio, text, grid = _files(folder, clip)
+    aligned = webmaus.align(as_wav(clip), clip.text, language)
+    if "phone" not in speech_tiers(parse_textgrid(aligned, "WebMAUS's result"), {}, "WebMAUS's result"):
+        raise SslnlError("WebMAUS's result has no phones.")
+    if grid.exists():  # of other audio or another text, but perhaps corrected by hand
+        grid.rename(next(old for n in range(1, 10**6) if not (old := Path(f"{grid}.old{n}")).exists()))
+    with atomic(audio) as file:
+        file.write(clip_bytes(clip))
+    write_text(text, f"{clip.text}\n")
+    write_text(grid, aligned)
+
+
+def _files(folder: Path, clip: Clip) -> tuple[Path, Path, Path]:
+    audio = folder / clip.name
+    return audio, audio.with_suffix(".txt"), audio.with_suffix(".TextGrid")
+
+
+def _text_beside(audio: Path) -> str:
+    found = next((path for suffix in (".txt", ".lab") if (path := audio.with_suffix(suffix)).is_file()), None)
+    return " ".join(read_text(found).split()) if found else ""
+
+
+def _per_speaker(clips: Sequence[Clip], minutes: float, seed: int) -> list[Clip]:
+    """Clips in a seeded order, until each speaker has the minutes."""
+    if not all(clip.speaker for clip in clips):
+        raise SslnlError(
+            f"--minutes needs every recording's speaker: give them in {METADATA}, or for IFADV with --speakers."
+        )
+    taken: Counter[str] = Counter()
+    chosen = []
+    for index in np.random.default_rng(seed).permutation(len(clips)):
+        if taken[(clip := clips[index]).speaker] < minutes * 60_000:
+            taken[clip.speaker] += round(stated_seconds(clip) * 1000)
+            chosen.append(index)
+    return [clips[index] for index in sorted(chosen)]
