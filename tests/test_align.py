@@ -60,6 +60,10 @@ def test_mls_and_ifadv_through_align_build_and_score(maus, tmp_path):
 def test_a_part_of_mls(maus, tmp_path):
     out = sslnl.align(write_mls(tmp_path / "mls_dutch"), out=tmp_path / "a", splits="Dev", minutes=0.01, yes=True)
     assert sorted(path.name[:3] for path in out.rglob("*.TextGrid")) == ["100", "102", "104"]
+    (out / "metadata.csv").write_text((out / "metadata.csv").read_text("utf-8").replace(",", ";"), "utf-8")
+    sslnl.align(tmp_path / "mls_dutch", out=out, splits="test", yes=True)
+    assert sslnl.read_csv(out / "metadata.csv")["split"].tolist() == ["dev"] * 3 + ["test"] * 6
+    assert (out / "metadata.csv.old1").exists()
 
 
 def test_nothing_is_sent_without_a_yes(align, maus, run, tmp_path):
@@ -106,13 +110,16 @@ def test_a_failure_is_seen_and_only_that_recording_is_sent_again(fault, message,
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [(503, "exchange with WebMAUS failed"), ("html", "not its usual XML"), ("false", "all failed")],
+    [(503, "exchange with WebMAUS failed"), ("html", "not its usual XML"), ("false", "G2P exited")],
 )
 def test_a_service_that_keeps_failing_stops_the_run(fault, message, align, maus):
     maus.faults = [fault] * 1000
-    with pytest.raises(SslnlError, match=message):
+    with pytest.raises(SslnlError, match=f"10 recordings in a row failed.*{message}"):
         align(40)
-    assert len(maus.jobs) < 30
+    assert len({job["SIGNAL"] for job in maus.jobs}) < 20
+    maus.loads = ["<html>Maintenance</html>"] * 10
+    with pytest.raises(SslnlError, match="does not say how loaded it is"):
+        align()
 
 
 def test_corrections_survive(align, maus, tmp_path):
@@ -123,6 +130,7 @@ def test_corrections_survive(align, maus, tmp_path):
     (tmp_path / "speech/p0_0.lab").write_text("de boom")
     align()
     assert maus.jobs[-1]["TEXT"] == b"de boom"
+    assert (tmp_path / "aligned/metadata.csv").read_text().splitlines()[1] == "audio/p0_0.wav,p0,de boom,"
     assert grid.with_suffix(".TextGrid.old1").read_text("utf-8") == corrected
 
 

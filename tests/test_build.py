@@ -67,6 +67,16 @@ def test_the_papers_rules(build, tmp_path):
         assert set(by_word.groups) == set(LEXICON)
 
 
+def test_a_large_source_gives_up_only_the_recordings_that_are_needed(build, tmp_path, monkeypatch):
+    monkeypatch.setattr("sslnl.sslnl_dataset.paper_rules.POOL_SECONDS", 6)  # three recordings
+    write_metadata(tmp_path / "s", write_speech(tmp_path / "s", speakers=4, recordings=30))
+    (tmp_path / "s/p0_7.TextGrid").write_text(textgrid([("phones", [(0, 0.1, "x"), (0.1, 0.2, "x")])]))
+    tokens = build(tmp_path / "s", per_speaker=5).tokens
+    assert set(tokens[tokens["table"] == "phone"].groupby(["speaker_id", "label"]).size()) == {5}
+    assert tokens.groupby("speaker_id")["audio_filepath"].nunique().tolist() == [5] * 4
+    assert "test): x (2)" in notes(tmp_path)
+
+
 def test_the_seed_alone_decides_the_bytes(speech, tmp_path):
     moved = shutil.copytree(speech, tmp_path / "elsewhere/speech")
     a, b, c = (
@@ -166,6 +176,22 @@ def test_unclear_speakers_are_asked_for(tiers, build, tmp_path):
     assert "--speakers folders, for 3 speakers: day0, day1, day2" in str(error.value)
     assert "--speakers '^([^-_ ]+)', for 7 speakers: p0" in str(error.value)
     assert not (tmp_path / "set").exists()
+
+
+def test_an_alignment_is_never_taken_for_another_speakers_recording(build, tmp_path):
+    write_speech(folder := tmp_path / "s", speakers=4, name="p{s}/{r}")
+    for name in ("p0/0.wav", "p1/0.TextGrid", "p2/0.wav", "p2/0.TextGrid", "p3/0.wav", "p3/0.TextGrid"):
+        (folder / name).unlink()
+    assert labels_fit_the_audio(build(folder, speakers="folders"))
+    assert "No audio for the alignments of 1 recording: p0/0.TextGrid" in notes(tmp_path)
+
+
+def test_metadata_as_people_save_it(speech, build):
+    expected = build(speech).about()
+    rows = [row.split(",") for row in (speech / "metadata.csv").read_text("utf-8").splitlines()[1:]]
+    cells = [f'C:\\corpus\\{name[:-4].upper()}.mp3;{who};"{text}\n\tmore"' for name, who, text in rows]
+    (speech / "metadata.csv").write_text("\n".join(["Our corpus", "File name;Speaker ID;Text", *cells]), "utf-16")
+    assert build(speech).about() == expected
 
 
 def test_a_split_that_shares_a_speaker_is_not_followed(speech, build, tmp_path):

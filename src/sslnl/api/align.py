@@ -50,7 +50,7 @@ def align(
     origin, folder = Path(source).expanduser(), Path(out).expanduser()
     speech = with_seated_speakers(read_source(origin, list_source(origin)), os.fspath(speakers) if speakers else None)
     code = aligning.maus_language(language, speech)
-    about = About(language=code, sources=(replace(speech.credit, alignments="WebMAUS"),))
+    about = About(synthetic=speech.synthetic, language=code, sources=(replace(speech.credit, alignments="WebMAUS"),))
     _check_folder(folder, origin, about)
     clips, notes = aligning.choose_clips(speech, listed(splits), minutes, seed)
     for note in (*speech.notes, *notes):

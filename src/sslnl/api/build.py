@@ -83,7 +83,8 @@ def build(
             "sslnl": VERSION, "seed": seed, "per_speaker": per_speaker, "kept": _kept(tokens), "notes": notes,
             "word_list": words and {"name": Path(words).name, "digest": digest(sorted(listed or ()))},
         }  # fmt: skip
-        about = About(name=" and ".join(credit.name for credit in credits), sources=credits)
+        synthetic = any(subset.aligned.synthetic for subset in subsets)
+        about = About(" and ".join(credit.name for credit in credits), synthetic, sources=credits)
         write_text(staging / ABOUT, about.json(sampling=sampling))
     for note in notes:
         log.warning(note)

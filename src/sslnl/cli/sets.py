@@ -1,5 +1,6 @@
 """The commands that make evaluation sets."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -67,9 +68,7 @@ def build(
         licence=licence,
         seed=seed,
     )
-    from sslnl.cli.summary import print_set  # brings in pandas, which --help should not wait for
-
-    print_set(folder)
+    _print_set(folder)
 
 
 def align(
@@ -115,6 +114,21 @@ def export(
     """Write a set and the four metrics in the form that the Hub hosts."""
     folder = sslnl.export(out=out, data=data, vectors=vectors, contrasts=contrasts, licence=licence, seed=seed)
     print(f"Wrote the dataset sslnl and the metrics sslnl_abx, sslnl_probe, sslnl_rsa and sslnl_silhouette to {folder}")
+
+
+def _print_set(folder: Path) -> None:
+    from sslnl.cli.terminal import console, plain_table  # rich is slow to import, and --help needs none
+    from sslnl.core.about import ABOUT
+
+    about = json.loads((folder / ABOUT).read_bytes())
+    for source in about["sources"]:
+        console.print(f"\n{source['name']} (licence: {source['licence'] or 'unknown'})", style="bold")
+        table = plain_table("table", "tokens", "labels", "recordings", "train speakers", "test speakers")
+        for kept in about["sampling"]["kept"]:
+            if kept["subset"] == source["name"]:
+                table.add_row(kept["table"], *(f"{kept[str(c.header).replace(' ', '_')]:,}" for c in table.columns[1:]))
+        console.print(table)
+    console.print(f"\nNext: sslnl score MODEL --data {shlex.quote(str(folder))} -o OUT", soft_wrap=True)
 
 
 def _ask() -> bool:

@@ -51,4 +51,5 @@ class Source:
     credit: Credit
     clips: list[Clip]
     language: str = ""  # such as nl
+    synthetic: bool = False
     notes: tuple[str, ...] = ()

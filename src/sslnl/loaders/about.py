@@ -14,4 +14,6 @@ def read_about(folder: Path) -> About:
     try:
         return About.of(json.loads(read_text(path))) if path else About()
     except (ValueError, TypeError) as error:
-        raise SslnlError(f"{ABOUT} is not a JSON object ({error}). Mend or remove it.") from error
+        raise SslnlError(
+            f"{ABOUT} is not a JSON object of the documented keys ({error}). Mend or remove it."
+        ) from error

@@ -13,7 +13,7 @@ from typing import IO, NamedTuple
 from sslnl.core.cache import made_once
 from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.files import check_free_space, digest, stamp, stays_inside
-from sslnl.loaders.folders import MAX_FILES
+from sslnl.loaders.folders import MAX_FILES, portable
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 
@@ -41,8 +41,8 @@ def unpacked(archive: Path, wanted: Callable[[str], bool] = bool) -> Path:
             chosen = [member for member in members if wanted(member.name)]
             check_free_space(folder, sum(member.size for member in chosen), f"Unpacking {archive.name}")
             for member in chosen:
-                (folder / member.name).parent.mkdir(parents=True, exist_ok=True)
-                with member.open() as source, (folder / member.name).open("wb") as target:  # type: ignore[union-attr]
+                (path := folder / portable(member.name)).parent.mkdir(parents=True, exist_ok=True)
+                with member.open() as source, path.open("wb") as target:  # type: ignore[union-attr]
                     shutil.copyfileobj(source, target)
 
     chosen = None if wanted is bool else list(filter(wanted, member_names(archive)))

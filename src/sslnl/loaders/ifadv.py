@@ -145,7 +145,7 @@ def read_seats(path: Path) -> dict[tuple[str, int], str]:
     seats: dict[tuple[str, int], str] = {}
     for row in read_table(path, ["dialogue", *SEATS]).itertuples():
         for channel, speaker in enumerate((row.spreker1, row.spreker2), start=1):
-            if seats.setdefault((row.dialogue.upper(), channel), speaker) != speaker:
+            if row.dialogue and seats.setdefault((row.dialogue.upper(), channel), speaker) != speaker:
                 raise SslnlError(f"{path.name}, row {row.Index}: {row.dialogue} stands twice. Remove one row.")
     return seats
 

@@ -1,5 +1,7 @@
 """A SOURCE's folder -> its clips, whichever corpus it is."""
 
+import itertools
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -14,6 +16,7 @@ from sslnl.loaders.folders import files_under, find, portable
 from sslnl.loaders.tables import read_table
 
 METADATA = "metadata.csv"
+_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,7}$")
 
 
 def list_source(folder: Path) -> dict[str, Path]:
@@ -32,7 +35,7 @@ def read_source(folder: Path, files: Mapping[str, Path]) -> Source:
         return mls.read_mls(folder, audio)
     about = read_about(folder)
     credit = about.sources[0] if len(about.sources) == 1 else Credit(folder.resolve().name)
-    source = Source(folder, credit, [Clip(name, path) for name, path in audio.items()], about.language)
+    source = Source(folder, credit, [Clip(name, path) for name, path in audio.items()], about.language, about.synthetic)
     return with_metadata(source, table) if (table := find(folder, METADATA)) else source
 
 
@@ -48,7 +51,7 @@ def audio_among(files: Mapping[str, Path]) -> dict[str, Path]:
 def with_metadata(source: Source, table: Path) -> Source:
     """The clips with the speaker, text and split that a table gives them."""
     columns = {"speaker_id": "speaker", "text": "text", "split": "split"}
-    rows = read_table(table, ["file_name"], list(columns)).rename(columns=columns)
+    rows = read_table(table, ["file_name"], list(columns), prose="text").rename(columns=columns)
     clips = ClipFinder(source.clips)
     given: dict[str, dict[str, str]] = {}
     problems, unknown = [], []
@@ -82,17 +85,25 @@ class ClipFinder:
         self._by_stem: dict[str, list[Clip]] = {}
         for clip in clips:
             self._by_stem.setdefault(PurePosixPath(clip.name).stem.lower(), []).append(clip)
+        self._folders = {_folders(clip.name)[0] for clip in clips} - {""}
 
     def named(self, name: str) -> list[Clip]:
-        """Those with this file name, whatever the extension, whose folders agree with it furthest."""
-        path = PurePosixPath(portable(name).lower())
-        clips = self._by_stem.get(path.name) or self._by_stem.get(path.stem, [])
+        """Those with this file name, whatever its extension and letter case, whose folders agree with it furthest."""
+        name = portable(name)
+        file, folders = name.rpartition("/")[2].lower(), _folders(name)
+        clips = self._by_stem.get(file) or self._by_stem.get(_EXTENSION.sub("", file), [])
+        if folders[0] in self._folders:  # anna/01.TextGrid is never of bert/01.wav
+            clips = [clip for clip in clips if _folders(clip.name)[0] == folders[0]]
 
-        def agreement(clip: Clip) -> tuple[bool, bool, int]:
-            own = PurePosixPath(clip.name.lower()).parent
-            pairs = zip(own.parts[::-1], path.parent.parts[::-1], strict=False)
-            exact = clip.name.rpartition(".")[0] in (portable(name), portable(name).rpartition(".")[0])
-            return exact, own == path.parent, next((i for i, (a, b) in enumerate([*pairs, ("", "/")]) if a != b))
+        def agreement(clip: Clip) -> tuple[int, bool]:
+            stem = PurePosixPath(clip.name).stem
+            same = list(itertools.takewhile(bool, map(str.__eq__, _folders(clip.name), folders)))
+            return len(same), name.rpartition("/")[2].startswith(stem)
 
-        best = max(map(agreement, clips), default=None) if len(clips) > 1 else None
-        return [clip for clip in clips if best is None or agreement(clip) == best]
+        best = max(map(agreement, clips), default=None)
+        return [clip for clip in clips if agreement(clip) == best]
+
+
+def _folders(name: str) -> list[str]:
+    """The folders that a name lies in, from the nearest outwards, and then an empty one."""
+    return [*name.lower().split("/")[-2::-1], ""] if "/" in name else [""]

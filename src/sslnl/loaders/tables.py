@@ -35,11 +35,12 @@ def read_text(path: Path) -> str:
     return unicodedata.normalize("NFC", str(text))
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = (), prose: str = "") -> pd.DataFrame:
     """The named columns as text, indexed by the row numbers that a spreadsheet shows.
 
     The header is the first row that holds all required names, in any letter case and with any of
     the usual separators. Rows above it, empty rows, repeats of it and other columns are passed over.
+    In the column `prose`, line breaks and tabs count as spaces.
     """
     text = read_text(path)
     separator, header_row, header = _find_header(path, text, required)
@@ -56,6 +57,8 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
             if number <= header_row or not any(cells) or _is_header(cells, header):
                 continue
             picked = [cells[place] if place < len(cells) else "" for place in places]
+            if prose in wanted:
+                picked[wanted.index(prose)] = " ".join(picked[wanted.index(prose)].split())
             if any(cells[len(header) :]):
                 problems.append(
                     f"{path.name}, row {number}: has {len(cells)} cells, but the header has {len(header)}. "

@@ -4,7 +4,9 @@ All three are a run of numbers and quoted strings, with words between them that 
 them as that run, with every count checked, is what tells a whole file from one that was cut short.
 """
 
+import operator
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from sslnl.core.errors import SslnlError
@@ -51,7 +53,7 @@ class _Values:
         return self.values[self.at] if self.at < len(self.values) else None
 
     def text(self) -> str:
-        return self._take(quoted=True)[1:-1].replace('""', '"').strip()
+        return _unquoted(self._take(quoted=True))
 
     def number(self) -> float:
         return float(self._take(quoted=False).replace(",", "."))
@@ -80,6 +82,19 @@ class _Values:
         else:
             self.number(), self.text()
 
+    def entries(self, tier: Tier | None, n: int) -> None:
+        """All at once where nothing is amiss, which is much faster; otherwise one by one."""
+        run = self.values[self.at : self.at + 3 * n]
+        with suppress(ValueError):
+            starts, ends = list(map(float, run[::3])), list(map(float, run[1::3]))
+            labels = [_unquoted(value) for value in run[2::3] if value[0] == '"' and value != '"']
+            if tier and len(labels) == n and all(map(operator.le, starts, ends)):
+                tier.intervals.extend(map(Interval, starts, ends, labels))
+                self.at += 3 * n
+                return
+        for _ in range(n):
+            self.entry(tier)
+
     def error(self, fault: str) -> SslnlError:
         places = [found.start() for found in _VALUE.finditer(self.source) if found[1]]
         line = len(self.source[: places[min(self.at, len(places) - 1)] + 1].splitlines())
@@ -96,13 +111,16 @@ class _Values:
         return value
 
 
+def _unquoted(value: str) -> str:
+    return value[1:-1].replace('""', '"').strip()
+
+
 def _by_tier(values: _Values) -> list[Tier]:
     values.number(), values.number()
     tiers = []
     for _ in range(0 if "<absent>" in values.source and not values.peek() else values.count()):
         tier, _ = values.tier()
-        for _ in range(values.count()):
-            values.entry(tier)
+        values.entries(tier, values.count())
         tiers.append(tier)
     return [tier for tier in tiers if tier]
 

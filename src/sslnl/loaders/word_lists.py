@@ -14,10 +14,10 @@ def read_word_list(path: Path) -> set[str]:
     """The entries, spelt as `plain_word` spells the words of an alignment."""
     lines = [re.split(r"[,;\t|]", line) for line in read_text(path).splitlines()]
     rows = [cells for line in lines if (cells := [word for cell in line if (word := plain_word(cell.strip()))])]
-    # `word` is a Dutch word too, so it is a header only in the first row, or in the first with several cells.
-    top = next((row for row in rows if len(row) > 1), [])
+    # `word` is a Dutch word too, so it is a header only in the first row, or near the top of a table.
+    top = {cell for row in [row for row in rows if len(row) > 1][:2] for cell in row}
     if header := next((name for name in _HEADERS if name in top), None):
-        words = set(map(plain_word, read_table(path, [header])[header]))
+        words = set(map(plain_word, read_table(path, [header])[header])) - {""}
     else:
         words = {word for row in rows[bool(rows) and rows[0][0] in _HEADERS :] for word in row}
     if not words:

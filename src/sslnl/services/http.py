@@ -31,9 +31,9 @@ def download(url: str, file: BinaryIO, size: int, name: str) -> None:
 
 
 @contextmanager
-def reaching(service: str, remedy: str) -> Iterator[None]:
+def reaching(service: str, remedy: str = "", error: type[SslnlError] = UnreachableError) -> Iterator[None]:
     """Turn a failed exchange into a message with the remedy."""
     try:
         yield
-    except (errors.HTTPError, OSError) as error:
-        raise UnreachableError(f"The exchange with {service} failed ({first_line(error)}). {remedy}") from error
+    except (errors.HTTPError, OSError) as cause:
+        raise error(f"The exchange with {service} failed ({first_line(cause)}). {remedy}".strip()) from cause

@@ -29,20 +29,20 @@ def address() -> str:
 def align(wav: bytes, text: str, language: str) -> str:
     """The TextGrid for a recording and its transcript. The upload carries no file name of the user's.
 
-    Raises UnreachableError where the service is at fault, and SslnlError where it refuses this recording.
+    Raises UnreachableError where the service is down, and SslnlError where this recording failed.
     """
     files = {"SIGNAL": ("speech.wav", wav, "audio/wav"), "TEXT": ("speech.txt", text.encode(), "text/plain")}
     fields = {"PIPE": "G2P_MAUS_PHO2SYL", "LANGUAGE": language, "OUTFORMAT": "TextGrid", "PRESEG": "true"}
     for attempt in range(_TRIES):
         time.sleep(GARBLED_PAUSE * attempt)
         _wait_for_room()
-        with reaching("WebMAUS", _AGAIN):
+        with reaching("WebMAUS", error=SslnlError):
             response = request("POST", f"{address()}/runPipeline", files=files, data=fields, timeout=_MAX_JOB)
         if response.is_error:
             raise SslnlError(f"WebMAUS refused it with HTTP status {response.status_code}.")
         if (answer := _parsed(response.content)) is not None:
             return _result(answer)
-    raise UnreachableError(f"WebMAUS answers with something that is not its usual XML. Is it down? {_AGAIN}")
+    raise SslnlError("WebMAUS answered with something that is not its usual XML.")
 
 
 def _wait_for_room() -> None:
@@ -79,7 +79,7 @@ def _result(answer: ElementTree.Element) -> str:
         raise SslnlError(f"WebMAUS failed: {(output or warnings or 'it gave no reason')[-300:]}")
     if urlsplit(link).hostname != urlsplit(address()).hostname:
         raise SslnlError(f"WebMAUS points to another host for the result ({urlsplit(link).hostname}).")
-    with reaching("WebMAUS", _AGAIN):
+    with reaching("WebMAUS", error=SslnlError):
         response = request("GET", link)
     if response.is_error:
         raise SslnlError(f"WebMAUS gave HTTP status {response.status_code} for the result.")

@@ -1,5 +1,7 @@
 """A source's recordings through WebMAUS, into a folder that `build` reads."""
 
+import itertools
+import random
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -20,13 +22,13 @@ from sslnl.loaders.alignments import speech_tiers
 from sslnl.loaders.audio import as_wav, clip_bytes, stated_seconds
 from sslnl.loaders.languages import LANGUAGES, language_code
 from sslnl.loaders.sources import METADATA
-from sslnl.loaders.tables import read_text
+from sslnl.loaders.tables import read_table, read_text
 from sslnl.loaders.textgrid import parse_textgrid, read_textgrid
 from sslnl.services import webmaus
 from sslnl.services.http import UnreachableError
 
 MAX_RECORDINGS, MAX_MINUTES = 50_000, 30
-_GIVE_UP_AFTER = 10  # failures before the first success
+_GIVE_UP_AFTER = 10  # failures in a row
 
 
 def maus_language(given: str | None, source: Source) -> str:
@@ -95,28 +97,42 @@ def is_aligned(folder: Path, clip: Clip) -> bool:
 
 
 def write_metadata(folder: Path, clips: Sequence[Clip]) -> None:
-    rows = [(clip.name, clip.speaker, " ".join(clip.text.split()), clip.split) for clip in clips]
-    write_csv(folder / METADATA, pd.DataFrame(rows, columns=["file_name", "speaker_id", "text", "split"]))
+    """Add to the table. Rows of earlier runs stay, and so does what the user filled in where the source is silent."""
+    path, columns = folder / METADATA, ["file_name", "speaker_id", "text", "split"]
+    rows = pd.DataFrame([(clip.name, clip.speaker, clip.text, clip.split) for clip in clips], columns=columns)
+    if path.exists():
+        earlier = read_table(path, columns[:1], columns[1:], prose="text").reindex(columns=columns, fill_value="")
+        both = pd.concat([earlier, rows]).replace("", None)
+        rows = both.groupby("file_name", sort=False, as_index=False).last().fillna("")
+        if rows.to_numpy().tolist() == earlier.to_numpy().tolist():
+            return
+        if not read_text(path).startswith(",".join(columns) + "\n"):  # it may have columns of the user's own
+            _set_aside(path)
+    write_csv(path, rows)
 
 
 def align_clips(folder: Path, clips: Sequence[Clip], language: str) -> list[str]:
-    """Align each, and return why some failed. A fault of the service itself stops it."""
-    failures, done = [], []
+    """Align each, and return why some failed. It stops where the service is down, or fails again and again."""
+    failures: list[str] = []
+    in_a_row: list[str] = []
 
     def align(clip: Clip) -> None:
         try:
             _align(folder, clip, language)
-            done.append(clip)
+            in_a_row.clear()
         except UnreachableError:
             raise
         except SslnlError as error:
-            failures.append(f"{clip.name}: {error}")
-            if not done and len(failures) >= _GIVE_UP_AFTER:
+            failures.append(failure := f"{clip.name}: {error}")
+            in_a_row.append(failure)
+            if len(in_a_row) >= _GIVE_UP_AFTER:
                 raise SslnlError(
-                    f"The first {_GIVE_UP_AFTER} recordings all failed. Is {language} right? {failures[0]}"
+                    f"{_GIVE_UP_AFTER} recordings in a row failed, so the rest was not sent. Check the language "
+                    f"({language}), or try again later. The last was {failure}"
                 ) from error
 
-    run_all(align, clips, "Aligning with WebMAUS", workers=2)
+    # In any order, so that the failures of an earlier run do not all come first.
+    run_all(align, random.Random().sample(clips, len(clips)), "Aligning with WebMAUS", workers=2)
     return sorted(failures)
 
 
@@ -126,11 +142,15 @@ def _align(folder: Path, clip: Clip, language: str) -> None:
     if "phone" not in speech_tiers(parse_textgrid(aligned, "WebMAUS's result"), {}, "WebMAUS's result"):
         raise SslnlError("WebMAUS's result has no phones.")
     if grid.exists():  # of other audio or another text, but perhaps corrected by hand
-        grid.rename(next(old for n in range(1, 10**6) if not (old := Path(f"{grid}.old{n}")).exists()))
+        _set_aside(grid)
     with atomic(audio) as file:
         file.write(clip_bytes(clip))
     write_text(text, f"{clip.text}\n")
     write_text(grid, aligned)
+
+
+def _set_aside(path: Path) -> None:
+    path.rename(next(old for n in itertools.count(1) if not (old := Path(f"{path}.old{n}")).exists()))
 
 
 def _files(folder: Path, clip: Clip) -> tuple[Path, Path, Path]:

@@ -40,6 +40,7 @@ class Aligned:
     clips: dict[str, Clip]
     tokens: pd.DataFrame
     dutch: bool
+    synthetic: bool
     notes: list[str]
 
 
@@ -102,7 +103,7 @@ def _read(folder: Path, how: Reading) -> Aligned:
     speakers, origin = find_speakers(source, tokens, how.speakers)
     if len(unknown := tokens["clip"][speakers == ""].unique()):
         notes.append(f"Left out, for lack of a speaker: {count(len(unknown), 'recording')} ({some(unknown, 3)}).")
-    people = sorted(set(speakers) - {""})
+    people = sorted(set(speakers.unique()) - {""})
     if unfit := [name for name in people if FORMULA.match(name) or not name.isprintable()]:
         raise SslnlError(f"{folder}: the speaker {unfit[0]!r} cannot stand in a table as plain text. Rename it.")
     notes.append(f"{count(len(people), 'speaker')}, from {origin}: {some(people)}.")
@@ -115,7 +116,12 @@ def _read(folder: Path, how: Reading) -> Aligned:
     tokens = tokens.assign(speaker_id=speakers, split=tokens["clip"].map(splits), clip=tokens["clip"].map(short))
     credit = replace(source.credit, alignments=alignments.maker or source.credit.alignments)
     return Aligned(
-        credit, {short[name]: clip for name, clip in clips.items()}, tokens[speakers != ""], dutch, notes + said
+        credit,
+        {short[name]: clip for name, clip in clips.items()},
+        tokens[speakers != ""],
+        dutch,
+        source.synthetic,
+        notes + said,
     )
 
 
@@ -134,4 +140,4 @@ def _joined(parts: list[Aligned]) -> Aligned:
         raise SslnlError(f"Two of the sources are both {first.credit.name}. Give it once, or rename one folder.")
     tokens = pd.concat([part.tokens for part in parts]).sort_values("clip", kind="stable", ignore_index=True)
     notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    return Aligned(first.credit, clips, tokens, all(part.dutch for part in parts), notes)
+    return Aligned(first.credit, clips, tokens, all(part.dutch for part in parts), first.synthetic, notes)

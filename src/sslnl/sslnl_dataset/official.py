@@ -40,7 +40,12 @@ PAPER_COUNTS = {
 
 
 def download_official(contrasts: Path | None) -> Contents:
-    record = find_record(RECORD)
+    try:
+        record = find_record(RECORD)
+    except SslnlError as error:
+        raise SslnlError(
+            f"{error} A copy of it works as --data. To try the tool without it, give --data demo."
+        ) from error
     usable = [f for f in record.files if is_archive(f.name) or f.name.lower().endswith((".csv", *audio.SUFFIXES))]
     parts = (file.fetch() for file in sorted(usable, key=lambda file: file.size))
     if not (contents := _gathered([], parts, contrasts)):
@@ -76,7 +81,12 @@ def as_official(contents: Contents, release: Credit | None = None) -> Contents:
         credit = replace(_CORPORA.get(key, Credit("")), name=subsets[key])
         names = rows["audio_filepath"].unique()
         pattern = mls.SEGMENT if key == "mls" else ifadv.TURN
-        if not any(map(contents.locate, names)) and all(pattern.fullmatch(PurePosixPath(name).stem) for name in names):
+        if not any(map(contents.locate, names)):
+            if odd := [name for name in names if not pattern.fullmatch(PurePosixPath(name).stem)]:
+                raise SslnlError(
+                    f"{contents.place} lacks the audio of {subsets[key]}, and {odd[0]} is not named as a segment of "
+                    "MLS or a turn of IFADV, so it cannot be made again. Put the audio where the tables point."
+                )
             refuse(contents.problems, contents.place)  # before anything large is fetched
             files, how = reconstruct(key, rows)
             found |= files

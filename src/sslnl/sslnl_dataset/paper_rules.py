@@ -12,6 +12,7 @@ from sslnl.sslnl_dataset.sampling import sample_by
 from sslnl.sslnl_dataset.speakers import MIN_SPEAKERS, stretches
 
 PAPER_SPEAKERS = 11
+POOL_SECONDS = 300  # of each speaker; the time that scoring takes goes with the audio that tokens lie in
 CLUSTER_WORDS, CLUSTER_TOKENS = 50, {"train": 6, "test": 3}
 RSA_WORDS, RSA_TOKENS = 300, 3
 
@@ -27,8 +28,10 @@ def sample_subset(tokens: pd.DataFrame, *, per_speaker: int, words: Collection[s
     sample, n_speakers = Sample(), tokens["speaker_id"].nunique()
     last = tokens.groupby("clip")["end_time"].transform("max")
     tokens = tokens.assign(place=stretches(tokens["clip"], tokens["start_time"], last))
-    if few := n_speakers < MIN_SPEAKERS:
-        per_speaker = math.ceil(per_speaker * PAPER_SPEAKERS / n_speakers)
+    few = n_speakers < MIN_SPEAKERS
+    more = PAPER_SPEAKERS / n_speakers if few else 1  # to come to the paper's size
+    per_speaker, tokens = math.ceil(per_speaker * more), _with_reserves(tokens, POOL_SECONDS * more, seed)
+    if few:
         sample.notes.append(
             f"With {count(n_speakers, 'speaker')}, recordings (or 30 s stretches of long ones) stand in for speakers, "
             "in the split too. Scores on this subset end in _within, and say nothing about new speakers."
@@ -52,14 +55,22 @@ def sample_subset(tokens: pd.DataFrame, *, per_speaker: int, words: Collection[s
     return sample
 
 
+def _with_reserves(tokens: pd.DataFrame, seconds: float, seed: int) -> pd.DataFrame:
+    """Each speaker's recordings in a seeded order: the first `seconds` are the pool, and the rest wait their turn."""
+    places = tokens.groupby(["speaker_id", "place"]).agg(first=("start_time", "min"), last=("end_time", "max"))
+    lengths = (places["last"] - places["first"]).sample(frac=1, random_state=seed)
+    before = lengths.groupby("speaker_id").cumsum() - lengths
+    return tokens.join((before - seconds).clip(lower=0).rename("reserve"), on=["speaker_id", "place"])
+
+
 def _split(tokens: pd.DataFrame, seed: int, notes: list[str]) -> pd.Series:
     """The source's own, if it keeps the groups apart. Otherwise a third for testing, and three where half allows."""
-    if set(tokens["split"]) == {"train", "test"} and (tokens.groupby("group")["split"].nunique() == 1).all():
+    if set(tokens["split"].unique()) == {"train", "test"} and (tokens.groupby("group")["split"].nunique() == 1).all():
         notes.append("The split is the source's own.")
         return tokens["split"]
     if (tokens["split"] != "").any():
         notes.append("The source's own split is not followed: it does not put each speaker in either train or test.")
-    names = np.random.default_rng(seed).permutation(sorted(set(tokens["group"])))
+    names = np.random.default_rng(seed).permutation(sorted(tokens["group"].unique()))
     n_test = min(max(3, len(names) // 3), len(names) // 2)
     return tokens["group"].isin(names[:n_test]).map({True: "test", False: "train"})
 

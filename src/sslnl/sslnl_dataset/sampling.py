@@ -21,5 +21,14 @@ def most_widespread(tokens: pd.DataFrame, n: int) -> pd.DataFrame:
 
 
 def sample_by(tokens: pd.DataFrame, by: list[str], n: int, seed: int) -> pd.DataFrame:
-    """Up to `n` tokens of each combination of these columns, in their old order."""
-    return tokens.sample(frac=1, random_state=seed).groupby(by).head(n).sort_index()
+    """Up to `n` tokens of each combination of these columns, in their old order.
+
+    Where the tokens have a `reserve`, a higher one is drawn only when the lower ones are used up.
+    """
+    shuffled = tokens.sample(frac=1, random_state=seed)
+    return (
+        (shuffled.sort_values("reserve", kind="stable") if "reserve" in tokens else shuffled)
+        .groupby(by)
+        .head(n)
+        .sort_index()
+    )

@@ -111,12 +111,9 @@ def _by_pattern(pattern: str) -> Callable[[PurePosixPath], str]:
 
 def _are_roles(seats: pd.DataFrame) -> bool:
     """Whether the tier names could be the same in every recording for different people."""
-    names = seats["named"].unique()
-    few = len(names) <= seats.groupby("clip")["named"].nunique().max()
-    recurring = seats.groupby("named")["clip"].nunique() > 1
-    return any(recurring[name] and (few or _ROLE.fullmatch(name)) for name in names) and (
-        few or not any(re.search(r"[5-9]|\d\d", name) and _ROLE.fullmatch(name.rstrip("0123456789")) for name in names)
-    )
+    recordings = seats.groupby("named")["clip"].nunique()
+    few = len(recordings) <= seats.groupby("clip")["named"].nunique().max()
+    return bool((recordings > 1).any() and (few or all(map(_ROLE.fullmatch, recordings.index))))
 
 
 def _question(source: Source, seats: pd.DataFrame) -> str:
