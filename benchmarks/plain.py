@@ -59,19 +59,27 @@ def abx(x, rows, contrasts):
     return np.mean(scores)
 
 
+def standardised(x, rows):
+    train = (rows["split"] == "train").to_numpy()
+    return StandardScaler().fit(x[train]).transform(x), rows["label"].to_numpy(), train
+
+
+def silhouette(projection, x, y, train):
+    points = projection.fit(x[train], y[train]).transform(x[~train])
+    return silhouette_score(points, y[~train], metric="cosine")
+
+
+def probe(x, y, train):
+    with threadpool_limits(1):  # NumPy's and SciPy's thread pools would fight, and slow it down
+        return LogisticRegression(max_iter=5000).fit(x[train], y[train]).score(x[~train], y[~train])
+
+
 def fitted_measures(level, x, rows):
-    train, y = (rows["split"] == "train").to_numpy(), rows["label"].to_numpy()
-    x = StandardScaler().fit(x[train]).transform(x)
-    for name, projection in (
-        ("pca", PCA(len(set(y)) - 1, svd_solver="covariance_eigh")),
-        ("lda", LinearDiscriminantAnalysis()),
-    ):
-        points = projection.fit(x[train], y[train]).transform(x[~train])
-        yield f"{level}_{name}", silhouette_score(points, y[~train], metric="cosine")
+    split = standardised(x, rows)
+    yield f"{level}_pca", silhouette(PCA(rows["label"].nunique() - 1, svd_solver="covariance_eigh"), *split)
+    yield f"{level}_lda", silhouette(LinearDiscriminantAnalysis(), *split)
     if level == "phone":
-        with threadpool_limits(1):  # NumPy's and SciPy's thread pools would fight, and slow it down
-            probe = LogisticRegression(max_iter=5000).fit(x[train], y[train])
-        yield "phone_probe", probe.score(x[~train], y[~train])
+        yield "phone_probe", probe(*split)
 
 
 def rsa(x, rows, text):

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from sslnl.api.metrics import Result, as_result
 from sslnl.core.corpus import Contrasts
@@ -55,7 +57,9 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
             material = replace(material, text_vectors=columns["text_vectors"])
         if not known and measure.method != "abx":  # leaving out each token in turn would be slow, and of no use
             material = replace(material, tokens=material.tokens.assign(group=""))
-        estimate, _ = Layer(columns["embeddings"], rows.index).measure(measure, material, subset="")
+        # The probe goes back and forth between NumPy and SciPy, whose thread pools would fight.
+        with threadpool_limits(1, user_api="blas") if measure.method == "probe" else nullcontext():
+            estimate, _ = Layer(columns["embeddings"], rows.index).measure(measure, material, subset="")
     except UndefinedScoreError as error:
         raise SslnlError(f"{measure.name} has no value on these tokens: {error}.") from error
     name = measure.name + WITHIN * (not known or material.shares_speakers)
@@ -110,23 +114,25 @@ def _array(value: Any) -> Array:
 
 
 def _check_split(rows: pd.DataFrame, *, given: bool) -> None:
-    if odd := sorted(set(rows["split"]) - {"train", "test"}):
+    if odd := sorted(set(rows["split"].unique()) - {"train", "test"}):
         raise SslnlError(f"splits holds {odd[0]!r}. Write train or test for each token.")
-    if given and (untrained := sorted(set(rows["label"]) - set(rows["label"][rows["split"] == "train"]))):
+    trained = rows["label"][rows["split"] == "train"].unique()
+    if given and (untrained := sorted(set(rows["label"].unique()) - set(trained))):
         raise SslnlError(f"The label {untrained[0]!r} has no train token. Add some, or leave its tokens out.")
 
 
 def _text_vectors(words: pd.Series, per_token: Array | None, vectors: Any) -> WordVectors:
     if (per_token is None) == (vectors is None):
         raise SslnlError("RSA needs the words' text vectors. Give either text_vectors= or vectors=.")
-    if per_token is not None:
-        return WordVectors("those given", dict(zip(words, per_token.tolist(), strict=True)), {})
-    if isinstance(vectors, Mapping):
-        return WordVectors("those given", as_word_vectors(vectors, words), {})
-    return word_vectors(os.fspath(vectors), set(words))
+    if isinstance(vectors, str | os.PathLike):
+        return word_vectors(os.fspath(vectors), set(words))
+    by_word = as_word_vectors(vectors, words) if per_token is None else {word: [0.0] for word in words.unique()}
+    return WordVectors("those given", by_word, {}, encoder="not recorded")  # which spares a digest of them
 
 
 def as_word_vectors(vectors: Mapping[Any, Any], words: Iterable[str]) -> dict[str, list[float]]:
+    if not isinstance(vectors, Mapping):
+        raise SslnlError("vectors= must be a file, a Hub id or a dict. An array for the tokens goes in text_vectors=.")
     wanted = set(words)
     found = {str(word): vector for word, vector in vectors.items() if str(word) in wanted}
     if not found:

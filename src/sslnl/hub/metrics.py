@@ -130,7 +130,7 @@ def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[st
     contrasts, vectors = as_contrasts(inputs.get("contrasts")), inputs.get("vectors")
     corpus = open_set(inputs.get("data", "sslnl"), fitted=[measure.table] * measure.fitted, seed=seed)
     corpus = replace(corpus, contrasts=contrasts or corpus.contrasts)
-    if isinstance(vectors, Mapping):
+    if not isinstance(vectors, str | os.PathLike | None):
         own = as_word_vectors(vectors, corpus.tokens["label"])
         corpus, vectors = replace(corpus, vectors="those given", word_vectors=own), None
     scorer = Scorer(corpus, [measure], vectors and os.fspath(vectors))

@@ -66,12 +66,12 @@ def material_for(
 
 def _for_fitting(rows: pd.DataFrame) -> Material:
     # A split that was given and has such labels is refused when the set is read.
-    trained = rows["label"].isin(rows["label"][rows["split"] == "train"])
+    trained = rows["label"].isin(rows["label"][rows["split"] == "train"].unique())
     notes = _left_out(rows[~trained], "the split that was made has no train token of")
     train, test = (rows[trained & (rows["split"] == side)] for side in ("train", "test"))
     if train["label"].nunique() < 2 or test.empty:
         raise UndefinedScoreError("it needs train tokens of two labels, and test tokens")
-    if shared := sorted(set(train["group"]) & set(test["group"])):
+    if shared := sorted(set(train["group"].unique()) & set(test["group"].unique())):
         notes.append(
             f"Train and test are not apart ({some(shared, 3)} in both), so scores say nothing of new speakers."
         )
@@ -80,7 +80,7 @@ def _for_fitting(rows: pd.DataFrame) -> Material:
 
 
 def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> Material:
-    listed = choose_contrasts(contrasts, set(rows["label"]))
+    listed = choose_contrasts(contrasts, set(rows["label"].unique()))
     possible = triplet_counts(rows["label"].to_numpy(str), rows["group"].to_numpy(str), listed.pairs)
     directions = {pair: (pair in possible) + (pair[::-1] in possible) for pair in listed.pairs}
     pairs = [pair for pair, n in directions.items() if n]
