@@ -18,6 +18,7 @@ from sslnl.loaders.elan import read_elan
 from sslnl.loaders.tables import read_text
 from sslnl.loaders.textgrid import parse_textgrid, read_textgrid
 from sslnl.loaders.word_lists import read_word_list
+from sslnl.sslnl_dataset import dutch
 
 LABELS = ['"', 'a "b"', "! 12", "[3]", "x = 5", "item [1]:", "één\ntwee", "IntervalTier", "r\\", "7", "<p:>"]
 
@@ -38,6 +39,17 @@ def test_textgrids_read_back_in_any_form(seed, tmp_path):
     encoding = ("utf-8", "utf-16", "latin-1", "utf-8-sig")[seed // 3]
     (path := tmp_path / "a.TextGrid").write_text(text.rstrip() if seed % 3 else text, encoding)
     assert [(tier.name, tier.intervals) for tier in read_textgrid(path)] == tiers
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_ipa_is_never_garbled(encoding, tmp_path):
+    rng = np.random.default_rng(0)
+    for _ in range(150):
+        phones = rng.choice([*dutch.IPA, "ɛ̈", "ˈa˥˩", "t͡s"], rng.integers(1, 30))
+        (path := tmp_path / "a.txt").write_text(
+            text := textgrid([("a", [(i, i + 1, str(p)) for i, p in enumerate(phones)])]), encoding
+        )
+        assert read_text(path) == text
 
 
 @pytest.mark.parametrize("long", [False, True])

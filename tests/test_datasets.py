@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+from pathlib import Path
 
 import datasets
 import numpy as np
@@ -208,3 +209,9 @@ def test_a_damaged_export_is_refused(data, tmp_path, monkeypatch):
     last.unlink()
     with pytest.raises(SslnlError, match="lacks Parquet files of tones"):
         sslnl.score("mfcc", data=out)
+
+
+def test_an_export_of_format_1_opens_whole():
+    stored = Path(__file__).with_name("stored") / "export-1"
+    found, expected = sslnl.score("mfcc", data=stored), sslnl.read_csv(stored / "scores.csv")
+    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)

@@ -16,7 +16,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for example in examples(page):
         exec(example, names := {})
-        assert len(names["tokens"]) > 0
+        assert len(names["scores" if "scores" in names else "tokens"]) > 0
 
 
 def test_links_between_pages_lead_somewhere():

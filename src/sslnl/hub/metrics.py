@@ -133,7 +133,7 @@ def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[st
     if not isinstance(vectors, str | os.PathLike | None):
         own = as_word_vectors(vectors, corpus.tokens["label"])
         corpus, vectors = replace(corpus, vectors="those given", word_vectors=own), None
-    scorer = Scorer(corpus, [measure], vectors and os.fspath(vectors))
+    scorer = Scorer(corpus, [measure], os.fspath(vectors) if vectors else None)
     results = scorer(model, layers, device=inputs.get("device"), seed=seed)
     for note in caveats(results):
         log.warning(note)
