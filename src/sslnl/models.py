@@ -40,6 +40,8 @@ class Model:
 
                 stack.enter_context(random_state_kept())
             encoder, record = self.load(device=device, seed=seed)
+            if weights := getattr(encoder, "model", None):  # which reference cycles would keep in memory for a while
+                stack.callback(weights.to_empty, device="meta")
             if not encoder.cached:
                 stack.callback(shutil.rmtree, vector_folder(encoder), ignore_errors=True)
             yield encoder, record

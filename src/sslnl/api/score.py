@@ -88,7 +88,6 @@ def score(
                 log.warning(f"{model.name} has the same weights and settings as {twin.given_as}, so it is listed once.")
             else:
                 results = results.updated(replace(study.score(encoder, record, its_layers, run), runs=runs))
-        del encoder  # one model in memory at a time
     if not results.scores:
         raise SslnlError("\n- ".join(["Nothing could be scored:", *left_out(results)]))
 
