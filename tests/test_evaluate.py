@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import sslnl
 from sslnl import SslnlError
 from sslnl.core.measures import MEASURES
+from sslnl.evaluate_metrics import probe
 
 NUMBERS = ["score", "ci_low", "ci_high", "n_items", "n_speakers"]
 
@@ -85,6 +86,15 @@ def test_the_probe_is_scikit_learns():
     assert (unknown["measure"], unknown["ci_low"]) == ("phone_probe_within", None)
     made = load("probe").compute(embeddings=tokens.vectors, labels=tokens.labels, speakers=tokens.speakers)
     assert (made["n_speakers"], made["notes"]) == (3, ["The split was made by speaker: two thirds train, seed 0."])
+
+
+def test_the_probe_is_fitted_alike_in_any_order(monkeypatch):
+    fits, fit = [], probe.fit_logistic
+    monkeypatch.setattr(probe, "fit_logistic", lambda split: fits.append(fit(split)) or fits[-1])
+    tokens = random_tokens(1, n=400, labels=9, speakers=9, dims=40, spread=3)
+    for own in (tokens, tokens.select(np.random.default_rng(0).permutation(400))):
+        load("probe").compute(embeddings=own.vectors, labels=own.labels, speakers=own.speakers)
+    assert np.array_equal(fits[0][1], fits[1][1])
 
 
 def test_text_vectors_by_token_by_word_or_from_a_file(data):

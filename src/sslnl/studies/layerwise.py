@@ -6,6 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -126,8 +127,10 @@ class Layer:
 
     def _split(self, key: tuple[str, str], rows: pd.DataFrame) -> Split:
         if key not in self.splits:
-            sides = (self._tokens(rows[rows["split"] == side]) for side in ("train", "test"))
-            self.splits = {key: Split.standardised(*sides)}
+            train, test = (self._tokens(rows[rows["split"] == side]) for side in ("train", "test"))
+            # Rounding in the probe's fit depends on the tokens' order, so they get one of their own.
+            train = train.select(np.lexsort([train.labels, train.vectors.sum(axis=1, dtype=np.float64)]))
+            self.splits = {key: Split.standardised(train, test)}
         return self.splits[key]
 
     def _tokens(self, rows: pd.DataFrame) -> Tokens:
