@@ -7,8 +7,10 @@ import shutil
 import tarfile
 import zipfile
 
+import evaluate
 import pandas as pd
 import pytest
+from datasets import load_dataset
 from loopback import Zenodo, listening
 from loopback_hub import serving
 from made_up import edit
@@ -95,6 +97,19 @@ def test_it_is_downloaded_once_and_its_counts_are_checked(whole, corpora, tmp_pa
     counts = corpus.tokens.groupby([corpus.tokens["subset"].str.lower(), "table"]).size()
     monkeypatch.setattr(official, "PAPER_COUNTS", {key: {"tokens": n} for key, n in counts.items()})
     assert open_set("sslnl").notes == ()
+
+
+def test_load_dataset_and_the_metrics_default_to_it(whole):
+    sslnl.register()
+    data, abx = load_dataset("sslnl"), evaluate.load("sslnl_abx")
+    assert {name: len(rows) for name, rows in data.items()} == {"mls": 12, "ifadv": 16}
+    assert data["mls"].info.license == "IFADV: agpl-3.0; MLS: cc-by-4.0; SSL-NL: cc0-1.0"
+    assert all(key in data["mls"].info.citation for key in ("deheerkloots2025", "pratap2020", "vanson2008"))
+    scores = abx.compute(model="mfcc")
+    assert (
+        abx.compute(model="mfcc", data=data) == abx.compute(model="mfcc", data=load_dataset("sslnl", "phone")) == scores
+    )
+    assert abx.compute(model="mfcc", data=data["mls"])["MLS"]["mfcc"]["score"] == scores["MLS"]["mfcc"]["score"]
 
 
 def test_tables_and_audio_are_found_by_name(zenodo, corpora):
@@ -244,7 +259,7 @@ def later(seconds):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (renumbered({0: 2, 2: 0}), "has other (words|phones) at those times"),
+        (renumbered({0: 2, 2: 0}), "has other words and phones at those times"),
         (renumbered({3: 9}), "no turn of that number on that channel"),
         (later(0.2), r"the tables' times are \+0\.\d+ s from|confirms only"),
     ],

@@ -1,10 +1,10 @@
 """Whether IFADV's turns, cut again, are those that a set's tables mean.
 
-The tables' times come from another aligner, so single tokens may disagree with IFADV's own alignments.
-A turn under the wrong number, or a shifted timeline, disagrees as a whole.
+A turn's channel, length and words do not depend on an aligner, so one that is wrong in those is a mismatch.
+The times come from another aligner than IFADV's, which goes astray now and then, so they are judged in bulk.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from statistics import median
 
@@ -16,8 +16,8 @@ from sslnl.loaders.ifadv import NUMBERINGS, Dialogue
 from sslnl.loaders.transcripts import plain_word
 from sslnl.sslnl_dataset.dutch import SPELLINGS
 
-_WORD_WITHIN, _PHONE_WITHIN, _MAX_SHIFT = 0.5, 0.15, 0.05  # seconds, between the middles of two tokens
-_PHONES_THAT_TELL = 6
+_NEAR, _MAX_SHIFT = 0.15, 0.05  # seconds, between the middles of two tokens
+_TOKENS_THAT_TELL = 6
 _IPA = {label: ipa for spelling in SPELLINGS.values() for label, ipa in spelling.items()}
 # A transcript may have been written out before it was aligned.
 _IN_FULL = {
@@ -37,48 +37,51 @@ def confirmed_turns(dialogue: Dialogue, tokens: pd.DataFrame) -> tuple[list[Clip
 
 
 def _mismatches(dialogue: Dialogue, turns: dict[str, Clip], tokens: pd.DataFrame) -> Iterator[str]:
-    all_words: list[float] = []
-    all_phones: list[float] = []
+    timings: dict[str, list[float]] = {}
     for name, rows in tokens.groupby("turn"):
         if not (turn := turns.get(name)) or not turn.span:
             yield f"{name}: {dialogue.transcript.name} has no turn of that number on that channel."
             continue
+        words, phones = (rows[(rows["table"] == "phone") == wanted] for wanted in (False, True))
+        own_words, own_phones = dialogue.aligned(turn)
+        said = {
+            form for word in [*turn.text.split(), *(i.label for i in own_words.intervals)] for form in _word_forms(word)
+        }
         if (end := rows["end_time"].max()) > (seconds := turn.span[1] - turn.span[0]) + END_TOLERANCE:
             yield f"{name}: a token ends at {end:g} s, but that turn lasts {seconds:.2f} s."
-            continue
-        own_words, own_phones = dialogue.aligned(turn)
-        words = _offsets(rows[rows["table"] != "phone"], own_words, phones=False)
-        phones = _offsets(rows[rows["table"] == "phone"], own_phones, phones=True)
-        if words and _share(words, _WORD_WITHIN) < 1 / 2:
-            yield f"{name}: IFADV's alignment has other words at those times ({turn.text[:60]!r})."
-        elif len(phones) >= _PHONES_THAT_TELL and _share(phones, _PHONE_WITHIN) < 1 / 3:
-            yield f"{name}: IFADV's alignment has other phones at those times."
-        all_words += words
-        all_phones += phones
-    near = [x for x in all_words if abs(x) <= _WORD_WITHIN] + [x for x in all_phones if abs(x) <= _PHONE_WITHIN]
-    if all_phones and (share := _share(all_phones, _PHONE_WITHIN)) < 1 / 2:
-        yield f"{dialogue.name}: IFADV's alignment confirms only {share:.0%} of the phones."
+        elif sum(not _word_forms(word) & said for word in words["label"]) > len(words) / 2:
+            yield f"{name}: that turn has other words ({turn.text[:60]!r})."
+        else:
+            timings[name] = _offsets(words, own_words, _word_forms) + _offsets(phones, own_phones, _phone_forms)
+
+    telling = {name: offsets for name, offsets in timings.items() if len(offsets) >= _TOKENS_THAT_TELL}
+    astray = [name for name, offsets in telling.items() if len(_near(offsets)) < len(offsets) / 3]
+    every = [offset for offsets in timings.values() for offset in offsets]
+    if len(astray) > max(1, len(telling) / 4):
+        yield from (f"{name}: IFADV's alignment has other words and phones at those times." for name in astray)
+    elif len(near := _near(every)) < len(every) / 2:
+        yield f"{dialogue.name}: IFADV's alignment confirms only {len(near) / len(every):.0%} of the tokens."
     elif near and abs(shift := median(near)) > _MAX_SHIFT:
         yield f"{dialogue.name}: the tables' times are {shift:+.2f} s from those of IFADV's alignment."
 
 
-def _offsets(rows: pd.DataFrame, tier: Tier, *, phones: bool) -> list[float]:
+def _offsets(rows: pd.DataFrame, tier: Tier, forms: Callable[[str], set[str]]) -> list[float]:
     """For each token, the seconds from the nearest one of its label in the tier; infinity if there is none."""
-
-    def readings(label: str) -> set[str]:
-        word = plain_word(label)
-        return (
-            {_IPA.get(label, label)}
-            if phones
-            else {word.replace("'", ""), *_IN_FULL.get(word, "").split(), *word.split("-")}
-        )
-
-    own = [((start + end) / 2, readings(label)) for start, end, label in tier.intervals]
+    own = [((start + end) / 2, forms(label)) for start, end, label in tier.intervals]
     return [
         min(((start + end) / 2 - at for at, said in own if said & label), key=abs, default=float("inf"))
-        for start, end, label in zip(rows["start_time"], rows["end_time"], map(readings, rows["label"]), strict=True)
+        for start, end, label in zip(rows["start_time"], rows["end_time"], map(forms, rows["label"]), strict=True)
     ]
 
 
-def _share(offsets: list[float], within: float) -> float:
-    return sum(abs(offset) <= within for offset in offsets) / len(offsets)
+def _near(offsets: list[float]) -> list[float]:
+    return [offset for offset in offsets if abs(offset) <= _NEAR]
+
+
+def _word_forms(label: str) -> set[str]:
+    word = plain_word(label)
+    return {word.replace("'", ""), *_IN_FULL.get(word, "").split(), *word.split("-")}
+
+
+def _phone_forms(label: str) -> set[str]:
+    return {_IPA.get(label, label)}
