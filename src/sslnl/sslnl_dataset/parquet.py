@@ -9,6 +9,8 @@ from sslnl.sslnl_dataset.exported import DEFAULT, SHARDS
 from sslnl.sslnl_dataset.rows import Rows, features
 
 _BATCHES_PER_SHARD = 16  # about 500 MB at most
+# Statistics and dictionaries would each hold further copies of a recording.
+_OPTIONS = {"write_page_checksum": True, "write_statistics": False, "use_dictionary": ["about", "audio_filepath"]}
 
 
 def write_parquet(folder: Path, rows: Rows) -> dict[str, dict[str, str]]:
@@ -22,7 +24,7 @@ def write_parquet(folder: Path, rows: Rows) -> dict[str, dict[str, str]]:
             n = math.ceil(len(batches) / _BATCHES_PER_SHARD)
             for shard in range(n):
                 path = folder / place / f"{split}-{shard:05}-of-{n:05}.parquet"
-                with pq.ParquetWriter(path, features(config).arrow_schema, write_page_checksum=True) as writer:
+                with pq.ParquetWriter(path, features(config).arrow_schema, **_OPTIONS) as writer:
                     for table in rows.tables(config, batches[shard * _BATCHES_PER_SHARD :][:_BATCHES_PER_SHARD]):
                         writer.write_table(table)
             patterns.setdefault(config, {})[split] = f"{place}/{split}-*.parquet"

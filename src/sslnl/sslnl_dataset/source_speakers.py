@@ -70,7 +70,7 @@ def _of_seats(source: Source, seats: pd.DataFrame, how: str | None) -> tuple[pd.
         if not ifadv.is_seat_table(table):
             return _of_seats(with_metadata(source, table), seats, None)[0], table.name
     elif how:
-        return _as_told(seats, how), how if how in (*_BY_NAME, "tiers", "one") else f"the pattern {how}"
+        return _as_told(seats, how), f"--speakers {how}"
 
     if (listed != "").any() and not seats["shared"].any():
         return listed, METADATA
