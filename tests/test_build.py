@@ -306,7 +306,7 @@ def test_all_faults_of_a_source_are_listed(speech, build, tmp_path):
         SslnlError, match=r"(?s)p2_0\.wav cannot be decoded.*p1_0\.wav runs to 2.2 s, but the audio lasts 0.50"
     ):
         build(speech)
-    assert [path.name for path in (tmp_path / "set").iterdir()] == [".sslnl.lock"]
+    assert not (tmp_path / "set").exists()
 
 
 def test_nobodys_files_are_harmed(speech, tmp_path):

@@ -38,7 +38,7 @@ def test_what_a_run_writes(model, data, tmp_path):
         assert pdf.startswith(b"%PDF")
 
     run = json.loads((out / "run.json").read_text())
-    assert (run["format_version"], run["runs"][0]["seed"], run["runs"][0]["options"]["data"]) == (1, 3, str(data))
+    assert (run["format_version"], run["runs"][0]["seed"], run["runs"][0]["options"]["data"]) == (2, 3, str(data))
     assert len(run["models"]["tiny"]["weights_digest"]) == len(run["runs"][0]["data"]["digest"]) == 64
 
     page = (out / "report.html").read_text("utf-8")
@@ -166,16 +166,19 @@ def test_views_are_restored_from_the_store_and_a_later_format_is_refused(data, t
     (out / "scores.csv").unlink()
     sslnl.report(out, out=out)
     assert rows_in(out).equals(scores)
-    edit_json(out / "results.json", format_version=2)
+    edit_json(out / "results.json", format_version=99)
     with pytest.raises(sslnl.SslnlError, match="later version"):
         sslnl.report(out, out=tmp_path / "other")
 
 
-def test_results_stored_in_format_1_open_whole(tmp_path):
-    stored = Path(__file__).parent / "stored" / "results-1"  # of mfcc on synthetic tones
+@pytest.mark.parametrize(("version", "figures"), [(1, 4), (2, 2)])
+def test_stored_results_open_whole(version, figures, tmp_path):
+    stored = (
+        Path(__file__).parent / "stored" / f"results-{version}"
+    )  # of mfcc, and of a made-up run, on synthetic tones
     sslnl.report(stored, out=tmp_path / "out")
     assert rows_in(tmp_path / "out").equals(rows_in(stored))
-    assert len(list((tmp_path / "out").glob("*.pdf"))) == 4
+    assert len(list((tmp_path / "out").glob("*.pdf"))) == figures
 
 
 def test_text_stays_text(model, data, tmp_path):

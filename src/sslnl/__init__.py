@@ -9,8 +9,11 @@ from sslnl.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from sslnl.api.align import align
     from sslnl.api.build import build
+    from sslnl.api.convert import convert
     from sslnl.api.export import export
     from sslnl.api.extract import extract
+    from sslnl.api.fairseq_env import fairseq_env
+    from sslnl.api.manifest import manifest
     from sslnl.api.report import report
     from sslnl.api.score import score
     from sslnl.core.csv_files import read_csv
@@ -21,12 +24,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
-    "align", "build", "demo", "export", "extract", "read_csv", "register", "report", "score",
+    "align", "build", "convert", "demo", "export", "extract", "fairseq_env", "manifest", "read_csv", "register",
+    "report", "score",
 ]  # fmt: skip
+
+_COMMANDS = ("align", "build", "convert", "export", "extract", "fairseq_env", "manifest", "report", "score")
 
 # Imported on first use, so that `import sslnl` and `sslnl --help` are instant.
 _HOMES = {
-    **{command: f"sslnl.api.{command}" for command in ("align", "build", "export", "extract", "report", "score")},
+    **{command: f"sslnl.api.{command}" for command in _COMMANDS},
     **dict.fromkeys(("SslnlAbx", "SslnlProbe", "SslnlRsa", "SslnlSilhouette"), "sslnl.hub.metrics"),
     "SslnlCallback": "sslnl.hub.callback",
     "demo": "sslnl.sslnl_dataset.demo",

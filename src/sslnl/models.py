@@ -6,10 +6,13 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
 from sslnl.core.errors import SslnlError, collecting, refuse
-from sslnl.core.model_record import UNTRAINED, ModelRecord
+from sslnl.core.files import digest
+from sslnl.core.model_record import CONVERSION, UNTRAINED, ModelRecord
 from sslnl.core.wording import some
 from sslnl.encoders.architectures import ARCHITECTURES, layer_names
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
@@ -24,10 +27,12 @@ class Model:
 
     name: str
     layers: tuple[str, ...]
-    checkpoint: Checkpoint | None = None  # None for mfcc and for a model in memory
+    checkpoint: Checkpoint | None = None  # of a transformers folder or repo
     config: dict[str, Any] = field(default_factory=dict)
     preprocessor: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    fairseq: Located | None = None
+    conversion: dict[str, Any] = field(default_factory=dict)  # the record of a local folder that `convert` wrote
     in_memory: Any = None  # the caller's own encoder
     cached: bool = True  # False for weights that will not come again, as during training
 
@@ -47,32 +52,47 @@ class Model:
             yield encoder, record
 
     def load(self, *, device: str | None = None, seed: int = 0) -> tuple[Encoder, ModelRecord]:
-        if self.checkpoint is None and self.in_memory is None:
+        if self.name == "mfcc":
             return MfccEncoder(), ModelRecord(MfccEncoder.key, self.name, "mfcc", list(self.layers))
-        from sslnl.encoders.in_memory import encoder_of  # these bring in torch, which takes seconds
-        from sslnl.encoders.pretrained import load_encoder
-
         untrained_seed = seed if self.name.startswith(UNTRAINED) else None
+        encoder, trained = self._encoder(device, untrained_seed)
         hub = self.checkpoint and self.checkpoint.hub
-        if self.checkpoint is None:
-            encoder = encoder_of(self.in_memory, self.preprocessor, device=device, cached=self.cached)
-        else:
-            encoder = load_encoder(
-                self.checkpoint, self.config, self.preprocessor, device=device, untrained_seed=untrained_seed
-            )
+        path = self.checkpoint.folder if self.checkpoint and not hub else None
+        if self.fairseq and not self.fairseq.origin:
+            path = self.fairseq.path
+        beside = str(path.parent) if path else self.name.rpartition("/")[0]
         return encoder, ModelRecord(
             id=encoder.identity,
             given_as=self.name,
             architecture=self.config["model_type"],
             layers=list(self.layers),
             weights_digest=encoder.weights,
-            path=str(self.checkpoint.folder) if self.checkpoint and not hub else None,
-            revision=hub.revision if hub else None,
+            path=str(path) if path else None,
+            revision=getattr(hub or self.fairseq, "revision", None),
             untrained_seed=untrained_seed,
             normalised=getattr(encoder.extractor, "do_normalize", None),
             device=str(encoder.model.device),
             notes=list(self.notes),
+            updates=trained.get("updates"),
+            run=digest(beside, trained["run"])[:16] if "run" in trained else None,
         )
+
+    def _encoder(self, device: str | None, untrained_seed: int | None) -> tuple[Any, dict[str, Any]]:
+        """With what is known of its training in fairseq."""
+        from sslnl.conversion.checkpoint import read_fairseq  # these bring in torch, which takes seconds
+        from sslnl.conversion.encoder import fairseq_encoder
+        from sslnl.encoders.in_memory import encoder_of
+        from sslnl.encoders.pretrained import load_encoder
+
+        if self.in_memory is not None:
+            return encoder_of(self.in_memory, self.preprocessor, device=device, cached=self.cached), {}
+        if self.fairseq and untrained_seed is None:
+            source = read_fairseq(self.fairseq)
+            return fairseq_encoder(source, device), {"updates": source.updates, "run": source.run}
+        checkpoint = self.checkpoint or Checkpoint(self.name, Path(), None)  # untrained, it needs no files
+        encoder = load_encoder(checkpoint, self.config, self.preprocessor, device=device, untrained_seed=untrained_seed)
+        # Those facts are not of weights that were trained on and saved in the same folder.
+        return encoder, self.conversion if self.conversion.get("weights_digest") == encoder.weights else {}
 
 
 def find_models(names: Sequence[Any]) -> list[Model]:
@@ -100,10 +120,8 @@ def find_model(model: Any, *, feature_extractor: Any = None) -> Model:
     source = name.removeprefix(UNTRAINED)
     if source in ("", "mfcc"):
         raise SslnlError(f"{name!r} names no checkpoint. Give one, as in untrained:facebook/wav2vec2-base.")
-    if source.endswith(".pt"):
-        raise SslnlError(
-            f"{source} looks like a fairseq checkpoint, which this version cannot read. Give a transformers folder."
-        )
+    if names_a_fairseq_file(source):
+        return _in_fairseq(name, locate(source))
     checkpoint = find_checkpoint(source)
     config = checkpoint.read_json("config.json") or {}
     kind = str(config.get("model_type"))
@@ -117,7 +135,10 @@ def find_model(model: Any, *, feature_extractor: Any = None) -> Model:
     n_blocks = config.get("encoder_layers" if kind == "whisper" else "num_hidden_layers")
     if not isinstance(n_blocks, int) or n_blocks < 1:
         raise SslnlError(f"{source}: config.json does not give the number of layers. Restore it from its source.")
-    return Model(name, layer_names(n_blocks), checkpoint, config, *_preprocessor(checkpoint, config))
+    conversion = ((checkpoint.folder / CONVERSION).is_file() and checkpoint.read_json(CONVERSION)) or {}
+    return Model(
+        name, layer_names(n_blocks), checkpoint, config, *_preprocessor(checkpoint, config), conversion=conversion
+    )
 
 
 def choose_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> list[tuple[str, ...]]:
@@ -140,6 +161,16 @@ def _expand(item: str) -> list[str]:
     found = re.fullmatch(r"[Tt]?(\d{1,3})(?:-[Tt]?(\d{1,3}))?", item)
     blocks = range(int(found[1]), int(found[2] or found[1]) + 1) if found else ()
     return [f"T{block}" if block else "embeds" for block in blocks] or [item]
+
+
+def _in_fairseq(name: str, file: Located) -> Model:
+    from sslnl.conversion.checkpoint import read_fairseq  # these bring in torch
+    from sslnl.conversion.config import preprocessor_config, setting_notes, transformers_config
+
+    source = read_fairseq(file)
+    config = transformers_config(source)
+    layers, notes = layer_names(config["num_hidden_layers"]), tuple(setting_notes(source))
+    return Model(name, layers, None, config, preprocessor_config(source), notes, fairseq=file)
 
 
 def _in_memory(model: Any, extractor: Any) -> Model:

@@ -39,7 +39,7 @@ def score(
     """Score models layer by layer. Returns this run's rows of `scores.csv`.
 
     Args:
-        models: Hub ids, local transformers folders, `mfcc`, `untrained:MODEL`, or models in memory.
+        models: Hub ids, transformers folders, fairseq `.pt` files, `mfcc`, `untrained:MODEL`, or models in memory.
         data: `sslnl` (the official set), `demo`, a set's folder or Hub id, or what `load_dataset` returned.
         measures: By default, all that the set allows.
         layers: Such as `"CNN,T4-T8"`. By default, all.

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 import sslnl
-from sslnl.cli import sets
+from sslnl.cli import fairseq, sets
 from sslnl.cli.options import Contrasts, Data, Device, Layers, Out, Seed, Vectors
 
 app = typer.Typer(
@@ -21,7 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_MODEL = "A Hub id (with @revision if wanted), hf://owner/name/folder, a local folder, mfcc or untrained:MODEL."
+_MODEL = "A Hub id[@revision], hf://owner/name/path, a local folder, a fairseq .pt file, mfcc or untrained:MODEL."
 
 
 def _version(asked: bool) -> None:
@@ -102,6 +102,9 @@ def report(
 app.command()(sets.build)
 app.command()(sets.align)
 app.command()(sets.export)
+app.command()(fairseq.convert)
+app.command()(fairseq.manifest)
+app.command()(fairseq.fairseq_env)
 
 
 def _summarise(out: Path) -> None:

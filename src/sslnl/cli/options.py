@@ -14,6 +14,7 @@ Data = Annotated[
 ]
 Layers = Annotated[str | None, typer.Option(metavar="A,B", help="Such as CNN,embeds,T4-T8. Default: all.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="For untrained weights, and for a split that must be made.")]
+RandomSeed = Annotated[int, typer.Option(metavar="N", help="For all that is drawn at random.")]
 Vectors = Annotated[
     str | None,
     typer.Option(metavar="FILE_OR_HUB_ID", help="Word vectors or a text encoder, for RSA. Default: the set's own."),

@@ -8,12 +8,11 @@ from typing import Annotated
 import typer
 
 import sslnl
-from sslnl.cli.options import Contrasts, Data, Out, Vectors
+from sslnl.cli.options import Contrasts, Data, Out, RandomSeed, Vectors
 
 Licence = Annotated[
     str | None, typer.Option("--licence", "--license", metavar="ID", help="Where it is not known, such as cc-by-4.0.")
 ]
-Seed = Annotated[int, typer.Option(metavar="N", help="For all that is drawn at random.")]
 
 
 def build(
@@ -51,7 +50,7 @@ def build(
         int | None, typer.Option(metavar="N", help="Tokens of each phone per speaker. Default: 15; IFADV 10.")
     ] = None,
     licence: Licence = None,
-    seed: Seed = 0,
+    seed: RandomSeed = 0,
 ) -> None:
     """Sample an evaluation set from aligned speech."""
     folder = sslnl.build(
@@ -84,7 +83,7 @@ def align(
     speakers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For IFADV: a table of dialogue, spreker1 and spreker2.")
     ] = None,
-    seed: Seed = 0,
+    seed: RandomSeed = 0,
     yes: Annotated[
         bool, typer.Option("--yes", help="Accept WebMAUS's terms and the upload without being asked.")
     ] = False,
@@ -109,7 +108,7 @@ def export(
     vectors: Vectors = None,
     contrasts: Contrasts = None,
     licence: Licence = None,
-    seed: Seed = 0,
+    seed: RandomSeed = 0,
 ) -> None:
     """Write a set and the four metrics in the form that the Hub hosts."""
     folder = sslnl.export(out=out, data=data, vectors=vectors, contrasts=contrasts, licence=licence, seed=seed)

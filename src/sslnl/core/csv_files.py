@@ -10,7 +10,8 @@ from sslnl.core.files import write_text
 
 _NUMERIC = {
     "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers", "difference",
-    "start_time", "end_time", "channel", "row", "tokens", "pc1", "pc2",
+    "start_time", "end_time", "channel", "row", "tokens", "pc1", "pc2", "updates",
+    "hours", "clips",
 }  # fmt: skip
 
 # A sign alone, such as SAMPA's @ for schwa, is no formula.

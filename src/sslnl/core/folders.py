@@ -20,16 +20,22 @@ _WRITTEN = ".sslnl-files.json"  # name -> the digests that sslnl gave that file
 def writing_folder(folder: Path) -> Iterator[Path]:
     """An empty folder, whose files move into `folder` once all are written.
 
-    Files from an earlier run are replaced or removed, but only while nobody has changed them.
+    Files from an earlier run are replaced or removed, but only while nobody has changed them. If
+    it fails, a folder that was made for this is removed again.
     """
     refuse_to_overwrite(folder, [])
+    is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / LOCK):
-        for left_over in folder.glob(".sslnl-partial-*"):
-            shutil.rmtree(left_over)
-        with tempfile.TemporaryDirectory(prefix=".sslnl-partial-", dir=folder) as staging:
-            yield Path(staging)
-            _move_in(Path(staging), folder)
+    try:
+        with FileLock(folder / LOCK):
+            for left_over in folder.glob(".sslnl-partial-*"):
+                shutil.rmtree(left_over)
+            with tempfile.TemporaryDirectory(prefix=".sslnl-partial-", dir=folder) as staging:
+                yield Path(staging)
+                _move_in(Path(staging), folder)
+    finally:
+        if is_new and {path.name for path in folder.iterdir()} <= {LOCK}:
+            shutil.rmtree(folder)
 
 
 def _move_in(staging: Path, folder: Path) -> None:

@@ -1,11 +1,12 @@
 """What results record of a model, and the names that tell models apart."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
 UNTRAINED = "untrained:"
+CONVERSION = "conversion.json"  # in a folder that `convert` wrote
 
 
 @dataclass(frozen=True)
@@ -15,16 +16,35 @@ class ModelRecord:
     architecture: str
     layers: list[str]
     weights_digest: str | None = None
-    path: str | None = None  # of a local folder
+    path: str | None = None  # of a local folder or file
     revision: str | None = None  # the Hub commit
     untrained_seed: int | None = None
     normalised: bool | None = None
     device: str = "cpu"
     notes: list[str] = field(default_factory=list)
+    updates: int | None = None  # of a fairseq checkpoint
+    run: str | None = None  # the same for checkpoints that lie side by side and share their training settings
 
     @property
     def is_floor(self) -> bool:
         return self.architecture == "mfcc" or self.untrained_seed is not None
+
+
+def training_runs(models: Collection[ModelRecord]) -> list[list[ModelRecord]]:
+    """The checkpoints of each run that has two or more, by update count. Two at one count are no run."""
+    runs = defaultdict(list)
+    for model in sorted((model for model in models if model.updates is not None), key=lambda m: m.updates or 0):
+        runs[model.run].append(model)
+    in_order = (runs[run] for run in dict.fromkeys(model.run for model in models) if run in runs)
+    return [run for run in in_order if len({model.updates for model in run}) == len(run) > 1]
+
+
+def in_training_order(models: Collection[ModelRecord]) -> list[ModelRecord]:
+    """Checkpoints by run and update count, in the places that checkpoints have. Other models stay where they are."""
+    of_runs = [model for run in training_runs(models) for model in run]
+    lone = (model for model in models if model.updates is not None and model not in of_runs)
+    checkpoints = iter([*of_runs, *sorted(lone, key=lambda model: model.updates or 0)])
+    return [model if model.updates is None else next(checkpoints) for model in models]
 
 
 def display_names(models: Collection[ModelRecord]) -> dict[str, str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from sslnl.core.errors import refuse
 from sslnl.core.estimate import Estimate
 from sslnl.core.measures import MEASURES, measure_of
-from sslnl.core.model_record import ModelRecord, display_names
+from sslnl.core.model_record import ModelRecord, display_names, in_training_order
 from sslnl.core.wording import some
 
 COLUMNS = ["model", "subset", "measure", "layer", "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers"]
@@ -111,7 +111,9 @@ class Results:
             (self.names[s.model], *self.place(s)[1:], *(getattr(s.estimate, name) for name in COLUMNS[4:]))
             for s in self.in_order()
         ]
-        return pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
+        table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
+        updates = pd.array([self.models[score.model].updates for score in self.in_order()], dtype="Int64")
+        return table if updates.isna().all() else table.assign(updates=updates)
 
     def used_tasks(self) -> list[tuple[TaskRecord, str]]:
         """Each task with the name of each model that was scored on it."""
@@ -126,7 +128,7 @@ class Results:
         gaps = [g for g in self.gaps if (g.model, g.subset, g.measure, g.layer) not in again] + newer.gaps
         merged = Results(
             runs=_only(self.runs | newer.runs, (score.run for score in scores)),
-            models=self.models | newer.models,
+            models={model.id: model for model in in_training_order((self.models | newer.models).values())},
             tasks=tasks,
             scores=scores,
             scatters=_last_of(self.scatters + newer.scatters),

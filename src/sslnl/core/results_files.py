@@ -16,23 +16,26 @@ from sslnl.core.model_record import ModelRecord
 from sslnl.core.results import Gap, Results, Scatter, Score, TaskRecord
 from sslnl.core.version import VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks a model's `updates` and `run`
 STORE = "results.json"
 _LIBRARIES = ("torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr", "gensim")
 
 
 def describe_run(command: str, options: dict[str, Any], **facts: Any) -> dict[str, Any]:
     """What it takes to repeat a run."""
-    versions = {"sslnl": VERSION, "python": python_version(), **{name: metadata.version(name) for name in _LIBRARIES}}
     started = datetime.now(UTC).isoformat(timespec="seconds")
     return {
         "command": command,
         "date": started,
         "options": options,
         **facts,
-        "versions": versions,
+        "versions": library_versions(*_LIBRARIES),
         "system": platform(),
     }
+
+
+def library_versions(*names: str) -> dict[str, str]:
+    return {"sslnl": VERSION, "python": python_version(), **{name: metadata.version(name) for name in names}}
 
 
 def save_results(folder: Path, results: Results) -> None:

@@ -15,6 +15,7 @@ from sslnl.encoders.checkpoint import Checkpoint
 
 # Absent from many checkpoints, and never used on the way to a hidden state.
 _UNUSED = ("masked_spec_embed", "pooler.")
+_CHECK_THE_FILES = "Check that its files are whole and, for a Hub model, that the network is up."
 
 
 def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> Any:
@@ -57,7 +58,7 @@ def weights_digest(model: torch.nn.Module) -> str:
 
 
 @contextmanager
-def loading(name: str, what: str) -> Iterator[None]:
+def loading(name: str, what: str, remedy: str = _CHECK_THE_FILES) -> Iterator[None]:
     """Silence transformers' reports, and turn whatever it raises into one message."""
     verbosity = transformers_logging.get_verbosity()
     transformers_logging.set_verbosity_error()
@@ -65,10 +66,7 @@ def loading(name: str, what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # each file format fails with types of its own
-        raise SslnlError(
-            f"{name}: its {what} cannot be loaded ({first_line(error)}). Check that its files are whole "
-            "and, for a Hub model, that the network is up."
-        ) from error
+        raise SslnlError(f"{name}: its {what} cannot be loaded ({first_line(error)}). {remedy}") from error
     finally:
         transformers_logging.set_verbosity(verbosity)
         transformers_logging.set_tqdm_hook(hook)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -22,6 +23,13 @@ CLIP_RATE = 16_000
 END_TOLERANCE = 0.03  # seconds: aligners round up to their own frames, and decoders differ by a little
 _BLOCK = 2**20
 _CHECK_VERSION = 1
+
+
+class Header(NamedTuple):
+    frames: int
+    rate: int
+    channels: int
+    subtype: str
 
 
 def check_recording(path: Path) -> Recording:
@@ -56,8 +64,8 @@ def read_audio(path: Path, rate: int, channel: int = 0) -> Iterator[NDArray[np.f
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
-def as_wav(clip: Clip) -> bytes:
-    """A clip as a 16-bit mono WAV file at 16 kHz."""
+def encoded(clip: Clip, form: str = "WAV", *, at_most: int | None = None) -> bytes:
+    """A clip as a 16-bit mono file at 16 kHz, of `at_most` so many samples."""
     if clip.span is None:
         samples = np.concatenate([np.zeros(0, np.float32), *read_audio(clip.path, CLIP_RATE, clip.channel)])
     else:
@@ -72,21 +80,28 @@ def as_wav(clip: Clip) -> bytes:
             sound.seek(min(first, sound.frames))
             block = sound.read(last - first, dtype="float32", always_2d=True)
             samples = soxr.resample(_mono(block, clip.channel), sound.samplerate, CLIP_RATE)
-    soundfile.write(wav := io.BytesIO(), samples.clip(-1, 1), CLIP_RATE, "PCM_16", format="WAV")
-    return wav.getvalue()
+    if not (len(samples) and np.isfinite(samples).all()):
+        raise BadAudioError(clip.path, f"holds no samples for {clip.name}, or NaN. Save it again from its source.")
+    soundfile.write(file := io.BytesIO(), samples[:at_most].clip(-1, 1), CLIP_RATE, "PCM_16", format=form)
+    return file.getvalue()
 
 
 def clip_bytes(clip: Clip) -> bytes:
     """A clip as a file of its own. A whole recording keeps its bytes."""
-    return as_wav(clip) if clip.span else clip.path.read_bytes()
+    return encoded(clip) if clip.span else clip.path.read_bytes()
 
 
 def stated_seconds(clip: Clip) -> float:
     """A clip's length, going by the file's header."""
     if clip.span:
         return clip.span[1] - clip.span[0]
-    with _open(clip.path) as sound:
-        return sound.frames / sound.samplerate
+    header = read_header(clip.path)
+    return header.frames / header.rate
+
+
+def read_header(path: Path) -> Header:
+    with _open(path) as sound:
+        return Header(sound.frames, sound.samplerate, sound.channels, sound.subtype)
 
 
 class _Stream(soundfile.SoundFile):

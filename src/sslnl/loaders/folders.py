@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sslnl.core.about import ABOUT
 from sslnl.core.errors import SslnlError
+from sslnl.core.files import LOCK
 
 MAX_FILES = 2_000_000
 
@@ -29,7 +30,7 @@ def files_under(folder: Path, *, ours_too: bool = False) -> dict[str, Path]:
     seen = set()
     for root, folders, files in os.walk(folder, followlinks=True):
         here, real = Path(root), os.path.realpath(root)
-        if real in seen or (here != folder and ABOUT in files and not ours_too):
+        if real in seen or (here != folder and not ours_too and {ABOUT, LOCK} & set(files)):
             folders.clear()
             continue
         seen.add(real)

@@ -14,6 +14,7 @@ from sslnl.core.wording import count, some
 from sslnl.loaders.tables import read_table, read_text
 from sslnl.loaders.textgrid import read_textgrid
 from sslnl.loaders.transcripts import spoken_words
+from sslnl.loaders.turns import joined
 
 CREDIT = Credit("IFADV", "agpl-3.0", "https://zenodo.org/records/14906857")
 ZENODO_RECORD = 14906857
@@ -21,7 +22,6 @@ TURN = re.compile(r"(DVA\d+[A-Z]+)_ti-(\d+)_ch-([12])")  # dialogue, turn, chann
 SEATS = ("spreker1", "spreker2")  # on the left and the right channel
 _DIALOGUE = re.compile(r"DVA\d+[A-Z]+(?![A-Za-z])")
 _SHIFTED = ("DVA2C", "DVA12S")  # only their Shift files follow the audio
-_MAX_GAP = 0.5
 _FILLER = re.compile(r"g+|x+|m+|uh?m|kch|.")
 
 # Which chunks count decides how turns are numbered. The first way is that of an SSL-NL author's public pipeline.
@@ -40,15 +40,7 @@ class Dialogue:
     audio: Path | None
 
     def turns(self, counts: Callable[[str], bool] = NUMBERINGS[0]) -> list[Clip]:
-        """One speaker's chunks, joined while at most 0.5 s and no chunk of the other lies between them."""
-        turns: list[tuple[int, list[Interval]]] = []
-        for chunk, channel in self._chunks:
-            if not counts(chunk.label):
-                continue
-            if turns and turns[-1][0] == channel and chunk.start - turns[-1][1][-1].end <= _MAX_GAP:
-                turns[-1][1].append(chunk)
-            else:
-                turns.append((channel, [chunk]))
+        turns = joined((chunk, channel) for chunk, channel in self._chunks if counts(chunk.label))
         return [
             Clip(
                 f"{self.name}_ti-{index}_ch-{channel}.wav",
@@ -84,8 +76,7 @@ class Dialogue:
     @cached_property
     def _chunks(self) -> list[tuple[Interval, int]]:
         seats = _by_seat(self.transcript, 1)
-        chunks = [(chunk, channel) for channel, (tier,) in seats.items() for chunk in tier.intervals]
-        return sorted(chunks, key=lambda found: (found[0].start, found[1]))
+        return [(chunk, channel) for channel, (tier,) in seats.items() for chunk in tier.intervals]
 
 
 def find_dialogues(files: Mapping[str, Path]) -> dict[str, Dialogue]:

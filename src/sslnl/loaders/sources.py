@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from sslnl.core.errors import SslnlError, abridged, refuse
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders import ifadv, mls
+from sslnl.loaders import cgn, common_voice, ifadv, mls
 from sslnl.loaders.about import read_about
 from sslnl.loaders.audio import SUFFIXES
 from sslnl.loaders.folders import files_under, find, portable
@@ -26,9 +26,13 @@ def list_source(folder: Path) -> dict[str, Path]:
 
 
 def read_source(folder: Path, files: Mapping[str, Path]) -> Source:
-    """IFADV or MLS where the files have their layout, and otherwise a plain folder of audio."""
+    """A corpus whose layout the files have, or else a plain folder of audio."""
     if dialogues := ifadv.find_dialogues(files):
         return ifadv.read_ifadv(folder, dialogues)
+    if cgn.is_cgn(files):
+        return cgn.read_cgn(folder, files)
+    if common_voice.language_folders(files):
+        return common_voice.read_common_voice(folder, files)
     if not (audio := audio_among(files)):
         raise SslnlError(f"{folder} holds no audio. Give a folder with WAV, FLAC, MP3 or Ogg files, at any depth.")
     if mls.is_mls(audio):

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
@@ -28,19 +29,32 @@ def read_text(path: Path) -> str:
         raise SslnlError(f"{path} is not a file. Check the path.")
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise SslnlError(f"{path.name} is over {MAX_TABLE_BYTES // 2**20} MB. Use a sample of its rows.")
+    return decoded(path.read_bytes(), path.name)
+
+
+def decoded(content: bytes, name: str) -> str:
     encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1.0).best()
+    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
     if text is None:
-        raise SslnlError(f"{path.name} is not text. Save it as CSV in UTF-8.")
+        raise SslnlError(f"{name} is not text. Save it as CSV in UTF-8.")
     return unicodedata.normalize("NFC", str(text))
 
 
-def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = (), prose: str = "") -> pd.DataFrame:
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    prose: str = "",
+    quoted_tabs: bool = True,
+    may_be_empty: bool = False,
+) -> pd.DataFrame:
     """The named columns as text, indexed by the row numbers that a spreadsheet shows.
 
     The header is the first row that holds all required names, in any letter case and with any of
     the usual separators. Rows above it, empty rows, repeats of it and other columns are passed over.
-    In the column `prose`, line breaks and tabs count as spaces.
+    In the column `prose`, line breaks and tabs count as spaces. Without `quoted_tabs`, a quote in a
+    tab-separated file is a character like any other.
     """
     text = read_text(path)
     separator, header_row, header = _find_header(path, text, required)
@@ -53,7 +67,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     swallowed_row = re.compile(rf"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{len(header) - 1}}}")
     rows, problems, number = {}, [], 0
     try:
-        for number, cells in enumerate(_rows(text, separator), start=1):
+        for number, cells in enumerate(_rows(text, separator, quoted=quoted_tabs or separator != "\t"), start=1):
             if number <= header_row or not any(cells) or _is_header(cells, header):
                 continue
             picked = [cells[place] if place < len(cells) else "" for place in places]
@@ -72,7 +86,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     except csv.Error as error:
         problems.append(f"{path.name}, row {number + 1}: {error}. Is a quote left open?")
     refuse(abridged(problems), path.name)
-    if not rows:
+    if not (rows or may_be_empty):
         raise SslnlError(f"{path.name} has a header but no rows. Fill it or remove it.")
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=wanted, dtype=str)
 
@@ -98,8 +112,9 @@ def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, i
     return nearest
 
 
-def _rows(text: str, separator: str) -> Iterator[list[str]]:
-    for cells in csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True):
+def _rows(text: str, separator: str, *, quoted: bool = True) -> Iterator[list[str]]:
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    for cells in csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, quoting=quoting):
         yield [cell.strip() for cell in cells]
 
 

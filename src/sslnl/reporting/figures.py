@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from matplotlib.figure import Figure
 
 from sslnl.core.files import digest
+from sslnl.core.model_record import training_runs
 from sslnl.core.results import Results
 from sslnl.reporting.layers_figure import depths_of, layers_figure
 from sslnl.reporting.notes import interval_units, task_title
@@ -19,8 +20,18 @@ from sslnl.reporting.phone_figures import (
     vowels_figure,
 )
 from sslnl.reporting.style import render, styled
+from sslnl.reporting.training_figure import training_figure
+from sslnl.studies.comparisons import SHOWN_OF_A_RUN, thinned
 
-FILE_PATTERNS = ("layers.png", "layers.pdf", "vowels-*.pdf", "contrasts-*.pdf", "confusions-*.pdf")
+FILE_PATTERNS = (
+    "layers.png",
+    "layers.pdf",
+    "vowels-*.pdf",
+    "contrasts-*.pdf",
+    "confusions-*.pdf",
+    "training-*.pdf",
+    "training-*.png",
+)
 
 
 @dataclass(frozen=True)
@@ -40,17 +51,34 @@ def pictures(results: Results) -> list[Picture]:
     )
     if len(depths_of(results)) > 1:
         caption += " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input."
+    shown = thinned(results)
+    if len(shown.models) < len(results.models):
+        caption += f" Of each training run, {SHOWN_OF_A_RUN} checkpoints are drawn here and in the figures of phones."
     with styled():
-        figure = layers_figure(results)
+        figure = layers_figure(shown)
         files = render(figure, "pdf", "svg", "png")
         found = [Picture("layers", None, "Scores by layer", caption, figure.get_figwidth(), files)]
-        for subset in results.subsets:
-            for kind, title, caption, figure in _phone_figures(results, subset):
-                if len(results.models) > MAX_MODELS:
+        found += _training_pictures(results)
+        for subset in shown.subsets:
+            for kind, title, caption, figure in _phone_figures(shown, subset):
+                if len(shown.models) > MAX_MODELS:
                     caption += f" Only the best {MAX_MODELS} models are shown."
                 files = render(figure, "pdf", "svg")
                 found.append(Picture(f"{kind}-{_slug(subset)}", subset, title, caption, figure.get_figwidth(), files))
     return found
+
+
+def _training_pictures(results: Results) -> Iterator[Picture]:
+    for number, run in enumerate(training_runs(results.models.values()), start=1):
+        caption = (
+            f"{len(run)} checkpoints, from {results.names[run[0].id]} to {results.names[run[-1].id]}, with a line for "
+            "each layer. The thick one is the best at the last checkpoint, and its band is the 95% interval over "
+            f"{interval_units(results)}. A dotted line is chance."
+        )
+        for subset in results.subsets:
+            if figure := training_figure(results, subset, run):
+                name, files = f"training-{number}-{_slug(subset)}", render(figure, "pdf", "svg", "png")
+                yield Picture(name, None, "Scores over training", caption, figure.get_figwidth(), files)
 
 
 def _phone_figures(results: Results, subset: str) -> Iterator[tuple[str, str, str, Figure]]:

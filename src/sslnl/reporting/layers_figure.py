@@ -19,7 +19,7 @@ _FRONT_END = {"CNN": -0.17, "embeds": 0.0}  # on the axis of relative depth
 
 
 def layers_figure(results: Results) -> Figure:
-    rows = [(subset, row) for subset, tasks in results.subsets.items() for row in _rows(tasks)]
+    rows = [(subset, row) for subset, tasks in results.subsets.items() for row in task_rows(tasks)]
     columns = max(len(row) for _, row in rows)
     styles, depths = model_styles(results), depths_of(results)
     handles, labels = _legend(results, styles)
@@ -67,7 +67,7 @@ def _legend(results: Results, styles: dict[str, dict[str, Any]]) -> tuple[list[A
     return [handle for handle, _ in entries], [label for _, label in entries]
 
 
-def _rows(tasks: list[TaskRecord]) -> list[list[TaskRecord]]:
+def task_rows(tasks: list[TaskRecord]) -> list[list[TaskRecord]]:
     """One row where the measures fit in it, and otherwise phones above words."""
     if len(tasks) <= _COLUMNS:
         return [tasks]

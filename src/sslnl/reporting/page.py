@@ -13,7 +13,7 @@ from sslnl.core.wording import count
 from sslnl.reporting import notes
 from sslnl.reporting.figures import Picture
 from sslnl.reporting.phone_figures import at_best_layers, phone_task
-from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings
+from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
 
 _CONFUSIONS_LISTED = 8
 
@@ -35,6 +35,7 @@ def report_page(results: Results, pictures: list[Picture]) -> str:
         best_layer=best_layer,
         base64=lambda data: base64.b64encode(data).decode(),
     )
+    shown = thinned(results)
     subsets = [
         {
             "name": subset,
@@ -43,7 +44,7 @@ def report_page(results: Results, pictures: list[Picture]) -> str:
             "ranked": ranked_tasks(results, subset),
             "models": [model for model in results.models if any(model in results.curves[task.id] for task in tasks)],
             "rankings": [(ranking, notes.verdict(results, ranking)) for ranking in rankings(results, subset)],
-            "confusions": _commonest_confusions(results, subset),
+            "confusions": _commonest_confusions(shown, subset) if subset in shown.subsets else [],
         }
         for subset, tasks in results.subsets.items()
     ]

@@ -19,7 +19,7 @@ from sslnl.core.progress import run_all
 from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.alignments import speech_tiers
-from sslnl.loaders.audio import as_wav, clip_bytes, stated_seconds
+from sslnl.loaders.audio import clip_bytes, encoded, stated_seconds
 from sslnl.loaders.languages import LANGUAGES, language_code
 from sslnl.loaders.sources import METADATA
 from sslnl.loaders.tables import read_table, read_text
@@ -138,7 +138,7 @@ def align_clips(folder: Path, clips: Sequence[Clip], language: str) -> list[str]
 
 def _align(folder: Path, clip: Clip, language: str) -> None:
     audio, text, grid = _files(folder, clip)
-    aligned = webmaus.align(as_wav(clip), clip.text, language)
+    aligned = webmaus.align(encoded(clip), clip.text, language)
     if "phone" not in speech_tiers(parse_textgrid(aligned, "WebMAUS's result"), {}, "WebMAUS's result"):
         raise SslnlError("WebMAUS's result has no phones.")
     if grid.exists():  # of other audio or another text, but perhaps corrected by hand

@@ -79,7 +79,7 @@ def _turns(tokens: pd.DataFrame) -> tuple[dict[str, Path], str]:
         _refuse_missing(names, heard, f"The audio of {place}", remedy)
 
         def write(turn: Clip) -> None:
-            (folder / turn.name).write_bytes(audio.as_wav(replace(turn, path=heard[turn.name.partition("_")[0]])))
+            (folder / turn.name).write_bytes(audio.encoded(replace(turn, path=heard[turn.name.partition("_")[0]])))
 
         run_all(write, turns, "Cutting IFADV's turns")
 

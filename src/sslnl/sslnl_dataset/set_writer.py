@@ -13,7 +13,7 @@ from sslnl.core.errors import BadAudioError, abridged, refuse
 from sslnl.core.files import write_text
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Clip
-from sslnl.loaders.audio import as_wav, check_recording
+from sslnl.loaders.audio import check_recording, encoded
 from sslnl.loaders.sources import METADATA
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.building import Subset
@@ -88,7 +88,7 @@ def _store(clip: Clip, target: Path) -> tuple[float, int]:
     """The clip's seconds and channels."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if clip.span:
-        target.write_bytes(as_wav(clip))
+        target.write_bytes(encoded(clip))
         return clip.span[1] - clip.span[0], 1
     recording = check_recording(clip.path)
     shutil.copyfile(clip.path, target)

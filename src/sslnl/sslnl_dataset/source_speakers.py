@@ -73,7 +73,7 @@ def _of_seats(source: Source, seats: pd.DataFrame, how: str | None) -> tuple[pd.
         return _as_told(seats, how), f"--speakers {how}"
 
     if (listed != "").any() and not seats["shared"].any():
-        return listed, METADATA
+        return listed, METADATA if find(source.folder, METADATA) else "the corpus's own tables"
     rest = seats[listed == ""]
     if (rest["named"] != "").all() and not _are_roles(rest):
         return listed.mask(listed == "", seats["named"]), "tier names"

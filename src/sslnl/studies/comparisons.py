@@ -2,14 +2,17 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sslnl.core.estimate import Estimate
 from sslnl.core.measures import measure_of
+from sslnl.core.model_record import training_runs
 from sslnl.core.results import Results, Score, TaskRecord
 from sslnl.evaluate_metrics.intervals import difference
 from sslnl.evaluate_metrics.layer_choice import HeldOutBest
+
+SHOWN_OF_A_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,23 @@ def ranked_tasks(results: Results, subset: str) -> list[TaskRecord]:
     return [task for task in tasks.values() if not has_shrunk_twin(task)]
 
 
+def thinned(results: Results) -> Results:
+    """With only a few checkpoints of each training run, evenly spread from its first to its last."""
+    hidden = set()
+    for run in training_runs(results.models.values()):
+        kept = {round(i * (len(run) - 1) / (SHOWN_OF_A_RUN - 1)) for i in range(SHOWN_OF_A_RUN)}
+        hidden |= {model.id for i, model in enumerate(run) if i not in kept}
+    scores = [score for score in results.scores if score.model not in hidden]
+    shown = replace(
+        results,
+        models={key: model for key, model in results.models.items() if key not in hidden},
+        tasks={score.task: results.tasks[score.task] for score in scores},
+        scores=scores,
+    )
+    vars(shown)["names"] = {model: results.names[model] for model in shown.models}  # as long as among them all
+    return shown
+
+
 def best_layer(curve: list[Score]) -> Score:
     return max(curve, key=lambda score: score.estimate.score)
 
@@ -65,9 +85,14 @@ def rankings(results: Results, subset: str) -> list[Ranking]:
 
 
 def layer_differences(results: Results) -> Iterator[tuple[Score, Score, Estimate]]:
-    """Each pair of models at each layer that both have. The one layer of `mfcc` meets every layer."""
+    """Each pair of models at each layer that both have. The one layer of `mfcc` meets every layer.
+
+    Within a training run, a checkpoint meets only the next and the last.
+    """
+    runs = training_runs(results.models.values())
+    far = {(a.id, b.id) for run in runs for i, a in enumerate(run) for b in run[i + 2 : -1]}
     for curves in results.curves.values():
-        for first, second in itertools.combinations(curves.values(), 2):
-            for a, b in itertools.product(first, second):
+        for first, second in (pair for pair in itertools.combinations(curves, 2) if pair not in far):
+            for a, b in itertools.product(curves[first], curves[second]):
                 if a.layer == b.layer or "mfcc" in (a.layer, b.layer):
                     yield a, b, difference(a.estimate, b.estimate)

@@ -1,0 +1,1 @@
+"""A fairseq checkpoint -> a transformers model, and the check that they agree."""

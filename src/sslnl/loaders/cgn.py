@@ -1,0 +1,82 @@
+"""The Spoken Dutch Corpus (CGN), cut into phrases."""
+
+import gzip
+import re
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from sslnl.core.errors import SslnlError, abridged, collecting, refuse
+from sslnl.core.speech import Clip, Credit, Interval, Source
+from sslnl.core.wording import count, some
+from sslnl.loaders.tables import decoded
+from sslnl.loaders.textgrid import parse_textgrid
+from sslnl.loaders.transcripts import spoken_words
+from sslnl.loaders.turns import joined
+
+CREDIT = Credit("CGN", "other", "https://taalmaterialen.ivdnt.org")
+MIN_SECONDS, MAX_SECONDS = 2, 15
+_FILE = re.compile(r"(f[nv]\d{6})\.(wav|flac|ort|ort\.gz)", re.IGNORECASE)
+_COMPONENT = re.compile(r"comp-([a-o])", re.IGNORECASE)
+_NOT_SPEECH = ("BACKGROUND", "COMMENT")
+_UNKNOWN = "UNKNOWN"
+
+
+def is_cgn(files: Mapping[str, Path]) -> bool:
+    return any(_FILE.fullmatch(path.name) and component(path) for path in files.values())
+
+
+def component(path: Path) -> str:
+    """The letter of the component that a file lies in, or empty."""
+    return next(
+        (found[1].lower() for part in reversed(path.absolute().parts) if (found := _COMPONENT.fullmatch(part))), ""
+    )
+
+
+def read_cgn(folder: Path, files: Mapping[str, Path]) -> Source:
+    """The phrases of every recording that has a transcript, with the channels averaged."""
+    named = [
+        (found[1].lower(), "ort" in found[2].lower(), path)
+        for path in files.values()
+        if (found := _FILE.fullmatch(path.name))
+    ]
+    audio, transcripts = ({name: path for name, is_text, path in named if is_text == kind} for kind in (False, True))
+    if not audio.keys() & transcripts.keys():
+        raise SslnlError(
+            f"{folder} has only CGN's audio or only its .ort files. Give the folder that holds both: data."
+        )
+    clips: list[Clip] = []
+    problems: list[str] = []
+    for name in sorted(audio.keys() & transcripts.keys()):
+        with collecting(problems):
+            clips += _phrases(name, audio[name], transcripts[name])
+    refuse(abridged(problems), str(folder))
+    bare = sorted(audio.keys() - transcripts.keys())
+    notes = [f"Left out, for lack of an .ort file: {count(len(bare), 'recording')} ({some(bare, 3)})."] * bool(bare)
+    return Source(folder, CREDIT, clips, language="nl", notes=tuple(notes))
+
+
+def _phrases(name: str, audio: Path, transcript: Path) -> list[Clip]:
+    try:
+        content = (
+            gzip.decompress(transcript.read_bytes()) if transcript.suffix.lower() == ".gz" else transcript.read_bytes()
+        )
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise SslnlError(f"{transcript} cannot be unpacked ({error}). Copy it again.") from error
+    tiers = [
+        tier
+        for tier in parse_textgrid(decoded(content, transcript.name), str(transcript))
+        if tier.name not in _NOT_SPEECH
+    ]
+    chunks = [(chunk, tier.name) for tier in tiers for chunk in tier.intervals]
+    return [
+        Clip(f"{name}_{number}.wav", audio, "" if who == _UNKNOWN else who, text, span=(own[0].start, own[-1].end))
+        for number, (who, own) in enumerate(joined(chunks, _is_a_phrase))
+        if (text := spoken_words(" ".join(chunk.label for chunk in own)))
+    ]
+
+
+def _is_a_phrase(chunks: list[Interval], following: Interval) -> bool:
+    """It ends with a sentence once it is long enough, and before it would be too long."""
+    start, last = chunks[0].start, chunks[-1]
+    return following.end - start > MAX_SECONDS or (last.end - start >= MIN_SECONDS and last.label.endswith((".", "?")))

@@ -1,0 +1,83 @@
+"""Which of a source's clips may be pre-trained on."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from sslnl.core.corpus import Corpus
+from sslnl.core.files import file_digest
+from sslnl.core.speech import Clip, Source
+from sslnl.core.wording import count
+from sslnl.loaders import cgn, common_voice, mls
+
+VALIDATION = ("dev", "valid", "validation", "val")
+_LEFT_OUT_OF_CGN = {"c": "telephone speech", "d": "telephone speech", "m": "sermons"}
+_ID_PREFIX = 8  # a set may shorten Common Voice's long speaker ids
+
+
+@dataclass(frozen=True)
+class Excluded:
+    """The recordings and speakers of evaluation sets."""
+
+    stems: set[str]
+    digests: dict[int, set[str]]  # by file size
+    speakers: set[str]
+
+    @classmethod
+    def of(cls, sets: Sequence[Corpus]) -> "Excluded":
+        stems = {PurePosixPath(name).stem.lower() for corpus in sets for name in corpus.recordings}
+        speakers = {speaker.lower() for corpus in sets for speaker in corpus.tokens["speaker_id"].unique() if speaker}
+        digests: dict[int, set[str]] = {}
+        for recording in (recording for corpus in sets for recording in corpus.recordings.values()):
+            digests.setdefault(recording.path.stat().st_size, set()).add(recording.digest)
+        return cls(stems, digests, speakers | {found[1] for stem in stems if (found := mls.SEGMENT.fullmatch(stem))})
+
+    def files_of(self, clips: Sequence[Clip]) -> set[Path]:
+        """The files that are such a recording, or have the voice of such a speaker or of anyone in such a recording."""
+        paths = {clip.path for clip in clips}
+        uses = Counter(path.stem.lower() for path in paths)  # a name such as 001 tells nothing
+        same = {path for path in paths if path.stem.lower() in self.stems and uses[path.stem.lower()] == 1}
+        same |= {clip.path for clip in clips if clip.span and PurePosixPath(clip.name).stem.lower() in self.stems}
+        same |= {p for p in paths - same if (found := self.digests.get(p.stat().st_size)) and file_digest(p) in found}
+        voices = self.speakers | {clip.speaker.lower() for clip in clips if clip.path in same and clip.speaker}
+        starts = tuple(speaker for speaker in self.speakers if len(speaker) >= _ID_PREFIX)
+        heard = {
+            who for who in {clip.speaker for clip in clips} if who.lower() in voices or who.lower().startswith(starts)
+        }
+        return same | {clip.path for clip in clips if clip.speaker in heard}
+
+
+def usable_clips(source: Source, excluded: Excluded | None) -> tuple[list[Clip], list[str]]:
+    """The clips, and notes on what is left out."""
+    clips, notes = source.clips, list(source.notes)
+
+    def drop(is_unfit: Callable[[Clip], bool], why: str) -> None:
+        nonlocal clips
+        if n := len(clips) - len(clips := [clip for clip in clips if not is_unfit(clip)]):
+            notes.append(f"Left out: {count(n, 'clip')} {why}.")
+
+    if source.credit == cgn.CREDIT:
+        kinds = {path: _LEFT_OUT_OF_CGN.get(cgn.component(path)) for path in {clip.path for clip in clips}}
+        for kind in dict.fromkeys(_LEFT_OUT_OF_CGN.values()):
+            drop(lambda clip, kind=kind: kinds[clip.path] == kind, f"of {kind}")  # type: ignore[misc]
+        drop(
+            lambda clip: bool(clip.span and clip.span[1] - clip.span[0] > cgn.MAX_SECONDS), f"over {cgn.MAX_SECONDS} s"
+        )
+    # The dev sets of MLS and Common Voice are used in evaluation as well, and keep their speakers to themselves.
+    published = source.credit in (mls.CREDIT, common_voice.CREDIT)
+    held_out = ("test", "dev") if published else ("test",)
+    if any(clip.split not in held_out for clip in clips):
+        people = {clip.speaker for clip in clips if clip.split in held_out} if published else set()
+        drop(
+            lambda clip: clip.split in held_out or clip.speaker in people,
+            f"of its {' and '.join(held_out)} {'speakers' if published else 'split'}",
+        )
+    if excluded:
+        files, before = excluded.files_of(source.clips), len(clips)
+        drop(lambda clip: clip.path in files, "with the recordings or speakers of --exclude")
+        if len(clips) == before:
+            notes.append("It has no further clip with the recordings or speakers of --exclude.")
+        if unknown := sum(not clip.speaker for clip in clips):
+            notes.append(f"For {count(unknown, 'clip')} the speaker is not known, so only recordings can be excluded.")
+    return clips, notes
