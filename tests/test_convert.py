@@ -230,6 +230,8 @@ def test_bad_files_are_refused_and_run_nothing(zipped, convert, tmp_path):
         pointer: "Git LFS pointer",
         b"": "not a file that torch",
     }
+    weights = checkpoint()["model"]["mask_emb"].numpy().tobytes()
+    cases |= {whole.replace(weights, weights[::-1]): "does not match its checksum"} if zipped else {}
     for content, message in cases.items():
         path.write_bytes(content)
         with pytest.raises(SslnlError, match=message):

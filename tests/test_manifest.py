@@ -117,14 +117,14 @@ def test_the_preset_and_hours(tmp_path, monkeypatch):
     )
     assert {file.parts[-5] for file in listed(out) if mls in file.parents} == {"train"}
 
-    opened, read = [], pieces.read_header
-    monkeypatch.setattr(pieces, "read_header", lambda path: opened.append(path) or read(path))
+    opened, read = [], pieces.read_headers
+    monkeypatch.setattr(pieces, "read_headers", lambda paths, label: opened.extend(paths) or read(paths, label))
     monkeypatch.setattr(pieces, "_AT_LEAST", 10)
     hours = (
         sslnl.manifest(*sources, preset="w2v2-nl", hours="mls=0,05,CGN=0.002", out=out).groupby("source")["hours"].sum()
     )
     assert 0.05 <= hours["MLS"] < 0.05 + 2.3 / 3600 and 0.002 <= hours["CGN"] < 0.002 + 15 / 3600
-    assert sum(mls in path.parents for path in opened) < 100
+    assert 82 <= sum(path.startswith(str(mls)) for path in opened) < 100
     with pytest.raises(SslnlError, match=r"--hours MSL=2 is not .* one of CGN, MLS"):
         sslnl.manifest(*sources, hours={"MSL": 2}, out=out)
 
@@ -139,7 +139,9 @@ def plain(tmp_path):
     return folder
 
 
-def test_any_audio_becomes_2_to_20_s_at_16_khz(plain, tmp_path):
+@pytest.mark.parametrize("at_once", [2000, 1], ids=["threads", "processes"])
+def test_any_audio_becomes_2_to_20_s_at_16_khz(at_once, plain, tmp_path, monkeypatch):
+    monkeypatch.setattr("sslnl.loaders.audio._HEADERS_AT_ONCE", at_once)
     before = files_of(plain)
     sslnl.manifest(plain, out=(out := tmp_path / "out"))
     files = listed(out)

@@ -134,12 +134,10 @@ def _read(folders: list[Path]) -> dict[str, Source]:
     if not folders:
         raise SslnlError("Name at least one folder of speech.")
     speech: dict[str, Source] = {}
-    seen: set[str] = set()
-    for folder in folders:
-        source = read_source(folder, list_source(folder))
-        if seen & (files := {os.path.realpath(path) for path in {clip.path for clip in source.clips}}):
+    for i, folder in enumerate(folders := [folder.resolve() for folder in folders]):
+        if any(folder.is_relative_to(other) or other.is_relative_to(folder) for other in folders[:i]):
             raise SslnlError(f"{folder} has recordings that an earlier source has too. Give each once.")
-        seen |= files
+        source = read_source(folder, list_source(folder))
         if earlier := speech.get(name := source.credit.name):
             source = replace(earlier, clips=earlier.clips + source.clips, notes=earlier.notes + source.notes)
         speech[name] = source

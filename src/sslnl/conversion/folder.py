@@ -17,6 +17,7 @@ from sslnl.conversion.config import class_name, preprocessor_config, setting_not
 from sslnl.conversion.locate import Located
 from sslnl.conversion.reference import reference_outputs
 from sslnl.conversion.tensors import converted
+from sslnl.conversion.unpickle import check_checksums
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import file_digest
 from sslnl.encoders.checkpoint import Checkpoint
@@ -56,6 +57,7 @@ def _write(
     folder: Path, file: Located, dictionary: Located | None, pretrained: Located | None, python: str | None
 ) -> _Written:
     source = read_fairseq(file, pretrained)
+    check_checksums(file.path, file.name)
     if dictionary and source.head != "ctc":
         raise SslnlError(f"{file.name} is no CTC model, so it has no use for --dict. Leave it out.")
     result = converted(source)

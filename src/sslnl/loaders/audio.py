@@ -1,7 +1,8 @@
 """The audio reader: WAV, FLAC, MP3 and Ogg, at any rate and channel count."""
 
 import io
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 import soxr
+from joblib.externals.loky import get_reusable_executor
 from numpy.typing import NDArray
 
 from sslnl.core.cache import recall, remember
 from sslnl.core.corpus import Recording
 from sslnl.core.errors import BadAudioError
 from sslnl.core.files import digest, file_digest
+from sslnl.core.progress import run_all, worker_count
 from sslnl.core.speech import Clip
 
 SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3")  # lossless first
@@ -22,6 +25,7 @@ MAX_HOURS = 10
 CLIP_RATE = 16_000
 END_TOLERANCE = 0.03  # seconds: aligners round up to their own frames, and decoders differ by a little
 _BLOCK = 2**20
+_HEADERS_AT_ONCE = 2000
 _CHECK_VERSION = 1
 
 
@@ -99,9 +103,30 @@ def stated_seconds(clip: Clip) -> float:
     return header.frames / header.rate
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path | str) -> Header:
     with _open(path) as sound:
         return Header(sound.frames, sound.samplerate, sound.channels, sound.subtype)
+
+
+def read_headers(paths: Collection[str], label: str) -> dict[str, Header | str]:
+    """Each file's header, or what is wrong with it. Many take processes, since soundfile opens one file at a time."""
+    names = list(paths)
+    parts = [names[start : start + _HEADERS_AT_ONCE] for start in range(0, len(names), _HEADERS_AT_ONCE)]
+    work: Callable[[list[str]], list[Header | str]] = _headers
+    if len(parts) > 5:
+        pool = get_reusable_executor(worker_count())
+        work = lambda part: pool.submit(_headers, part).result()  # noqa: E731
+    return dict(zip(names, itertools.chain.from_iterable(run_all(work, parts, label)), strict=True))
+
+
+def _headers(paths: list[str]) -> list[Header | str]:
+    found: list[Header | str] = []
+    for path in paths:
+        try:
+            found.append(read_header(path))
+        except BadAudioError as error:
+            found.append(str(error))
+    return found
 
 
 class _Stream(soundfile.SoundFile):
@@ -112,7 +137,7 @@ class _Stream(soundfile.SoundFile):
 
 
 @contextmanager
-def _open(path: Path, kind: type[soundfile.SoundFile] = _Stream) -> Iterator[soundfile.SoundFile]:
+def _open(path: Path | str, kind: type[soundfile.SoundFile] = _Stream) -> Iterator[soundfile.SoundFile]:
     try:
         with kind(path) as sound:
             yield sound

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.progress import log
@@ -24,14 +24,14 @@ def is_mls(audio: Mapping[str, Path]) -> bool:
 def read_mls(folder: Path, audio: Mapping[str, Path]) -> Source:
     """A language's folder, or one of its partitions."""
     places = {name: found for name in audio if (found := _IN_LAYOUT.fullmatch(name))}
-    parts = {found[1]: (folder / found[1]).resolve() for found in places.values()}
+    parts = {part: (folder / part).resolve() for part in {found[1] for found in places.values()}}
     texts = {part: _transcripts(path / "transcripts.txt") for part, path in parts.items()}
     names = {path.parent.name for path in parts.values()}
     languages = {code for code, (language, _) in LANGUAGES.items() if any(language in name.lower() for name in names)}
     if len(languages) > 1:
         raise SslnlError(f"{folder} holds several languages of MLS. Give the folder of one.")
     clips = {
-        segment: Clip(PurePosixPath(name).name, audio[name], speaker, texts[part].get(segment, ""), parts[part].name)
+        segment: Clip(name.rpartition("/")[2], audio[name], speaker, texts[part].get(segment, ""), parts[part].name)
         for name, found in places.items()
         for part, segment, speaker in [found.groups()]
     }

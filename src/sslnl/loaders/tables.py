@@ -54,7 +54,7 @@ def read_table(
     The header is the first row that holds all required names, in any letter case and with any of
     the usual separators. Rows above it, empty rows, repeats of it and other columns are passed over.
     In the column `prose`, line breaks and tabs count as spaces. Without `quoted_tabs`, a quote in a
-    tab-separated file is a character like any other.
+    tab-separated file is a character like any other, unless the header is quoted too.
     """
     text = read_text(path)
     separator, header_row, header = _find_header(path, text, required)
@@ -65,9 +65,10 @@ def read_table(
 
     # A remark in another column may run over lines, but not over what looks like a row.
     swallowed_row = re.compile(rf"[\r\n](?:[^\r\n{separator}]*[{separator}]){{{len(header) - 1}}}")
+    quoted = quoted_tabs or separator != "\t" or f'"{required[0]}"' in text[:5000].lower()
     rows, problems, number = {}, [], 0
     try:
-        for number, cells in enumerate(_rows(text, separator, quoted=quoted_tabs or separator != "\t"), start=1):
+        for number, cells in enumerate(_rows(text, separator, quoted=quoted), start=1):
             if number <= header_row or not any(cells) or _is_header(cells, header):
                 continue
             picked = [cells[place] if place < len(cells) else "" for place in places]

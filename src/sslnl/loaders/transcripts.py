@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 _ACCENTS = {"'": "\u0301", "`": "\u0300", "^": "\u0302", "~": "\u0303", '"': "\u0308", ",": "\u0327"}
 _ESCAPE = re.compile(r"""\\([A-Za-z])(['`^~",])""")
@@ -20,6 +21,7 @@ def is_speech(label: str, *, phone: bool = False) -> bool:
     )
 
 
+@lru_cache(2**17)
 def plain_word(label: str) -> str:
     """A word in lower case, without codes and without the punctuation around it.
 

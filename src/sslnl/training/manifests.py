@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -16,23 +15,21 @@ def train_and_valid(pieces: Sequence[Piece], share: float, seed: int) -> dict[st
     """The source's own validation split, or else that share of the audio, in whole recordings unless those are few."""
     chosen = {piece.file for piece in pieces if piece.clip.split in VALIDATION}
     if not 0 < len(chosen) < len(pieces) or all(piece.clip.split in (*VALIDATION, "test") for piece in pieces):
-        by_recording = len({piece.clip.path for piece in pieces}) >= _FEW_RECORDINGS
-        groups: dict[Path, list[Piece]] = {}
+        by_recording = len({str(piece.clip.path) for piece in pieces}) >= _FEW_RECORDINGS
+        groups: dict[str, list[Piece]] = {}
         for piece in pieces:
-            groups.setdefault(piece.clip.path if by_recording else piece.file, []).append(piece)
+            groups.setdefault(str(piece.clip.path) if by_recording else piece.file, []).append(piece)
         ordered, room, chosen = list(groups.values()), share * sum(piece.samples for piece in pieces), set()
         for index in np.random.default_rng(seed).permutation(len(ordered))[1:]:  # one always stays for training
-            if room > 0:
-                chosen |= {piece.file for piece in ordered[index]}
-                room -= sum(piece.samples for piece in ordered[index])
+            chosen |= {piece.file for piece in ordered[index]}
+            if (room := room - sum(piece.samples for piece in ordered[index])) <= 0:
+                break
     return {split: [p for p in pieces if (p.file in chosen) == (split == "valid")] for split in ("train", "valid")}
 
 
 def manifest_text(pieces: Sequence[Piece]) -> str:
     """The audio's root, then a relative path and a number of samples on each line."""
-    root = os.path.commonpath({str(piece.file.parent) for piece in pieces})
+    root = os.path.commonpath({piece.file.rpartition(os.sep)[0] or os.sep for piece in pieces})
     skip = len(os.path.join(root, ""))
-    lines = (
-        f"{'./' * name[0].isspace()}{name}\t{piece.samples}" for piece in pieces for name in [str(piece.file)[skip:]]
-    )
+    lines = (f"{'./' * name[0].isspace()}{name}\t{piece.samples}" for piece in pieces for name in [piece.file[skip:]])
     return "\n".join([os.path.join(root, "."), *lines, ""] if root != root.strip() else [root, *lines, ""])

@@ -3,11 +3,10 @@
 import itertools
 import math
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,17 +15,16 @@ from sslnl.core.files import LOCK, atomic, digest, stamp
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Clip
 from sslnl.core.wording import count, some
-from sslnl.loaders.audio import CLIP_RATE, encoded, read_header
+from sslnl.loaders.audio import CLIP_RATE, Header, encoded, read_header, read_headers
 
 MIN_SECONDS, MAX_SECONDS = 2, 20
 _AS_IT_IS = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+\.(wav|flac)")  # fits on a manifest's line
-_AT_LEAST, _AT_ONCE = 200, 256  # clips in a round, and in a thread's turn
+_AT_LEAST = 200  # clips in a round
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     clip: Clip
-    file: Path
+    file: str  # the clip's own, or one that is made for it
     samples: int
     rate: int  # of the clip's own file
 
@@ -34,82 +32,84 @@ class Piece:
 def prepare(
     clips: Sequence[Clip], hours: float | None, folder: Path, name: str, seed: int
 ) -> tuple[list[Piece], list[str]]:
-    """Pieces of seeded clips, up to the hours, and notes. Only those clips are opened, and none is converted twice."""
-    waiting = [clips[index] for index in np.random.default_rng(seed).permutation(len(clips))]
+    """Pieces of seeded clips, up to the hours, and notes. Only those clips are opened, and none is converted twice.
+
+    The clips' paths and `folder` are absolute.
+    """
+    waiting = [clips[index] for index in np.random.default_rng(seed).permutation(len(clips)).tolist()]
     wanted = math.inf if hours is None else hours * 3600 * CLIP_RATE
     pieces: list[Piece] = []
-    faults: list[BadAudioError] = []
-    skipped: Counter[str] = Counter()
-    total, seen = 0, 0
+    faults: list[str] = []
+    total, seen, short = 0, 0, 0
 
-    def each(work: partial[list[Piece]], items: Sequence[object], label: str) -> list[Piece]:
-        def turn(start: int) -> list[Piece]:
-            done = []
-            for item in items[start : start + step]:
-                try:
-                    done += work(item)
-                except BadAudioError as error:
-                    faults.append(error)
-            return done
-
-        step = min(_AT_ONCE, 1 + len(items) // 64)
-        return [piece for done in run_all(turn, range(0, len(items), step), f"{label} {name}") for piece in done]
+    def convert(piece: Piece) -> list[Piece]:
+        try:
+            return _made(piece, folder)
+        except BadAudioError as error:
+            faults.append(str(error))
+            return []
 
     while seen < len(waiting) and total < wanted:
         # As many as the hours still take, going by the clips so far.
         n = len(waiting) if hours is None else max(_AT_LEAST, int((wanted - total) * seen / total) if total else seen)
-        planned = each(partial(_plan, folder=folder), batch := waiting[seen : seen + n], "Reading")
-        seen += len(batch)
-        chosen, expected = [], total
-        for piece in planned:
-            if expected >= wanted:
-                break
+        batch, seen = waiting[seen : seen + n], seen + n
+        to_make: list[Piece] = []
+        expected = total
+        for piece in _planned(batch, folder, name, faults):
             if piece.samples < MIN_SECONDS * CLIP_RATE:
-                skipped["short"] += 1
-            else:
-                chosen.append(piece)
-                expected += piece.samples
-        in_place = [piece for piece in chosen if piece.file == piece.clip.path.absolute()]
-        made = each(
-            partial(_made), [piece for piece in chosen if piece.file != piece.clip.path.absolute()], "Converting"
-        )
-        pieces += in_place + made
-        total += sum(piece.samples for piece in in_place + made)
+                short += 1
+                continue
+            (pieces if piece.file == str(piece.clip.path) else to_make).append(piece)
+            if (expected := expected + piece.samples) >= wanted:
+                break
+        pieces += itertools.chain.from_iterable(run_all(convert, to_make, f"Converting {name}"))
+        total = sum(piece.samples for piece in pieces)
 
-    notes = [f"Passed over: {count(skipped['short'], 'clip')} under {MIN_SECONDS} s."] * bool(skipped)
-    if reasons := sorted({str(fault) for fault in faults}):
-        notes.append(f"Passed over, as unusable: {count(len(faults), 'clip')}. {some(reasons, 3)}")
+    notes = [f"Passed over: {count(short, 'clip')} under {MIN_SECONDS} s."] * bool(short)
+    if faults:
+        notes.append(f"Passed over, as unusable: {count(len(faults), 'clip')}. {some(sorted(set(faults)), 3)}")
     if narrow := len({piece.clip.path for piece in pieces if piece.rate < CLIP_RATE}):
         notes.append(f"Sampled below 16 kHz, and resampled: {count(narrow, 'recording')}.")
     return sorted(pieces, key=lambda piece: (piece.clip.name, piece.clip.span or ())), notes
 
 
-def _plan(clip: Clip, folder: Path) -> list[Piece]:
-    """From the header alone. A long clip is cut into equal parts."""
-    header = read_header(clip.path)
-    start, end = clip.span or (0, header.frames / header.rate)
-    ready = (header.rate, header.channels) == (CLIP_RATE, 1) and header.subtype.startswith("PCM")
-    if ready and not clip.span and end <= MAX_SECONDS and _AS_IT_IS.fullmatch(str(clip.path.absolute())):
-        return [Piece(clip, clip.path.absolute(), header.frames, header.rate)]
+def _planned(clips: Sequence[Clip], folder: Path, name: str, faults: list[str]) -> Iterator[Piece]:
+    """From the headers alone."""
+    headers = read_headers({str(clip.path) for clip in clips}, f"Reading {name}")
+    for clip in clips:
+        if isinstance(header := headers[path := str(clip.path)], str):
+            faults.append(header)
+        elif _is_ready(header) and not clip.span and _AS_IT_IS.fullmatch(path):
+            yield Piece(clip, path, header.frames, header.rate)
+        else:
+            yield from _cut(clip, header, folder)
+
+
+def _is_ready(header: Header) -> bool:
+    fits = (header.rate, header.channels) == (CLIP_RATE, 1) and header.frames <= MAX_SECONDS * CLIP_RATE
+    return fits and header.subtype.startswith("PCM")
+
+
+def _cut(clip: Clip, header: Header, folder: Path) -> Iterator[Piece]:
+    """A long clip goes in equal parts. A file's name tells what it was made from."""
+    start, end = clip.span or (0, math.inf)
     end = min(end, header.frames / header.rate)
-    edges = np.linspace(start, end, max(1, math.ceil((end - start) / MAX_SECONDS)) + 1).tolist()
-    pieces = []
-    for span in itertools.pairwise(edges):
-        key = digest(str(clip.path.resolve()), stamp(clip.path), clip.channel, span)
-        part = clip if len(edges) == 2 and not clip.span else replace(clip, span=span)
-        pieces.append(
-            Piece(part, folder / key[:2] / f"{key[:20]}.flac", round((span[1] - span[0]) * CLIP_RATE), header.rate)
+    n, origin = max(1, math.ceil((end - start) / MAX_SECONDS)), [str(clip.path), stamp(clip.path), clip.channel]
+    for i in range(n):
+        span = start + (end - start) * i / n, start + (end - start) * (i + 1) / n
+        part, key = replace(clip, span=span) if n > 1 or clip.span else clip, digest(origin, span)
+        yield Piece(
+            part, str(folder / key[:2] / f"{key[:20]}.flac"), round((span[1] - span[0]) * CLIP_RATE), header.rate
         )
-    return pieces
 
 
-def _made(piece: Piece) -> list[Piece]:
+def _made(piece: Piece, folder: Path) -> list[Piece]:
     """With its real length, which an MP3's header may misstate."""
-    if not piece.file.exists():
+    if not (path := Path(piece.file)).exists():
         content = encoded(piece.clip, "FLAC", at_most=MAX_SECONDS * CLIP_RATE)
-        (folder := piece.file.parents[1]).mkdir(exist_ok=True)
+        folder.mkdir(exist_ok=True)
         (folder / LOCK).touch()  # so that it is never taken for a part of a source around it
-        with atomic(piece.file) as file:
+        with atomic(path) as file:
             file.write(content)
-    samples = read_header(piece.file).frames
-    return [replace(piece, samples=samples)] * (samples >= MIN_SECONDS * CLIP_RATE)
+    samples = read_header(path).frames
+    return [piece._replace(samples=samples)] * (samples >= MIN_SECONDS * CLIP_RATE)
