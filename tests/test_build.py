@@ -156,12 +156,13 @@ def test_a_word_list_and_vectors(speech, build, tmp_path):
     ("layout", "how"),
     [
         ({"name": "p{s}/{r}"}, "folders"),
+        ({"name": "comp-o/p{s}/fn0000{s}{r}"}, "folders"),
         ({"name": "rec-{r}-p{s}"}, r"-(p\d)$"),
         ({"name": "{s}x{r}", "tiers": ("p{s} - words", "p{s} - phones")}, None),
     ],
 )
 def test_speakers_without_metadata(layout, how, build, tmp_path):
-    said = write_speech(tmp_path / "s", **layout)
+    said = {name.removeprefix("comp-o/"): it for name, it in write_speech(tmp_path / "s", **layout).items()}
     tokens = build(tmp_path / "s", speakers=how).tokens
     assert tokens["speaker_id"].tolist() == [
         said[name.removeprefix("audio/s/")][0] for name in tokens["audio_filepath"]

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import shutil
+import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Mapping
@@ -16,6 +17,9 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from sslnl.core.files import atomic, digest, stamp
+
+# NumPy parses an array's header with `ast`, which on some Python 3.11 releases fails when two threads do so at once.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 def cache_path(*parts: str) -> Path:
@@ -70,7 +74,7 @@ def holds_arrays(path: Path, names: list[str]) -> bool:
 
 
 def load_array(path: Path, name: str) -> NDArray[Any]:
-    with np.load(path) as arrays:
+    with _ONE_AT_A_TIME, np.load(path) as arrays:
         return arrays[name]
 
 

@@ -23,7 +23,10 @@ _UNKNOWN = "UNKNOWN"
 
 
 def is_cgn(files: Mapping[str, Path]) -> bool:
-    return any(_FILE.fullmatch(path.name) and component(path) for path in files.values())
+    """Recordings of CGN that someone has aligned, without their .ort files, are a plain folder."""
+    kinds = {found[2].lower() for path in files.values() if (found := _FILE.fullmatch(path.name)) and component(path)}
+    aligned = any(name.lower().endswith((".textgrid", ".ctm", ".eaf")) for name in files)
+    return bool(kinds & {"ort", "ort.gz"} if aligned else kinds)
 
 
 def component(path: Path) -> str:
