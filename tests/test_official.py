@@ -13,7 +13,7 @@ import pytest
 from datasets import load_dataset
 from loopback import Zenodo, listening
 from loopback_hub import serving
-from made_up import edit
+from made_up import edit, table_path, write_set
 from made_up_speech import IPA, files_of, labels_fit_the_audio, textgrid, timed, write_ifadv, write_mls
 
 import sslnl
@@ -191,6 +191,18 @@ def test_a_copy_downloaded_by_hand(corpora, tmp_path):
         assert same_tokens(corpus := open_set(data), corpora / "SSL-NL")
         assert "differs from the SSL-NL paper" in corpus.notes[0].text
     assert files_of(packed) == before
+
+
+def test_another_set_takes_nothing_from_the_folders_beside_it(tmp_path):
+    first, second = (write_set(tmp_path / "sets" / name) for name in "ab")
+    (second / "phone_contrasts.csv").write_text("A,B\nE,e\n")
+    for table in ("word-clustering", "word-rsa"):
+        table_path(first, table).unlink()
+    table_path(second).unlink()
+    with pytest.raises(SslnlError, match="tables of several sets"):
+        open_set(tmp_path / "sets")
+    shutil.rmtree(second / "annotations")
+    assert open_set(tmp_path / "sets").contrasts is None
 
 
 @pytest.fixture

@@ -131,7 +131,12 @@ def _among(files: list[Path], contrasts: Path | None) -> Contents | None:
     beside = next(iter(tables.values())).parent
     root = beside.parent if beside.name.lower() == "annotations" else beside
     contents = read_folder(root, tables, contrasts or _the_one(by_name[CONTRASTS]))
-    if root.is_relative_to(cache_path()) and contents.about.name == root.name:  # the cache's names mean nothing
+    if not ((fetched := root.is_relative_to(cache_path())) or looks_official(contents)):
+        # Any other set keeps to its own folder, and takes nothing from those beside it.
+        if len({path.parent for path in tables.values()}) > 1:
+            raise SslnlError(f"These are tables of several sets: {some(tables.values())}. Give the folder of one.")
+        return read_folder(root, tables, contrasts)
+    if fetched and contents.about.name == root.name:  # the cache's names mean nothing
         contents = replace(
             contents, about=replace(contents.about, name=NAME if looks_official(contents) else "unnamed")
         )
