@@ -63,7 +63,7 @@ def read_copy(path: Path, contrasts: Path | None) -> Contents | None:
         return _gathered([], [path], contrasts)
     archives = sorted(filter(_is_likely, path.iterdir()), key=lambda archive: archive.stat().st_size)
     near = any(any(path.glob(f"{'*/' * depth}{name}")) for depth in range(4) for name in _TABLE_FILES)
-    return _gathered(list(files_under(path).values()), archives, contrasts) if near or archives else None
+    return _gathered(list(files_under(path, ours_too=True).values()), archives, contrasts) if near or archives else None
 
 
 def looks_official(contents: Contents) -> bool:
