@@ -14,7 +14,7 @@ from sslnl.core.files import LOCK, refuse_to_overwrite, write_text
 from sslnl.core.progress import log
 from sslnl.core.wording import count
 from sslnl.loaders.about import read_about
-from sslnl.loaders.sources import list_source, read_source
+from sslnl.loaders.sources import METADATA, list_source, read_source
 from sslnl.services import webmaus
 from sslnl.sslnl_dataset import aligning
 from sslnl.sslnl_dataset.source_speakers import with_seated_speakers
@@ -87,4 +87,4 @@ def _check_folder(folder: Path, source: Path, about: About) -> None:
             f"{folder} holds alignments of {earlier.sources[0].name if earlier.sources else 'other speech'} in "
             f"{earlier.language}. Choose another folder."
         )
-    refuse_to_overwrite(folder, [] if earlier.language else ["audio", "metadata.csv", ABOUT])
+    refuse_to_overwrite(folder, [] if earlier.language else ["audio", METADATA, ABOUT])

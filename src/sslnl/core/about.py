@@ -30,7 +30,3 @@ class About:
 
     def json(self, **more: object) -> str:
         return json.dumps(asdict(self) | more, indent=2, ensure_ascii=False) + "\n"
-
-    @property
-    def licences(self) -> list[str]:
-        return sorted({source.licence or "unknown" for source in self.sources}) or ["unknown"]

@@ -2,7 +2,9 @@
 
 import os
 import unicodedata
+from collections.abc import Collection
 from pathlib import Path
+from posixpath import commonpath, dirname
 
 from sslnl.core.about import ABOUT
 from sslnl.core.errors import SslnlError
@@ -40,6 +42,12 @@ def files_under(folder: Path, *, ours_too: bool = False) -> dict[str, Path]:
         if len(found) > MAX_FILES:
             raise SslnlError(f"{folder} holds over {MAX_FILES:,} files. Give a folder further down.")
     return dict(sorted(found.items()))
+
+
+def short_names(names: Collection[str]) -> dict[str, str]:
+    """Each relative name without the folders that all of them lie in."""
+    shared = commonpath([dirname(name) for name in names])
+    return {name: name.removeprefix(f"{shared}/") for name in names}
 
 
 def portable(path: str) -> str:

@@ -13,6 +13,7 @@ from sslnl.loaders.alignments import Alignments
 from sslnl.loaders.audio import END_TOLERANCE
 from sslnl.loaders.transcripts import is_said_as_spelt, is_speech, plain_word
 from sslnl.sslnl_dataset.inventory import phone_inventory
+from sslnl.sslnl_dataset.sampling import commonest_first
 
 # Tables keep their labels as they are, so these cannot go in. SAMPA's @U is no formula.
 FORMULA = re.compile(r"[=+\-].|@.*[(|!]")
@@ -73,9 +74,7 @@ class _Sieve:
 
     def drop(self, wrong: pd.Series, why: str | None) -> None:
         for level, rows in self.tokens[wrong].groupby("level") if why else ():
-            labels = map(
-                repr, rows["label"].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-            )
+            labels = map(repr, commonest_first(rows["label"]))
             self.notes.append(f"Never sampled: {count(len(rows), f'{level} token')} that {why} ({some(labels)}).")
         self.tokens = self.tokens[~wrong]
 

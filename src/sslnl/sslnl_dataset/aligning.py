@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from posixpath import commonpath, dirname
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.alignments import speech_tiers
 from sslnl.loaders.audio import clip_bytes, encoded, stated_seconds
+from sslnl.loaders.folders import short_names
 from sslnl.loaders.languages import LANGUAGES, language_code
 from sslnl.loaders.sources import METADATA
 from sslnl.loaders.tables import read_table, read_text
@@ -67,8 +67,8 @@ def choose_clips(
             f"{source.folder} has no transcripts. Put them in {METADATA} (columns file_name and text), or in a .txt or "
             ".lab file beside each recording."
         )
-    shared = commonpath([dirname(clip.name) for clip in source.clips])
-    return [replace(clip, name=f"audio/{clip.name.removeprefix(f'{shared}/')}") for clip in clips], notes
+    short = short_names([clip.name for clip in source.clips])
+    return [replace(clip, name=f"audio/{short[clip.name]}") for clip in clips], notes
 
 
 def total_seconds(clips: Sequence[Clip]) -> float:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from posixpath import commonpath, dirname
 
 import pandas as pd
 
@@ -13,6 +12,7 @@ from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders import ifadv, mls
 from sslnl.loaders.alignments import Alignments, Level, find_alignments, own_alignments
+from sslnl.loaders.folders import short_names
 from sslnl.loaders.languages import language_code
 from sslnl.loaders.sources import list_source, read_source
 from sslnl.sslnl_dataset.aligned_tokens import FORMULA, aligned_tokens
@@ -111,8 +111,7 @@ def _read(folder: Path, how: Reading) -> Aligned:
     clips = {clip.name: clip for clip in source.clips if clip.name in alignments.tiers}
     # MLS's partitions are for training models, not for probing them.
     splits = {name: "" if source.credit.name == mls.CREDIT.name else clip.split for name, clip in clips.items()}
-    shared = commonpath([dirname(name) for name in clips])
-    short = {name: name.removeprefix(f"{shared}/") for name in clips}
+    short = short_names(clips)
     tokens = tokens.assign(speaker_id=speakers, split=tokens["clip"].map(splits), clip=tokens["clip"].map(short))
     credit = replace(source.credit, alignments=alignments.maker or source.credit.alignments)
     return Aligned(

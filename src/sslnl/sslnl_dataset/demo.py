@@ -17,6 +17,7 @@ from sslnl.core.cache import cache_path
 from sslnl.core.errors import SslnlError
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Credit
+from sslnl.loaders.sources import METADATA
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.sampling import most_widespread, sample_per_label, sample_per_speaker
 from sslnl.sslnl_dataset.set_writer import write_table
@@ -90,7 +91,7 @@ def _make(folder: Path) -> None:
     }
     for table, rows in tables.items():
         write_table(folder, table, rows)
-    recordings.to_csv(folder / "metadata.csv", index=False)
+    recordings.to_csv(folder / METADATA, index=False)
     credit = Credit(NAME, "mit", alignments="eSpeak NG's own timing")
     (folder / ABOUT).write_text(About("demo", synthetic=True, vectors=TEXT_ENCODER, sources=(credit,)).json())
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sslnl.core.wording import count, some
-from sslnl.sslnl_dataset.sampling import sample_by
+from sslnl.sslnl_dataset.sampling import commonest_first, sample_by
 from sslnl.sslnl_dataset.speakers import MIN_SPEAKERS, stretches
 
 PAPER_SPEAKERS = 11
@@ -89,7 +89,7 @@ def _add_phones(sample: Sample, phones: pd.DataFrame, n: int, unit: str, seed: i
 
 
 def _add_words(sample: Sample, words: pd.DataFrame, unit: str, seed: int) -> None:
-    commonest = words["label"].value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    commonest = commonest_first(words["label"])
     apart = sample_by(sample_by(words, ["label", "place"], 1, seed), ["label", "group"], 1, seed)
 
     sides = [sample_by(apart[apart["split"] == side], ["label"], n, seed) for side, n in CLUSTER_TOKENS.items()]

@@ -14,6 +14,11 @@ def sample_per_label(tokens: pd.DataFrame, n: int, seed: int) -> pd.DataFrame:
     return sample_by(sample_by(tokens, ["speaker_id", "label"], 1, seed), ["label"], n, seed)
 
 
+def commonest_first(labels: pd.Series) -> pd.Index:
+    """Each label once. Ties are in the order of the alphabet, so that the order of the tokens does not count."""
+    return labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+
+
 def most_widespread(tokens: pd.DataFrame, n: int) -> pd.DataFrame:
     """The tokens of the `n` labels that most speakers say."""
     speakers = tokens.groupby("label")["speaker_id"].nunique()

@@ -13,6 +13,7 @@ from sslnl.core.wording import some
 from sslnl.evaluate_metrics.projections import principal_axes
 from sslnl.evaluate_metrics.tokens import Array, standardise
 from sslnl.sslnl_dataset.dutch import dutch_labels
+from sslnl.sslnl_dataset.sampling import commonest_first
 
 MAX_PHONES = 12
 _TOKENS_PER_PHONE = 60
@@ -52,7 +53,7 @@ def scatter_points(vectors: Array, labels: Sequence[str]) -> list[list[Any]]:
 
 
 def _default_phones(labels: pd.Series) -> list[str]:
-    by_frequency = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable").index.tolist()
+    by_frequency = commonest_first(labels).tolist()
     if spelt := dutch_labels(by_frequency):
         return [spelt[vowel] for vowel in _DUTCH_FRONT_VOWELS if vowel in spelt]
     front = [vowel for vowel in _FRONT_VOWELS if vowel in by_frequency]
