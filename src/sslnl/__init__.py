@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from sslnl.api.extract import extract
     from sslnl.api.fairseq_env import fairseq_env
     from sslnl.api.manifest import manifest
+    from sslnl.api.probe import probe
     from sslnl.api.report import report
     from sslnl.api.score import score
     from sslnl.core.csv_files import read_csv
@@ -24,11 +25,11 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
-    "align", "build", "convert", "demo", "export", "extract", "fairseq_env", "manifest", "read_csv", "register",
-    "report", "score",
+    "align", "build", "convert", "demo", "export", "extract", "fairseq_env", "manifest", "probe", "read_csv",
+    "register", "report", "score",
 ]  # fmt: skip
 
-_COMMANDS = ("align", "build", "convert", "export", "extract", "fairseq_env", "manifest", "report", "score")
+_COMMANDS = ("align", "build", "convert", "export", "extract", "fairseq_env", "manifest", "probe", "report", "score")
 
 # Imported on first use, so that `import sslnl` and `sslnl --help` are instant.
 _HOMES = {

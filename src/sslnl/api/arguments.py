@@ -25,6 +25,11 @@ def listed(value: str | int | Iterable[str | int] | None) -> list[str] | None:
     return [item.strip() for item in items if item.strip()]
 
 
+def check_pooling(pooling: str) -> None:
+    if pooling not in ("mean", "max"):
+        raise SslnlError(f"There is no pooling {pooling}. Choose mean or max.")
+
+
 def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**32:
         raise SslnlError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1}.")

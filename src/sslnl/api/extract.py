@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, listed
+from sslnl.api.arguments import Name, check_pooling, check_seed, listed
 from sslnl.core.corpus import TABLES
-from sslnl.core.errors import SslnlError
 from sslnl.core.extraction_files import check_extraction_folder, save_extraction
 from sslnl.core.files import digest
 from sslnl.core.progress import log
@@ -56,8 +55,7 @@ def extract(
     layer there. `pooling` is `mean` or `max`.
     """
     check_seed(seed)
-    if pooling not in get_args(Pooling):
-        raise SslnlError(f"There is no pooling {pooling}. Choose mean or max.")
+    check_pooling(pooling)
     found, folder = find_model(model), None if out is None else Path(out).expanduser()
     chosen = list(choose_layers([found], listed(layers))[0])
     if folder:

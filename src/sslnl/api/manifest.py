@@ -21,7 +21,7 @@ from sslnl.core.speech import Source
 from sslnl.core.version import VERSION
 from sslnl.core.wording import some
 from sslnl.loaders.audio import CLIP_RATE
-from sslnl.loaders.sources import list_source, read_source
+from sslnl.loaders.sources import check_apart, list_source, read_source
 from sslnl.loaders.tables import to_number
 from sslnl.sslnl_dataset.sources import Data, open_set
 from sslnl.training.manifests import manifest_text, train_and_valid
@@ -131,12 +131,9 @@ def _check(recipe: Recipe, valid: float, preset: str | None) -> None:
 
 def _read(folders: list[Path]) -> dict[str, Source]:
     """By name. Folders of one corpus, or of one name, go together."""
-    if not folders:
-        raise SslnlError("Name at least one folder of speech.")
+    check_apart(folders)
     speech: dict[str, Source] = {}
-    for i, folder in enumerate(folders := [folder.resolve() for folder in folders]):
-        if any(folder.is_relative_to(other) or other.is_relative_to(folder) for other in folders[:i]):
-            raise SslnlError(f"{folder} has recordings that an earlier source has too. Give each once.")
+    for folder in map(Path.resolve, folders):
         source = read_source(folder, list_source(folder))
         if earlier := speech.get(name := source.credit.name):
             source = replace(earlier, clips=earlier.clips + source.clips, notes=earlier.notes + source.notes)

@@ -11,7 +11,7 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.progress import log
 from sslnl.core.results import Results, refuse_mixed
 from sslnl.core.results_files import load_results
-from sslnl.reporting.folder import add_to_folder, earlier_results
+from sslnl.reporting.folder import add_to_folder, attached_in, earlier_results
 from sslnl.reporting.notes import caveats
 
 
@@ -24,10 +24,17 @@ def report(*results: Name | Iterable[Name], out: Name) -> pd.DataFrame:
     folders, target = [Path(name).expanduser() for name in flatten(results)], Path(out).expanduser()
     if not folders:
         raise SslnlError("Name at least one folder of results.")
-    parts = [(folder, load_results(folder.parent if folder.is_file() else folder)) for folder in folders]
+    folders = [folder.parent if folder.is_file() else folder for folder in folders]
+    parts = [(folder, load_results(folder)) for folder in folders]
     everything = [(target, earlier_results(target)), *parts]
     refuse_mixed((task, f"{model} (in {folder})") for folder, part in everything for task, model in part.used_tasks())
-    merged = add_to_folder(target, reduce(Results.updated, (part for _, part in parts)))
+    attached = {
+        name: table
+        for part in parts
+        if part[0].resolve() != target.resolve()
+        for name, table in attached_in(*part).items()
+    }
+    merged = add_to_folder(target, reduce(Results.updated, (part for _, part in parts)), attached)
     for note in caveats(merged):
         log.warning(note)
     return merged.table()

@@ -1,23 +1,22 @@
 """`sslnl score`."""
 
 import os
-import uuid
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed
+from sslnl.api.runs import finish, for_each_model
 from sslnl.core.errors import SslnlError
 from sslnl.core.measures import choose_measures
-from sslnl.core.progress import log
-from sslnl.core.results import Results
+from sslnl.core.results import Results, refuse_clash
 from sslnl.core.results_files import describe_run
 from sslnl.models import choose_layers, find_models
-from sslnl.reporting.folder import add_to_folder, earlier_results
-from sslnl.reporting.notes import caveats, left_out
+from sslnl.reporting.folder import earlier_results
+from sslnl.reporting.notes import left_out
 from sslnl.sslnl_dataset.sources import Data, data_name, open_set
 from sslnl.studies.layerwise import Study
 from sslnl.studies.scatter import scatter_tokens
@@ -68,31 +67,17 @@ def score(
     scatters = scatter_tokens(corpus, phone_names, seed)
     tasks, gaps = plan_tasks(corpus, wanted, vectors)
     study = Study(corpus, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
-    study.refuse_clash(earlier, plan)
+    refuse_clash(earlier, [task.record for task in tasks], {(m.name, layer) for m, own in plan for layer in own})
 
     options = {
         "models": [model.name for model in found], "data": data_name(data),
         "measures": [measure.name for measure in wanted],
         "layers": layer_names, "vectors": vectors, "contrasts": contrasts, "phones": phone_names, "device": device,
     }  # fmt: skip
-    run = uuid.uuid4().hex
-    runs = {
-        run: describe_run(
-            "score", options, seed=seed, data=corpus.about(), sources=[asdict(source) for source in corpus.sources]
-        )
-    }
-    results = Results(gaps=gaps)
-    for model, its_layers in plan if tasks else ():
-        with model.loaded(device=device, seed=seed) as (encoder, record):
-            if twin := results.models.get(record.id):
-                log.warning(f"{model.name} has the same weights and settings as {twin.given_as}, so it is listed once.")
-            else:
-                results = results.updated(replace(study.score(encoder, record, its_layers, run), runs=runs))
+    credits = [asdict(source) for source in corpus.sources]
+    about = describe_run("score", options, seed=seed, data=corpus.about(), sources=credits)
+    scored = for_each_model(plan if tasks else [], [study.score], about, device=device, seed=seed)
+    results = Results(gaps=gaps).updated(scored)
     if not results.scores:
         raise SslnlError("\n- ".join(["Nothing could be scored:", *left_out(results)]))
-
-    for note in caveats(results):
-        log.warning(note)
-    if folder:
-        results = replace(results, models=add_to_folder(folder, results).models)
-    return results.table()
+    return finish(results, folder)

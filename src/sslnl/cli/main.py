@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 import typer
 
 import sslnl
-from sslnl.cli import fairseq, sets
-from sslnl.cli.options import Contrasts, Data, Device, Layers, Out, Seed, Vectors
+from sslnl.cli import fairseq, sets, studies
+from sslnl.cli.options import Contrasts, Data, Device, Layers, Model, Models, Out, Seed, Vectors, WithLists, summarise
 
 app = typer.Typer(
     help="What a self-supervised speech model knows, layer by layer.",
@@ -20,8 +20,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-_MODEL = "A Hub id[@revision], hf://owner/name/path, a local folder, a fairseq .pt file, mfcc or untrained:MODEL."
 
 
 def _version(asked: bool) -> None:
@@ -41,7 +39,7 @@ def _options(
 
 @app.command()
 def score(
-    models: Annotated[list[str], typer.Argument(metavar="MODEL", help=_MODEL)],
+    models: Models,
     out: Out,
     data: Data = "sslnl",
     measures: Annotated[
@@ -71,12 +69,12 @@ def score(
         device=device,
         out=out,
     )
-    _summarise(out)
+    summarise(out)
 
 
 @app.command()
 def extract(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)],
+    model: Model,
     out: Out,
     data: Data = "sslnl",
     layers: Layers = None,
@@ -91,26 +89,23 @@ def extract(
 
 @app.command()
 def report(
-    results: Annotated[list[Path], typer.Argument(metavar="RESULTS", help="Folders that score or report wrote.")],
+    results: Annotated[
+        list[Path], typer.Argument(metavar="RESULTS", help="Folders that score, probe, wer or report wrote.")
+    ],
     out: Out,
 ) -> None:
     """Merge earlier results into one comparison."""
     sslnl.report(results, out=out)
-    _summarise(out)
+    summarise(out)
 
 
+app.command(cls=WithLists)(studies.probe)
 app.command()(sets.build)
 app.command()(sets.align)
 app.command()(sets.export)
 app.command()(fairseq.convert)
 app.command()(fairseq.manifest)
 app.command()(fairseq.fairseq_env)
-
-
-def _summarise(out: Path) -> None:
-    from sslnl.cli.summary import print_summary  # brings in pandas, which --help should not wait for
-
-    print_summary(out.expanduser())
 
 
 def main() -> None:

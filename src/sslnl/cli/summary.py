@@ -10,11 +10,35 @@ from sslnl.core.results_files import load_results
 from sslnl.core.wording import count
 from sslnl.reporting import notes
 from sslnl.reporting.folder import REPORT
+from sslnl.reporting.grids import Grid
+from sslnl.reporting.probe_tables import chosen_layers, grids
 from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
+from sslnl.studies.probes.findings import findings_of
 
 
 def print_summary(folder: Path) -> None:
     results = load_results(folder)
+    _print_layerwise(results.of("score"))
+    for findings in findings_of(thinned(results)):
+        for model in findings.models:
+            console.print(f"\n{findings.title}, in %. {chosen_layers(findings, model)}", style="bold")
+            for grid in grids(findings, model):
+                _print_grid(grid)
+    console.print(f"\nReport: {(folder / REPORT).absolute()}", soft_wrap=True)
+
+
+def _print_grid(grid: Grid) -> None:
+    if grid.in_terminal and grid.rows:
+        console.print(f"\n{grid.title}")
+        table = plain_table(*map(str.lower, grid.corner), *(f"{over}\n{own}".strip() for over, own in grid.columns))
+        for names, cells in grid.rows:
+            table.add_row(*names, *(f"{c.value}{'*' * c.clear}\n{c.interval}".strip().replace("−", "-") for c in cells))
+        console.print(table)
+        if any(cell.clear for _, cells in grid.rows for cell in cells):
+            console.print("* Its 95% interval lies above zero.")
+
+
+def _print_layerwise(results: Results) -> None:
     shown = thinned(results)
     for subset in shown.subsets:
         console.print(f"\n{notes.subset_title(results, subset)}: each model's best layer", style="bold")
@@ -27,7 +51,6 @@ def print_summary(folder: Path) -> None:
             console.print(table)
     if hidden := len(results.models) - len(shown.models):
         console.print(f"\nThe best layers of {count(hidden, 'more checkpoint')} are in the report.")
-    console.print(f"\nReport: {(folder / REPORT).absolute()}", soft_wrap=True)
 
 
 def _best_layers(results: Results, subset: str) -> Table:

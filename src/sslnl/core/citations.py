@@ -86,6 +86,32 @@ IFADV = Work(
     "LREC",
     2008,
 )
+GENDER_LANGUAGE = Work(
+    "guillaume2024gender",
+    ("Guillaume, Séverine", "Fily, Maxime", "Michaud, Alexis", "Wisniewski, Guillaume"),
+    "Gender and Language Identification in Multilingual Models of Speech: Exploring the Genericity and Robustness "
+    "of Speech Representations",
+    "Interspeech",
+    2024,
+)
+COMMON_VOICE = Work(
+    "ardila2020commonvoice",
+    (
+        "Ardila, R.", "Branson, M.", "Davis, K.", "Kohler, M.", "Meyer, J.", "Henretty, M.", "Morais, R.",
+        "Saunders, L.", "Tyers, F.", "Weber, G.",
+    ),
+    "Common Voice: A Massively-Multilingual Speech Corpus",
+    "LREC",
+    2020,
+)  # fmt: skip
+PANGLOSS = Work(
+    "michailovsky2014pangloss",
+    ("Michailovsky, B.", "Mazaudon, M.", "Michaud, A.", "Guillaume, S.", "François, A.", "Adamou, E."),
+    "Documenting and researching endangered languages: the Pangloss Collection",
+    "Language Documentation and Conservation",
+    2014,
+    journal=True,
+)
 _CORPORA = {"MLS": MLS, "IFADV": IFADV}
 
 
@@ -96,14 +122,19 @@ def works_of_set(subsets: Collection[str]) -> list[Work]:
 
 def works_behind(results: Results) -> list[tuple[str, Work]]:
     """What to cite for these results, each with what it is cited for."""
-    tasks = results.tasks.values()
+    tasks = results.of("score").tasks.values()
+    studies = {task.study for task in results.tasks.values()}
+    corpora = {source["name"] for run in results.runs.values() for source in run.get("sources", ())}
     quantities = {measure_of(task.measure).quantity for task in tasks}
     subsets = {task.subset for task in tasks}
     candidates = [
-        (True, "The measures", SSL_NL),
+        (studies != {"probe"}, "The measures", SSL_NL),
+        ("probe" in studies, "The probes", GENDER_LANGUAGE),
+        ("Common Voice" in corpora, "Common Voice", COMMON_VOICE),
+        ("Pangloss" in corpora, "Pangloss", PANGLOSS),
         ("silhouette" in quantities, "Silhouettes", SILHOUETTES),
         ("Pearson r" in quantities, "RSA", RSA),
         (any("fasttext" in task.sources.get("word vectors", "").lower() for task in tasks), "Word vectors", FASTTEXT),
-        *((work in works_of_set(subsets), f"The {name} subset", work) for name, work in _CORPORA.items()),
+        *((work in works_of_set(subsets | corpora), f"The {name} subset", work) for name, work in _CORPORA.items()),
     ]
     return [(purpose, work) for used, purpose, work in candidates if used]

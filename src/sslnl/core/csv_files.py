@@ -8,10 +8,10 @@ import pandas as pd
 
 from sslnl.core.files import write_text
 
-_NUMERIC = {
+NUMERIC = {
     "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers", "difference",
     "start_time", "end_time", "channel", "row", "tokens", "pc1", "pc2", "updates",
-    "hours", "clips",
+    "hours", "clips", "snippet_s", "size_hours", "train_hours", "group_of_speakers", "snippets",
 }  # fmt: skip
 
 # A sign alone, such as SAMPA's @ for schwa, is no formula.
@@ -21,7 +21,7 @@ _GUARDED = re.compile(r"^'(?='*[=+\-@\t\r].)", re.DOTALL)
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     """Write a table. Text that a spreadsheet would run gets an apostrophe in front."""
-    guarded = {name: table[name].map(lambda text: _FORMULA.sub("'", text)) for name in table if name not in _NUMERIC}
+    guarded = {name: table[name].map(lambda text: _FORMULA.sub("'", text)) for name in table if name not in NUMERIC}
     write_text(path, table.assign(**guarded).to_csv(index=False, lineterminator="\n"))
 
 
@@ -29,7 +29,7 @@ def read_csv(path: str | PathLike[str]) -> pd.DataFrame:
     """A CSV file that sslnl wrote, exactly: the word `null` stays a word and speaker `007` keeps its zeros."""
     table = pd.read_csv(path, dtype=str, keep_default_na=False)
     for name in table:
-        if name in _NUMERIC:
+        if name in NUMERIC:
             table[name] = [int(cell) if cell.isdigit() else float(cell or "nan") for cell in table[name]]
         else:
             table[name] = table[name].map(lambda text: _GUARDED.sub("", text))

@@ -1,6 +1,7 @@
 """A score with its uncertainty."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,12 @@ class Estimate:
     left_out: dict[str, float | None]
     chance: float | None = None
     why_no_interval: str | None = None
+    unlisted: int = 0  # speakers that count, but are not in `left_out`
 
     @property
     def n_speakers(self) -> int:
-        return len(self.left_out)
+        return len(self.left_out) + self.unlisted
+
+    def brief(self) -> Self:
+        """Without the leave-one-out scores, which only a paired difference needs."""
+        return replace(self, left_out={}, unlisted=self.n_speakers)

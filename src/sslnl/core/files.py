@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,12 @@ LOCK = ".sslnl.lock"  # in an output folder, held while it is written
 def digest(*parts: object) -> str:
     """The SHA-256 of values that JSON can hold."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def slug(text: str) -> str:
+    """A part of a file name for users' text: itself where that is safe."""
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:40]
+    return safe if safe == text else f"{safe}-{digest(text)[:6]}"
 
 
 def file_digest(path: Path) -> str:

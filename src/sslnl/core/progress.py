@@ -1,8 +1,10 @@
 """Progress bars, and work spread over the cores."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from functools import partial
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -21,6 +23,22 @@ def worker_count() -> int:
     return min(cpu_count(), MAX_WORKERS)
 
 
+@contextmanager
+def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """A bar with the time left, as the function that moves it on."""
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        TaskProgressColumn(),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        refresh_per_second=2,
+    ) as bar:
+        task = bar.add_task(label, total=total)
+        yield partial(bar.advance, task)
+        bar.update(task, total=1, completed=1)
+
+
 def run_all(
     work: Callable[[Item], Result],
     items: Sequence[Item],
@@ -32,23 +50,13 @@ def run_all(
     """`work` on every item, in threads, under a bar with the time left. The first error stops it."""
     if not items:
         return []
-    bar = Progress(
-        TextColumn("{task.description}", markup=False),
-        BarColumn(bar_width=24),
-        TaskProgressColumn(),
-        TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
-        refresh_per_second=2,
-    )
     pool = ThreadPoolExecutor(workers or worker_count())
     try:
-        with bar:
-            task = bar.add_task(label, total=sum(map(size, items)))
+        with progress_bar(label, sum(map(size, items))) as advance:
             futures = {pool.submit(work, item): item for item in items}
             for future in as_completed(futures):
                 future.result()
-                bar.advance(task, size(futures[future]))
-            bar.update(task, total=1, completed=1)
+                advance(size(futures[future]))
         return [future.result() for future in futures]
     finally:
         pool.shutdown(cancel_futures=True)

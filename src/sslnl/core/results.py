@@ -1,20 +1,23 @@
 """Results in memory, and the rules for putting two sets of them together."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from sslnl.core.errors import refuse
 from sslnl.core.estimate import Estimate
-from sslnl.core.measures import MEASURES, measure_of
+from sslnl.core.measures import MEASURES, WITHIN, measure_of
 from sslnl.core.model_record import ModelRecord, display_names, in_training_order
+from sslnl.core.probe_terms import EXPERIMENT, TEST_SETS
 from sslnl.core.wording import some
 
 COLUMNS = ["model", "subset", "measure", "layer", "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers"]
+Study = Literal["score", "probe", "wer"]  # the command that makes a task
+NO_LAYER = ""  # of a score that is of the whole model
 RECONSTRUCTED = "reconstructed"  # as a task's source of audio, where that did not come with the set
 
 
@@ -32,6 +35,19 @@ class TaskRecord:
     counts: dict[str, int]
     unit: str  # what intervals are over: speaker or recording
     notes: list[str]
+    study: Study = "score"
+    conditions: dict[str, Any] = field(default_factory=dict)  # further columns of scores.csv
+
+    @property
+    def slot(self) -> tuple[Any, ...]:
+        """What no two tasks in one folder share."""
+        return self.subset, self.measure, *self.conditions.values()
+
+    def scope(self, what: str) -> tuple[Any, ...]:
+        """Where one of its digests must be the same: for a probe's test sets, at every size and in every domain."""
+        if what == TEST_SETS:
+            return self.subset, *(self.conditions[name] for name in EXPERIMENT)
+        return what, *self.slot
 
 
 @dataclass(frozen=True)
@@ -86,7 +102,7 @@ class Results:
         curves: dict[str, dict[str, list[Score]]] = {}
         for task in sorted(self.tasks.values(), key=_task_order):
             curves[task.id] = {model: [] for model in self.models}
-        for score in sorted(self.scores, key=lambda s: self.models[s.model].layers.index(s.layer)):
+        for score in sorted(self.scores, key=lambda s: [NO_LAYER, *self.models[s.model].layers].index(s.layer)):
             curves[score.task][score.model].append(score)
         return {task: {m: found for m, found in by_model.items() if found} for task, by_model in curves.items()}
 
@@ -98,22 +114,59 @@ class Results:
             subsets[task.subset].append(task)
         return dict(subsets)
 
+    def only(self, scores: list[Score]) -> "Results":
+        """With these of its scores, and their models and tasks. The models keep their names."""
+        models, tasks = _only(self.models, (s.model for s in scores)), _only(self.tasks, (s.task for s in scores))
+        part = replace(self, models=models, tasks=tasks, scores=scores)
+        vars(part)["names"] = _only(self.names, models)
+        return part
+
+    def of(self, study: Study) -> "Results":
+        return self.only([score for score in self.scores if self.tasks[score.task].study == study])
+
+    @cached_property
+    def chosen_layers(self) -> dict[tuple[str, tuple[Any, ...]], str]:
+        """By model and probe experiment: the first layer that cross-validates best at the largest training size."""
+        validated = (task for task in self.tasks.values() if task.measure == "cv_accuracy")
+        return {
+            (model, task.scope(TEST_SETS)): max(curve, key=lambda score: score.estimate.score).layer
+            for task in sorted(validated, key=lambda task: task.conditions["train_hours"])
+            for model, curve in self.curves[task.id].items()
+        }
+
+    def is_chosen(self, score: Score) -> bool:
+        return self.chosen_layers.get((score.model, self.tasks[score.task].scope(TEST_SETS))) == score.layer
+
     def in_order(self) -> list[Score]:
         return [score for model in self.models for curve in self.curves.values() for score in curve.get(model, [])]
 
-    def place(self, score: Score) -> tuple[str, str, str, str]:
-        """A score's model id, subset, measure and layer, which no other score shares."""
-        return score.model, self.tasks[score.task].subset, self.tasks[score.task].measure, score.layer
+    def place(self, score: Score) -> tuple[Any, ...]:
+        """A score's model id, subset, measure, layer and conditions, which no other score shares."""
+        subset, measure, *conditions = self.tasks[score.task].slot
+        return score.model, subset, measure, score.layer, *conditions
 
     def table(self) -> pd.DataFrame:
         """One row per number, as in scores.csv."""
+        scores = self.in_order()
         rows = [
-            (self.names[s.model], *self.place(s)[1:], *(getattr(s.estimate, name) for name in COLUMNS[4:]))
-            for s in self.in_order()
+            (self.names[s.model], *self.place(s)[1:4], *(getattr(s.estimate, name) for name in COLUMNS[4:]))
+            for s in scores
         ]
         table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
-        updates = pd.array([self.models[score.model].updates for score in self.in_order()], dtype="Int64")
-        return table if updates.isna().all() else table.assign(updates=updates)
+        updates = pd.array([self.models[score.model].updates for score in scores], dtype="Int64")
+        table = table if updates.isna().all() else table.assign(updates=updates)
+        return table.join(self.conditions(scores))
+
+    def conditions(self, scores: list[Score]) -> pd.DataFrame:
+        """The further columns, a row for each of the scores. There are none for `score`."""
+        rows = [
+            task.conditions
+            | ({"best_layer": "yes" if self.is_chosen(score) else "no"} if task.study == "probe" else {})
+            for score in scores
+            for task in [self.tasks[score.task]]
+        ]
+        table = pd.DataFrame(rows, index=range(len(rows)))
+        return table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
 
     def used_tasks(self) -> list[tuple[TaskRecord, str]]:
         """Each task with the name of each model that was scored on it."""
@@ -124,7 +177,7 @@ class Results:
         again = {*map(newer.place, newer.scores), *((g.model, g.subset, g.measure, g.layer) for g in newer.gaps)}
         scores = [score for score in self.scores if self.place(score) not in again] + newer.scores
         tasks = _only(self.tasks | newer.tasks, (score.task for score in scores))
-        scored = {(task.subset, measure_of(task.measure).name) for task in tasks.values()}
+        scored = {(task.subset, task.measure.removesuffix(WITHIN)) for task in tasks.values()}
         gaps = [g for g in self.gaps if (g.model, g.subset, g.measure, g.layer) not in again] + newer.gaps
         merged = Results(
             runs=_only(self.runs | newer.runs, (score.run for score in scores)),
@@ -138,14 +191,30 @@ class Results:
         return merged
 
 
+def refuse_clash(earlier: Results, tasks: Sequence[TaskRecord], again: Collection[tuple[str, str]]) -> None:
+    """Stop before any model loads, where scores that a run does not replace cannot stand beside its own.
+
+    `again` are the names and layers of the run's models.
+    """
+    slots = {task.slot for task in tasks}
+    standing = {
+        (score.task, earlier.names[score.model]): None
+        for score in earlier.scores
+        if (earlier.models[score.model].given_as, score.layer) not in again
+        or earlier.tasks[score.task].slot not in slots
+    }
+    old = [(earlier.tasks[task], f"{name} (already in the output folder)") for task, name in standing]
+    refuse_mixed(old + [(task, "this run") for task in tasks])
+
+
 def refuse_mixed(used: Iterable[tuple[TaskRecord, str]]) -> None:
     """Stop where one measure and subset would hold scores made on different tokens, contrasts or word vectors."""
-    first: dict[tuple[str, str], tuple[TaskRecord, str]] = {}
+    first: dict[tuple[Any, ...], tuple[TaskRecord, str]] = {}
     clashes = defaultdict(list)
     for task, model in used:
-        other, other_model = first.setdefault((task.subset, task.measure), (task, model))
-        if what := next((what for what in task.digests if task.digests[what] != other.digests[what]), None):
-            clashes[task.subset, what, other_model, model].append(task.measure)
+        others = {what: first.setdefault(task.scope(what), (task, model)) for what in task.digests}
+        if what := next((what for what in others if task.digests[what] != others[what][0].digests[what]), None):
+            clashes[task.subset, what, others[what][1], model].append(task.measure)
     problems = [
         f"In {subset}, the scores of {a} and of {b} rest on different {what} ({some(dict.fromkeys(measures), 9)}), "
         f"so they cannot stand side by side. Score all models on the same {what}, or keep them in separate folders."
@@ -154,8 +223,10 @@ def refuse_mixed(used: Iterable[tuple[TaskRecord, str]]) -> None:
     refuse(problems, "The comparison")
 
 
-def _task_order(task: TaskRecord) -> tuple[str, int, str]:
-    return task.subset, list(MEASURES.values()).index(measure_of(task.measure)), task.measure
+def _task_order(task: TaskRecord) -> tuple[Any, ...]:
+    if task.study == "score":
+        return 0, task.subset, list(MEASURES.values()).index(measure_of(task.measure)), task.measure
+    return 1, task.study, task.subset, *task.conditions.values(), task.measure
 
 
 def _only(records: dict[str, Any], ids: Iterable[str]) -> dict[str, Any]:

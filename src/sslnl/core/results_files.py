@@ -16,7 +16,7 @@ from sslnl.core.model_record import ModelRecord
 from sslnl.core.results import Gap, Results, Scatter, Score, TaskRecord
 from sslnl.core.version import VERSION
 
-FORMAT_VERSION = 2  # 1 lacks a model's `updates` and `run`
+FORMAT_VERSION = 3  # 2 has only the results of `score`, and 1 also lacks a model's `updates` and `run`
 STORE = "results.json"
 _LIBRARIES = ("torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr", "gensim")
 
@@ -56,7 +56,9 @@ def save_results(folder: Path, results: Results) -> None:
 def load_results(folder: Path) -> Results:
     path = folder / STORE
     if not path.is_file():
-        raise SslnlError(f"{folder} has no {STORE}. Give a folder that `sslnl score` or `sslnl report` wrote.")
+        raise SslnlError(
+            f"{folder} has no {STORE}. Give a folder that `sslnl score`, `probe`, `wer` or `report` wrote."
+        )
     try:
         store = json.loads(path.read_bytes())
         if store["format_version"] > FORMAT_VERSION:

@@ -1,6 +1,7 @@
 """Speech as a corpus holds it, before any sampling: the records that every corpus layout ends in."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class Clip:
     split: str = ""
     channel: int = 0
     span: tuple[float, float] | None = None  # seconds; None is the whole file
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)  # such as gender
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,15 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("ch") else "s")
 
 
+def duration(hours: float) -> str:
+    """`20 h`, `1.25 h`, `30 min`, `36 s`."""
+    seconds = round(hours * 3600, 1)
+    value, unit = (
+        (hours, "h") if seconds >= 3600 else (round(hours * 60, 1), "min") if seconds >= 120 else (seconds, "s")
+    )
+    return f"{round(value, 2):,g} {unit}"
+
+
 def some(items: Iterable[object], limit: int = 8) -> str:
     """The first few items, and how many more there are."""
     names = [str(item) for item in items]

@@ -48,7 +48,9 @@ class _ChunkedConvolutions(nn.Module):
         self.matrices = [conv.weight.detach().mT.flatten(1).contiguous() for conv in convs]
 
     def forward(self, batch: Tensor) -> Tensor:
-        (audio,) = batch
+        return torch.stack([self._frames(audio) for audio in batch]).mT
+
+    def _frames(self, audio: Tensor) -> Tensor:
         steps = []
         for layer, matrix in zip(self.conv_layers, self.matrices, strict=True):
             norm, bias = getattr(layer, "layer_norm", None), layer.conv.bias
@@ -65,7 +67,7 @@ class _ChunkedConvolutions(nn.Module):
                 if norm is not None:
                     x = nn.functional.gelu(norm(x))
             chunks.append(x)
-        return torch.cat(chunks).T[None]
+        return torch.cat(chunks)
 
 
 def _patches(x: Tensor, conv: nn.Conv1d) -> Tensor:

@@ -1,7 +1,7 @@
 """Pooled vectors for a corpus's tokens, computed once per recording and kept in the cache."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,6 +48,15 @@ def vector_folder(encoder: Encoder) -> Path:
     return cache_path("vectors", encoder.key[:32])
 
 
+def check_finite(pooled: Mapping[str, Frames], model: str, recording: str) -> None:
+    for layer, vectors in pooled.items():
+        if not np.isfinite(vectors).all():
+            raise SslnlError(
+                f"{model} gives NaN or infinity in layer {layer} on {recording}. Its weights may have diverged: "
+                "use another checkpoint, or ask for earlier layers with --layers."
+            )
+
+
 def embed(
     encoder: Encoder,
     corpus: Corpus,
@@ -87,12 +96,7 @@ def embed(
         n_samples = int(seconds(job) * encoder.rate + 0.5)
         found = pool_recording(encoder, audio, n_samples, job.spans, depth, pooling)
         pooled = dict(zip(encoder.layers, found, strict=False))
-        for layer, vectors in pooled.items():
-            if not np.isfinite(vectors).all():
-                raise SslnlError(
-                    f"{name} gives NaN or infinity in layer {layer} on {job.name}. Its weights may have diverged: "
-                    "use another checkpoint, or ask for earlier layers with --layers."
-                )
+        check_finite(pooled, name, job.name)
         save_arrays(path_of(job, depth), pooled)
 
     def seconds(job: _Job) -> float:

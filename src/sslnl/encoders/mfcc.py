@@ -22,6 +22,7 @@ class MfccEncoder:
     hop = SETTINGS["hop"]
     min_samples = 1
     whole_up_to = 60.0
+    batch_seconds = 0.0
     key = digest("mfcc", SETTINGS)
     cached = True
 
@@ -29,6 +30,8 @@ class MfccEncoder:
         return nullcontext(worker_count())
 
     def frames(self, audio: Samples, depth: int) -> list[Frames]:
+        if audio.ndim == 2:
+            return [np.stack([self.frames(row, depth)[0] for row in audio])]
         width = SETTINGS["window"]
         emphasised = np.append(audio[:1], audio[1:] - 0.97 * audio[:-1]).astype(np.float64)
         # Window i is centred on the i-th hop, which is the stretch that pooling takes it for.

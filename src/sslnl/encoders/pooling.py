@@ -26,14 +26,14 @@ def pool_recording(
     for row, (start, end) in enumerate(spans.tolist()):
         rows_in[window_for(encoder, start, end, n_samples)].append(row)
     windows, pooled = sorted(rows_in), []
-    for window, audio in zip(windows, _cut(blocks, windows), strict=True):
+    for window, audio in zip(windows, cut_windows(blocks, windows), strict=True):
         layers = encoder.frames(np.pad(audio, (0, max(0, encoder.min_samples - len(audio)))), depth)
         pooled.append([pool(frames, spans[rows_in[window]] - window[0], encoder.hop, pooling) for frames in layers])
     order = np.argsort(np.concatenate([rows_in[window] for window in windows]))
     return [np.concatenate(parts)[order] for parts in zip(*pooled, strict=True)]
 
 
-def _cut(blocks: Iterable[Samples], windows: list[tuple[int, int]]) -> Iterator[Samples]:
+def cut_windows(blocks: Iterable[Samples], windows: list[tuple[int, int]]) -> Iterator[Samples]:
     """The samples of each of the sorted windows, holding no more of the recording than one window needs."""
     stream, held, first = iter(blocks), np.empty(0, np.float32), 0
     for start, end in windows:

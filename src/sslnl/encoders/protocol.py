@@ -16,6 +16,7 @@ class Encoder(Protocol):
     hop: int  # samples a frame
     min_samples: int  # the shortest input that gives a frame
     whole_up_to: float  # seconds; a longer recording goes through in windows
+    batch_seconds: float  # how much audio of equal length is best given to `frames` at once
     key: str  # a digest of everything in the model that shapes its frames
     cached: bool  # whether its vectors and scores are worth keeping under that key
 
@@ -23,4 +24,7 @@ class Encoder(Protocol):
         """Set up for a series of `frames` calls, and say how many may run at once. `alone` gives each all cores."""
 
     def frames(self, audio: Samples, depth: int) -> list[Frames]:
-        """The first `depth` layers for one stretch of mono audio, which goes through alone."""
+        """The first `depth` layers for one stretch of mono audio, which goes through alone.
+
+        Equally long stretches, a row each, give each what it would get alone, in a leading axis.
+        """

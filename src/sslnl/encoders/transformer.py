@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
+import numpy as np
 import torch
 
 from sslnl.core.errors import SslnlError
@@ -29,8 +30,8 @@ _BOOKKEEPING = ("_name_or_path", "transformers_version", "architectures", "dtype
 _backends: Any = torch.backends
 _ROUNDING_BACKENDS = (_backends.cudnn.conv, _backends.cuda.matmul, _backends.mkldnn.conv, _backends.mkldnn.matmul)
 
-# The layers that this thread's pass has reached, and how many it is to reach.
-_PASS: ContextVar[tuple[list[torch.Tensor], int]] = ContextVar("pass")
+# The layers that this thread's pass has reached, and how many it is to reach, and how many frames count.
+_PASS: ContextVar[tuple[list[torch.Tensor], int, int]] = ContextVar("pass")
 
 
 class _DeepEnough(Exception):
@@ -54,6 +55,12 @@ class TransformerEncoder:
         self.identity = digest(self.weights, [settings.get(name) for name in _IDENTIFYING])
         self.key, self.cached = digest(self.weights, settings), True
 
+    @property
+    def batch_seconds(self) -> float:
+        if self.architecture.input == "log_mel":  # which pads each stretch to 30 s
+            return 0
+        return 16 if self.model.device.type == "cpu" else 128
+
     @contextmanager
     def running(self, *, alone: bool = False) -> Iterator[int]:
         """On a CPU, a recording per core is faster than all cores on one recording.
@@ -75,11 +82,13 @@ class TransformerEncoder:
             yield workers
 
     def frames(self, audio: Samples, depth: int) -> list[Frames]:
-        inputs = self.extractor(audio, sampling_rate=self.rate, return_tensors="pt").to(self.model.device)
+        inputs = self.extractor(list(np.atleast_2d(audio)), sampling_rate=self.rate, return_tensors="pt").to(
+            self.model.device
+        )
         if self.architecture.input != "fbank":  # the only input that is padded and must be masked
             inputs.pop("attention_mask", None)
         reached: list[torch.Tensor] = []
-        token = _PASS.set((reached, depth))
+        token = _PASS.set((reached, depth, math.ceil(audio.shape[-1] / self.hop)))  # Whisper's padding does not count
         try:
             with torch.inference_mode(), suppress(_DeepEnough):
                 self.model(**inputs)
@@ -87,8 +96,7 @@ class TransformerEncoder:
             raise SslnlError("The GPU ran out of memory. Free it, or run with --device cpu.") from error
         finally:
             _PASS.reset(token)
-        n_frames = math.ceil(len(audio) / self.hop)  # Whisper's padding is cut off here
-        return [layer[0, :n_frames].cpu().numpy() for layer in reached]
+        return [(layer if audio.ndim == 2 else layer[0]).cpu().numpy() for layer in reached]
 
     def _add_hooks(self) -> Iterator[torch.utils.hooks.RemovableHandle]:
         if self.architecture.input == "log_mel":
@@ -111,7 +119,7 @@ class TransformerEncoder:
 
 
 def _reach(layer: torch.Tensor) -> None:
-    reached, depth = _PASS.get()
-    reached.append(layer.clone())  # a later module may work in place
+    reached, depth, n_frames = _PASS.get()
+    reached.append(layer[:, :n_frames].clone())  # a later module may work in place
     if len(reached) == depth:
         raise _DeepEnough

@@ -21,11 +21,15 @@ def jackknife(
     bounds: tuple[float, float] = (-np.inf, np.inf),
     chance: float | None = None,
     min_speakers: int = 3,
+    floor: float = 0,
     extra_variance: float = 0,
+    extra_degrees: int | None = None,
 ) -> Estimate:
     """The score ± t(n - 1) times the jackknife standard error, clipped to `bounds`.
 
-    `left_out[i]` is the score without `speakers[i]`, or NaN where that score does not exist.
+    `left_out[i]` is the score without `speakers[i]`, or NaN where that score does not exist. Its
+    variance counts as at least `floor`. An `extra_variance` that rests on few degrees of freedom
+    lowers those of t, by Satterthwaite's rule.
     """
     n = len(speakers)
     scores = {str(s): None if np.isnan(v) else float(v) for s, v in zip(speakers, left_out, strict=True)}
@@ -34,22 +38,37 @@ def jackknife(
         return replace(bare, why_no_interval=f"it takes {min_speakers} evaluated speakers, not {n}")
     if np.isnan(left_out).any():
         return replace(bare, why_no_interval="with one speaker left out, too few tokens remain to score")
-    margin = special.stdtrit(n - 1, UPPER_QUANTILE) * np.sqrt((n - 1) * np.var(left_out) + extra_variance)
+    variance, degrees = max((n - 1) * np.var(left_out), floor), n - 1.0
+    if extra_degrees and extra_variance:
+        degrees = (variance + extra_variance) ** 2 / (variance**2 / degrees + extra_variance**2 / extra_degrees)
+    margin = special.stdtrit(degrees, UPPER_QUANTILE) * np.sqrt(variance + extra_variance)
     low, high = np.clip([score - margin, score + margin], *bounds)
     return replace(bare, ci_low=float(low), ci_high=float(high))
 
 
-def at_least_wilson(accuracy: Estimate) -> Estimate:
+def without_each(values: Array, speakers: Array, sizes: Array | None = None) -> tuple[Array, Array]:
+    """The speakers, and without each the sum of the values over that of the sizes: by default, their mean."""
+    names, codes = np.unique(speakers, return_inverse=True)
+    sums, counts = np.bincount(codes, values), np.bincount(codes, sizes)
+    return names, ratio(sums.sum() - sums, counts.sum() - counts)
+
+
+def accuracy(right: Array, speakers: Array, chance: float) -> Estimate:
+    names, left_out = without_each(right, speakers)
+    return at_least_wilson(jackknife(right.mean(), left_out, names, n_items=len(right), bounds=(0, 1), chance=chance))
+
+
+def at_least_wilson(share: Estimate) -> Estimate:
     """The accuracy with the Wilson interval, where that is wider: speakers can agree by luck."""
-    if accuracy.ci_low is None or accuracy.ci_high is None:
-        return accuracy
-    p, n, z = accuracy.score, accuracy.n_items, special.ndtri(UPPER_QUANTILE)
+    if share.ci_low is None or share.ci_high is None:
+        return share
+    p, n, z = share.score, share.n_items, special.ndtri(UPPER_QUANTILE)
     centre = (p + z**2 / (2 * n)) / (1 + z**2 / n)
     margin = z * np.sqrt(p * (1 - p) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
-    if 2 * margin <= accuracy.ci_high - accuracy.ci_low:
-        return accuracy
+    if 2 * margin <= share.ci_high - share.ci_low:
+        return share
     low, high = np.clip([centre - margin, centre + margin], [0, p], [p, 1])
-    return replace(accuracy, ci_low=float(low), ci_high=float(high))
+    return replace(share, ci_low=float(low), ci_high=float(high))
 
 
 def difference(a: Estimate, b: Estimate, extra_variance: float = 0) -> Estimate:

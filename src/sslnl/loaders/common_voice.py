@@ -1,43 +1,93 @@
 """Common Voice, of any release: one language, or a folder of languages."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Sequence
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders.tables import read_table
+from sslnl.loaders.large_tables import read_large_table
 
 CREDIT = Credit("Common Voice", "cc0-1.0", "https://commonvoice.mozilla.org")
 _TABLES = {"validated": "", "train": "train", "dev": "dev", "test": "test"}  # -> the split; a later one counts
+_SPELLINGS = {"language": ("locale",), "accent": ("accent", "accents"), "accents": ("accent", "accents")}
 
 
-def language_folders(files: Mapping[str, Path]) -> list[str]:
-    """Where, among these files, there are Common Voice's tables beside its clips. Each is empty or ends in a slash."""
-    with_clips = {name.rpartition("clips/")[0] for name in files if name.startswith("clips/") or "/clips/" in name}
-    return sorted(place for place in with_clips if any(f"{place}{table}.tsv" in files for table in _TABLES))
+def language_folders(folder: Path) -> list[Path]:
+    """Where there are Common Voice's tables beside its clips. No folder of clips is listed for this."""
+    found, seen = [], set()
+    for root, folders, files in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(root)) in seen:
+            folders.clear()
+        elif "clips" in folders and any(f"{table}.tsv" in files for table in _TABLES):
+            found.append(Path(root))
+            folders.clear()
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+    return found
 
 
-def read_common_voice(folder: Path, files: Mapping[str, Path]) -> Source:
+def read_common_voice(folder: Path, places: Sequence[Path]) -> Source:
     """The validated clips that are there."""
-    clips, missing = {}, set()
-    for place in (places := language_folders(files)):
-        for table, split in _TABLES.items():
-            if path := files.get(f"{place}{table}.tsv"):
-                rows = read_table(
-                    path, ["client_id", "path"], ["sentence"], prose="sentence", quoted_tabs=False, may_be_empty=True
-                )
-                for row in rows.to_dict("records"):
-                    name = f"{place}clips/{row['path']}"
-                    if audio := files.get(name := name if name in files else f"{name}.mp3"):  # release 1 has no suffix
-                        clips[name] = Clip(name, audio, row["client_id"], row.get("sentence", ""), split)
-                    else:
-                        missing.add(row["path"])
-    if not clips:
-        raise SslnlError(f"{folder} has none of the clips that its tables list. Unpack the whole release.")
-    notes = [f"The tables list {count(len(missing), 'clip')} not found: {some(sorted(missing), 3)}."] * bool(missing)
-    languages = [(folder / place).resolve().name for place in places]
+    rows, notes = clip_rows(folder, places, ["sentence"], splits=True)
+    columns = (rows[name].to_pylist() for name in ("file_name", "speaker_id", "sentence", "split"))
+    found = {name: cells for name, *cells in zip(*columns, strict=True)}
+    clips = [
+        Clip(name, folder / name, speaker, " ".join(text.split()), split)
+        for name, (speaker, text, split) in sorted(found.items())
+    ]
+    languages = [place.resolve().name for place in places]
     if len(languages) > 1:
         notes.append(f"It holds {len(languages)} languages: {some(languages)}.")
     language = languages[0] if len(languages) == 1 and len(languages[0].partition("-")[0]) <= 3 else ""
-    return Source(folder, CREDIT, [clips[name] for name in sorted(clips)], language, notes=tuple(notes))
+    return Source(folder, CREDIT, clips, language, notes=tuple(notes))
+
+
+def clip_rows(
+    folder: Path, places: Sequence[Path], columns: Sequence[str], *, splits: bool = False
+) -> tuple[pa.Table, list[str]]:
+    """The `file_name`, `speaker_id`, `split` and these columns of the clips that are there, and notes.
+
+    With `splits`, a clip stands once for each table that lists it.
+    """
+    parts, missing = [], []
+    for place in places:
+        there = pa.array(os.listdir(place / "clips"), pa.string())
+        prefix = (place / "clips").relative_to(folder).as_posix()
+        tables = [name for name in _TABLES if (place / f"{name}.tsv").is_file()]
+        for name in tables[:1] if "validated" in tables and not splits else tables:
+            rows = _rows(place / f"{name}.tsv", columns)
+            files = rows["path"]
+            files = pc.if_else(pc.match_substring(files, "."), files, _joined(files, ".mp3"))  # release 1 has no suffix
+            found = pc.is_in(files, there)
+            missing += rows["path"].filter(pc.invert(found)).chunks
+            own = {"file_name": _joined(f"{prefix}/", files), "speaker_id": rows["client_id"]}
+            own |= {column: rows[column] for column in columns} | {"split": pa.repeat(_TABLES[name], len(rows))}
+            parts.append(pa.table(own).filter(found))
+    if not len(clips := pa.concat_tables(parts)):
+        raise SslnlError(f"{folder} has none of the clips that its tables list. Unpack the whole release.")
+    lost = pa.chunked_array(missing, pa.string()).unique()
+    note = f"The tables list {count(len(lost), 'clip')} not found, such as {some(lost[:3].to_pylist())}."
+    return clips, [note] * bool(len(lost))
+
+
+def _rows(path: Path, columns: Sequence[str]) -> pa.Table:
+    """With each of the columns, however this release spells it. One that it lacks is empty."""
+    spellings = {column: _SPELLINGS.get(column, (column,)) for column in columns}
+    optional = {name for names in spellings.values() for name in names} - {"client_id", "path"}
+    rows = read_large_table(path, ["client_id", "path"], sorted(optional), prose="sentence")
+    found = {"client_id": rows["client_id"], "path": rows["path"]}
+    for column, names in spellings.items():
+        cells = next((rows[name] for name in names if name in rows.column_names), pa.repeat("", len(rows)))
+        if column == "language":
+            cells = pc.if_else(pc.equal(cells, ""), path.parent.resolve().name, cells)
+        found[column] = cells
+    return pa.table(found).filter(pc.not_equal(rows["path"], ""))
+
+
+def _joined(*texts: object) -> pa.ChunkedArray:
+    return pc.binary_join_element_wise(*texts, "")

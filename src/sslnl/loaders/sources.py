@@ -2,9 +2,10 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from sslnl.core.errors import SslnlError, abridged, refuse
 from sslnl.core.speech import Clip, Credit, Source
@@ -25,14 +26,22 @@ def list_source(folder: Path) -> dict[str, Path]:
     return files_under(folder)
 
 
-def read_source(folder: Path, files: Mapping[str, Path]) -> Source:
-    """A corpus whose layout the files have, or else a plain folder of audio."""
+def check_apart(folders: Sequence[Path]) -> None:
+    if not folders:
+        raise SslnlError("Name at least one folder of speech.")
+    for one, other in itertools.combinations([folder.resolve() for folder in folders], 2):
+        if one.is_relative_to(other) or other.is_relative_to(one):
+            raise SslnlError(f"{other} has recordings that an earlier source has too. Give each once.")
+
+
+def read_source(folder: Path, files: Mapping[str, Path], *, labels: Sequence[str] = ()) -> Source:
+    """A corpus whose layout the files have, or else a plain folder of audio, with these `labels` from its table."""
     if dialogues := ifadv.find_dialogues(files):
         return ifadv.read_ifadv(folder, dialogues)
     if cgn.is_cgn(files):
         return cgn.read_cgn(folder, files)
-    if common_voice.language_folders(files):
-        return common_voice.read_common_voice(folder, files)
+    if places := common_voice.language_folders(folder):
+        return common_voice.read_common_voice(folder, places)
     if not (audio := audio_among(files)):
         raise SslnlError(f"{folder} holds no audio. Give a folder with WAV, FLAC, MP3 or Ogg files, at any depth.")
     if mls.is_mls(audio):
@@ -40,7 +49,7 @@ def read_source(folder: Path, files: Mapping[str, Path]) -> Source:
     about = read_about(folder)
     credit = about.sources[0] if len(about.sources) == 1 else Credit(folder.resolve().name)
     source = Source(folder, credit, [Clip(name, path) for name, path in audio.items()], about.language, about.synthetic)
-    return with_metadata(source, table) if (table := find(folder, METADATA)) else source
+    return with_metadata(source, table, labels) if (table := find(folder, METADATA)) else source
 
 
 def audio_among(files: Mapping[str, Path]) -> dict[str, Path]:
@@ -52,10 +61,10 @@ def audio_among(files: Mapping[str, Path]) -> dict[str, Path]:
     return {name: files[name] for name in sorted(best.values())}
 
 
-def with_metadata(source: Source, table: Path) -> Source:
-    """The clips with the speaker, text and split that a table gives them."""
+def with_metadata(source: Source, table: Path, labels: Sequence[str] = ()) -> Source:
+    """The clips with the speaker, text, split and labels that a table gives them."""
     columns = {"speaker_id": "speaker", "text": "text", "split": "split"}
-    rows = read_table(table, ["file_name"], list(columns), prose="text").rename(columns=columns)
+    rows = read_table(table, ["file_name"], list(dict.fromkeys([*columns, *labels])), prose="text")
     clips = ClipFinder(source.clips)
     given: dict[str, dict[str, str]] = {}
     problems, unknown = [], []
@@ -75,11 +84,13 @@ def with_metadata(source: Source, table: Path) -> Source:
         problems.append(f"{table.name} names none of the recordings, such as {source.clips[0].name}. Check file_name.")
     refuse(abridged(problems), table.name)
     notes = [f"{table.name} lists {count(len(unknown), 'recording')} not found: {some(unknown, 3)}."] * bool(unknown)
-    return replace(
-        source,
-        clips=[replace(clip, **given.get(clip.name, {})) for clip in source.clips],  # type: ignore[arg-type]
-        notes=(*source.notes, *notes),
-    )
+
+    def described(clip: Clip) -> Clip:
+        cells = given.get(clip.name, {})
+        own: dict[str, Any] = {field: cells[column] for column, field in columns.items() if column in cells}
+        return replace(clip, **own, labels={name: cells[name] for name in labels if name in cells})
+
+    return replace(source, clips=list(map(described, source.clips)), notes=(*source.notes, *notes))
 
 
 class ClipFinder:

@@ -99,7 +99,7 @@ def to_number(cell: str) -> float:
 
 def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
     candidates = [
-        (separator, number, _column_names(next(_rows(line, separator), []), required))
+        (separator, number, column_names(next(_rows(line, separator), []), required))
         for number, line in enumerate(itertools.islice(io.StringIO(text, newline=None), _HEADER_WITHIN), start=1)
         for separator in _SEPARATORS
         if len(line) < csv.field_size_limit()
@@ -121,13 +121,14 @@ def _rows(text: str, separator: str, *, quoted: bool = True) -> Iterator[list[st
 
 def _is_header(cells: list[str], header: list[str]) -> bool:
     """Whether a row repeats the header, as in files joined end to end. `a,b` under `A,B` is a contrast."""
-    return len(header) > 2 and _plain(cells[0]) == _plain(header[0]) and _column_names(cells, header) == header
+    return len(header) > 2 and plain_name(cells[0]) == plain_name(header[0]) and column_names(cells, header) == header
 
 
-def _column_names(cells: list[str], spellings: Sequence[str]) -> list[str]:
-    spelt = {_plain(name): name for name in spellings}
-    return [spelt.get(_plain(cell), _plain(cell)) for cell in cells]
+def column_names(cells: list[str], spellings: Sequence[str]) -> list[str]:
+    """A header's names in lower case with underscores, or as in `spellings`."""
+    spelt = {plain_name(name): name for name in spellings}
+    return [spelt.get(plain_name(cell), plain_name(cell)) for cell in cells]
 
 
-def _plain(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.lstrip("\ufeff").casefold())
+def plain_name(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "_", cell.lstrip("\ufeff").strip().casefold())

@@ -1,15 +1,15 @@
 """All figures of a set of results, with their file names and captions."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from sslnl.core.files import digest
+from sslnl.core.files import digest, slug
 from sslnl.core.model_record import training_runs
 from sslnl.core.results import Results
-from sslnl.reporting.layers_figure import depths_of, layers_figure
+from sslnl.reporting.layer_axis import LayerAxis
+from sslnl.reporting.layers_figure import layers_figure
 from sslnl.reporting.notes import interval_units, task_title
 from sslnl.reporting.phone_figures import (
     MAX_CONTRASTS,
@@ -19,9 +19,11 @@ from sslnl.reporting.phone_figures import (
     phone_task,
     vowels_figure,
 )
+from sslnl.reporting.probe_figures import probe_confusions_figure, probe_layers_figure, sizes_figure, transfer_figure
 from sslnl.reporting.style import render, styled
 from sslnl.reporting.training_figure import training_figure
 from sslnl.studies.comparisons import SHOWN_OF_A_RUN, thinned
+from sslnl.studies.probes.findings import findings_of
 
 FILE_PATTERNS = (
     "layers.png",
@@ -31,41 +33,84 @@ FILE_PATTERNS = (
     "confusions-*.pdf",
     "training-*.pdf",
     "training-*.png",
+    "probe-*.pdf",
+    "probe-layers.png",
 )
 
 
 @dataclass(frozen=True)
 class Picture:
     name: str  # of its files, without the suffix
-    subset: str | None
+    section: str | None  # a subset, or a probe experiment
     title: str
     caption: str
     inches: float  # wide
     files: dict[str, bytes]  # by format
 
 
-def pictures(results: Results) -> list[Picture]:
+def pictures(results: Results) -> dict[str, list[Picture]]:
+    """By study. `layers.png` is of `score`, or else of the probes."""
+    layerwise, probes = results.of("score"), thinned(results.of("probe"))
+    with styled():
+        return {
+            "score": list(_layerwise_pictures(layerwise)) if layerwise.scores else [],
+            "probe": list(_probe_pictures(probes, "probe-layers" if layerwise.scores else "layers"))
+            if probes.scores
+            else [],
+        }
+
+
+def _picture(name: str, section: str | None, title: str, caption: str, figure: Figure) -> Picture:
+    """One that belongs to no section also comes as a PNG file."""
+    files = render(figure, "pdf", "svg", *["png"] * (section is None))
+    return Picture(name, section, title, caption, figure.get_figwidth(), files)
+
+
+def _depths_caption(results: Results) -> str:
+    differ = len(LayerAxis(results).depths) > 1
+    return " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input." * differ
+
+
+def _layerwise_pictures(results: Results) -> Iterator[Picture]:
     caption = (
         f"Bands are 95% intervals over {interval_units(results)}. Measures marked * fit a linear map on the train "
-        "tokens and are scored on the test tokens."
+        f"tokens and are scored on the test tokens.{_depths_caption(results)}"
     )
-    if len(depths_of(results)) > 1:
-        caption += " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input."
     shown = thinned(results)
     if len(shown.models) < len(results.models):
         caption += f" Of each training run, {SHOWN_OF_A_RUN} checkpoints are drawn here and in the figures of phones."
-    with styled():
-        figure = layers_figure(shown)
-        files = render(figure, "pdf", "svg", "png")
-        found = [Picture("layers", None, "Scores by layer", caption, figure.get_figwidth(), files)]
-        found += _training_pictures(results)
-        for subset in shown.subsets:
-            for kind, title, caption, figure in _phone_figures(shown, subset):
-                if len(shown.models) > MAX_MODELS:
-                    caption += f" Only the best {MAX_MODELS} models are shown."
-                files = render(figure, "pdf", "svg")
-                found.append(Picture(f"{kind}-{_slug(subset)}", subset, title, caption, figure.get_figwidth(), files))
-    return found
+    yield _picture("layers", None, "Scores by layer", caption, layers_figure(shown))
+    yield from _training_pictures(results)
+    for subset in shown.subsets:
+        for kind, title, caption, figure in _phone_figures(shown, subset):
+            if len(shown.models) > MAX_MODELS:
+                caption += f" Only the best {MAX_MODELS} models are shown."
+            yield _picture(f"{kind}-{slug(subset)}", subset, title, caption, figure)
+
+
+def _probe_pictures(results: Results, name: str) -> Iterator[Picture]:
+    everything = findings_of(results)
+    caption = (
+        "At the largest training size, on new speakers. The drop is the mean accuracy of the one-domain probes in "
+        f"their own domain minus that in the others.{_depths_caption(results)}"
+    )
+    yield _picture(name, None, "Probes by layer", caption, probe_layers_figure(results, everything))
+    for findings in everything:
+        ending = f"{slug(findings.target)}-{digest(findings.title)[:6]}"
+        at = "In %, at the chosen layer and the largest training size."
+        at += f" The first {MAX_MODELS} models are shown." * (len(findings.models) > MAX_MODELS)
+        if figure := sizes_figure(findings):
+            caption = "Each model is at its chosen layer. A smaller training set is a part of each larger one."
+            yield _picture(f"probe-sizes-{ending}", findings.title, "Training size", caption, figure)
+        if findings.domains:
+            caption = (
+                f"{at} A column is one test set. A frame marks a drop from its diagonal cell that is beyond noise."
+            )
+            yield _picture(f"probe-transfer-{ending}", findings.title, "Transfer", caption, transfer_figure(findings))
+        caption = f"{at} The probe is trained on all domains. Every layer and cell is in confusions.csv."
+        yield _picture(
+            f"probe-confusions-{ending}", findings.title, "Confusions", caption, probe_confusions_figure(findings)
+        )
 
 
 def _training_pictures(results: Results) -> Iterator[Picture]:
@@ -77,8 +122,7 @@ def _training_pictures(results: Results) -> Iterator[Picture]:
         )
         for subset in results.subsets:
             if figure := training_figure(results, subset, run):
-                name, files = f"training-{number}-{_slug(subset)}", render(figure, "pdf", "svg", "png")
-                yield Picture(name, None, "Scores over training", caption, figure.get_figwidth(), files)
+                yield _picture(f"training-{number}-{slug(subset)}", None, "Scores over training", caption, figure)
 
 
 def _phone_figures(results: Results, subset: str) -> Iterator[tuple[str, str, str, Figure]]:
@@ -102,9 +146,3 @@ def _phone_figures(results: Results, subset: str) -> Iterator[tuple[str, str, st
             "show. All layers are in confusions.csv."
         )
         yield "confusions", "The probe’s confusions", caption, confusions_figure(results, task)
-
-
-def _slug(subset: str) -> str:
-    """A file name for a subset: itself where that is safe."""
-    safe = re.sub(r"[^A-Za-z0-9_-]+", "-", subset)[:40]
-    return safe if safe == subset else f"{safe}-{digest(subset)[:6]}"

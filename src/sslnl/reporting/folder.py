@@ -1,10 +1,14 @@
 """Adding results to an output folder, and writing all its views."""
 
+import itertools
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
+import pandas as pd
 from filelock import FileLock
 
-from sslnl.core.csv_files import write_csv
+from sslnl.core.csv_files import read_csv, write_csv
 from sslnl.core.files import LOCK, atomic, refuse_to_overwrite, write_text
 from sslnl.core.results import Results
 from sslnl.core.results_files import STORE, load_results, save_results
@@ -12,6 +16,7 @@ from sslnl.reporting import figures, tables
 from sslnl.reporting.page import report_page
 
 REPORT = "report.html"
+_ATTACHED = re.compile(r"[a-z]+-[\w.-]+-[0-9a-f]{8}\.csv", re.ASCII)
 
 
 def earlier_results(folder: Path) -> Results:
@@ -22,16 +27,27 @@ def earlier_results(folder: Path) -> Results:
     return Results()
 
 
-def add_to_folder(folder: Path, new: Results) -> Results:
-    """Add results to those in the folder, write the tables, figures and page, and return them all."""
+def attached_in(folder: Path, results: Results) -> dict[str, pd.DataFrame]:
+    """The files that these results name, as far as they are still in their folder."""
+    names = {name for task in results.tasks.values() for name in task.sources.values() if _ATTACHED.fullmatch(name)}
+    return {name: read_csv(folder / name) for name in sorted(names) if (folder / name).is_file()}
+
+
+def add_to_folder(folder: Path, new: Results, attached: Mapping[str, pd.DataFrame]) -> Results:
+    """Add results to those in the folder, write the tables, figures and page, and return them all.
+
+    `attached` are the files that the new tasks name, such as a probe's sample. Each has a digest in its name.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / LOCK):
         results = earlier_results(folder).updated(new)
+        for name, table in attached.items():
+            write_csv(folder / name, table)
         save_results(folder, results)
         for name, table in tables.detail_tables(results).items():
             write_csv(folder / name, table)
         pictures = figures.pictures(results)
-        for picture in pictures:
+        for picture in itertools.chain(*pictures.values()):
             for suffix in picture.files.keys() - {"svg"}:  # that one goes into the page
                 with atomic(folder / f"{picture.name}.{suffix}") as file:
                     file.write(picture.files[suffix])

@@ -62,7 +62,7 @@ def caveats(results: Results) -> list[str]:
     """Everything that was assumed, filled in or left out."""
     tasks = [task for tasks in results.subsets.values() for task in tasks]
     notes = [f"{results.names[model.id]} {note}" for model in results.models.values() for note in model.notes]
-    notes += _by_subset((task.subset, task.measure, note) for task in tasks for note in task.notes)
+    notes += _by_subset((task.subset, _concern(task), note) for task in tasks for note in task.notes)
     if any(task.measure.endswith(WITHIN) for task in tasks):
         notes.append(
             f"Measures whose name ends in {WITHIN} were not taken on new speakers, and say nothing about them."
@@ -75,6 +75,11 @@ def caveats(results: Results) -> list[str]:
         if (why := score.estimate.why_no_interval)
     )
     return synthetic(results) + notes + left_out(results)
+
+
+def _concern(task: TaskRecord) -> str:
+    """What a task's notes are about."""
+    return "{target} at {snippet_s:g} s".format_map(task.conditions) if task.study == "probe" else task.measure
 
 
 def left_out(results: Results) -> list[str]:

@@ -3,22 +3,26 @@
 import base64
 from collections import defaultdict
 from functools import partial
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from sslnl.core.citations import works_behind
 from sslnl.core.measures import measure_of
+from sslnl.core.probe_terms import GENDER
 from sslnl.core.results import Results, Score
 from sslnl.core.wording import count
 from sslnl.reporting import notes
 from sslnl.reporting.figures import Picture
 from sslnl.reporting.phone_figures import at_best_layers, phone_task
+from sslnl.reporting.probe_tables import chosen_layers, comparison, grids
 from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
+from sslnl.studies.probes.findings import findings_of
 
 _CONFUSIONS_LISTED = 8
 
 
-def report_page(results: Results, pictures: list[Picture]) -> str:
+def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
     pages = Environment(
         loader=PackageLoader("sslnl.reporting", "."),
         autoescape=True,
@@ -35,8 +39,42 @@ def report_page(results: Results, pictures: list[Picture]) -> str:
         best_layer=best_layer,
         base64=lambda data: base64.b64encode(data).decode(),
     )
+    layerwise, banners = results.of("score"), notes.synthetic(results)
+    methods = defaultdict(list)
+    for measure in dict.fromkeys(measure_of(layerwise.tasks[task].measure) for task in layerwise.curves):
+        methods[measure.method].append(measure)
+    return pages.get_template("report.html.jinja").render(
+        results=results,
+        layerwise=layerwise,
+        data=[notes.subset_title(results, subset) for subset in results.subsets],
+        subsets=_subsets(layerwise),
+        probes=_probes(thinned(results.of("probe"))),
+        gender=GENDER,
+        pictures=pictures,
+        banners=banners,
+        notes=[note for note in notes.caveats(results) if note not in banners],
+        methods=methods.values(),
+        works=works_behind(results),
+    )
+
+
+def _probes(results: Results) -> list[dict[str, Any]]:
+    return [
+        {
+            "findings": findings,
+            "has_gender": any(
+                "gender" in t.sources.get("balanced in", "").split(", ") for t in findings.tasks.values()
+            ),
+            "comparison": comparison(findings),
+            "models": [(chosen_layers(findings, model), list(grids(findings, model))) for model in findings.models],
+        }
+        for findings in findings_of(results)
+    ]
+
+
+def _subsets(results: Results) -> list[dict[str, Any]]:
     shown = thinned(results)
-    subsets = [
+    return [
         {
             "name": subset,
             "title": notes.subset_title(results, subset),
@@ -48,19 +86,6 @@ def report_page(results: Results, pictures: list[Picture]) -> str:
         }
         for subset, tasks in results.subsets.items()
     ]
-    methods = defaultdict(list)
-    for measure in dict.fromkeys(measure_of(results.tasks[task].measure) for task in results.curves):
-        methods[measure.method].append(measure)
-    banners = notes.synthetic(results)
-    return pages.get_template("report.html.jinja").render(
-        results=results,
-        subsets=subsets,
-        pictures=pictures,
-        banners=banners,
-        notes=[note for note in notes.caveats(results) if note not in banners],
-        methods=methods.values(),
-        works=works_behind(results),
-    )
 
 
 def _commonest_confusions(results: Results, subset: str) -> list[tuple[Score, list[list[object]]]]:

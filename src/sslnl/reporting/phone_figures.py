@@ -83,9 +83,9 @@ def confusions_figure(results: Results, task: TaskRecord) -> Figure:
     figure, axes = _panels(results, task, shown, columns=2, inches=5.0)
     text: dict[str, Any] = {"size": min(8.5, 250 / len(phones))}
     for score, ax in zip(shown, axes, strict=True):
-        counts = pd.DataFrame(score.details).pivot(index=0, columns=1, values=2).reindex(index=phones, columns=phones)
-        shares = counts.fillna(0).div(counts.sum(axis=1).clip(lower=1), axis=0)
-        image = ax.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none")
+        image = ax.imshow(
+            confusion_shares(score, phones), cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none"
+        )
         if _fit_upright(phones):  # on two lines in turn
             ax.set_xticks(range(len(phones)), ["\n" * (i % 2) + phone for i, phone in enumerate(phones)], **text)
         else:
@@ -96,6 +96,11 @@ def confusions_figure(results: Results, task: TaskRecord) -> Figure:
     ticks = [0, 0.05, 0.25, 0.5, 1]
     figure.colorbar(image, ax=axes, shrink=0.5, aspect=30, ticks=ticks, label="share of the true phone's test tokens")
     return figure
+
+
+def confusion_shares(score: Score, labels: list[str]) -> pd.DataFrame:
+    counts = pd.DataFrame(score.details).pivot(index=0, columns=1, values=2).reindex(index=labels, columns=labels)
+    return counts.fillna(0).div(counts.sum(axis=1).clip(lower=1), axis=0)
 
 
 def _fit_upright(phones: Iterable[str]) -> bool:

@@ -2,11 +2,13 @@
 
 import io
 import itertools
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
 from sslnl.core.results import Results
@@ -56,6 +58,17 @@ def model_styles(results: Results) -> dict[str, dict[str, Any]]:
     for model, (grey, marker, dashes) in zip(floors, looks, strict=False):
         styles[model] = {"color": grey, "marker": marker, "linestyle": (0, dashes)}
     return styles
+
+
+def legend_below(entries: Sequence[tuple[Artist, str]], width: float, height: float) -> Figure:
+    """An empty figure of at least these inches, with room for its legend."""
+    handles, labels = zip(*entries, strict=True)
+    entry = 0.7 + 0.07 * max(map(len, labels))
+    width = max(width, 4.2, entry)
+    per_line = max(1, int(width / entry))
+    figure = Figure(figsize=(width, height + 0.2 * -(-len(labels) // per_line) + 0.15), layout="constrained")
+    figure.legend(handles, labels, loc="outside lower center", ncols=per_line, handlelength=3)
+    return figure
 
 
 def render(figure: Figure, *formats: str) -> dict[str, bytes]:

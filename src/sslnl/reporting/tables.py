@@ -1,11 +1,13 @@
 """The CSV files beside scores.csv."""
 
+from typing import Any
+
 import pandas as pd
 
 from sslnl.core.estimate import Estimate
-from sslnl.core.measures import measure_of
-from sslnl.core.results import Results
+from sslnl.core.results import Results, Score
 from sslnl.studies.comparisons import layer_differences, rankings
+from sslnl.studies.probes.findings import findings_of
 
 _PLACE = ["model", "subset", "measure", "layer"]
 _GAP = ["difference", "ci_low", "ci_high", "n_speakers"]
@@ -19,28 +21,34 @@ COLUMNS = {
 
 
 def detail_tables(results: Results) -> dict[str, pd.DataFrame]:
-    names = results.names
-    scores = [((names[score.model], *results.place(score)[1:]), score) for score in results.in_order()]
+    """Each with the columns of its scores' conditions. Without results of `score`, empty ones are left out."""
+    names, layerwise = results.names, results.of("score")
+    scores = [((names[score.model], *results.place(score)[1:4]), score) for score in results.in_order()]
 
-    def details(method: str) -> list[tuple[object, ...]]:
-        return [(*at, *row) for at, score in scores if measure_of(at[2]).method == method for row in score.details]
+    def details(*measures: str) -> list[tuple[Score, tuple[Any, ...]]]:
+        return [(score, (*at, *row)) for at, score in scores if at[2].startswith(measures) for row in score.details]
 
+    leads = [
+        (layerwise.curves[ranking.task.id][a][0], b, gap)
+        for subset in layerwise.subsets
+        for ranking in rankings(layerwise, subset)
+        for a, b, gap in ranking.gaps()
+    ] + [(a, b.model, gap) for findings in findings_of(results) for a, b, gap in findings.gaps()]
     rows = {
-        "leave_one_out.csv": [(*at, *pair) for at, score in scores for pair in score.estimate.left_out.items()],
+        "leave_one_out.csv": [(s, (*at, *pair)) for at, s in scores for pair in s.estimate.left_out.items()],
         "differences.csv": [
-            (*results.place(a)[1:3], names[a.model], a.layer, names[b.model], b.layer, *_gap(gap))
-            for a, b, gap in layer_differences(results)
+            (a, (*results.place(a)[1:3], names[a.model], a.layer, names[b.model], b.layer, *_gap(gap)))
+            for a, b, gap in layer_differences(results.only([s for s in results.scores if s.estimate.left_out]))
         ],
-        "comparisons.csv": [
-            (subset, ranking.task.measure, names[a], names[b], *_gap(gap))
-            for subset in results.subsets
-            for ranking in rankings(results, subset)
-            for a, b, gap in ranking.gaps()
-        ],
-        "abx_contrasts.csv": details("abx"),
-        "confusions.csv": details("probe"),
+        "comparisons.csv": [(a, (*results.place(a)[1:3], names[a.model], names[b], *_gap(gap))) for a, b, gap in leads],
+        "abx_contrasts.csv": details("phone_abx"),
+        "confusions.csv": details("phone_probe", "accuracy"),
     }
-    return {name: pd.DataFrame(rows[name], columns=columns) for name, columns in COLUMNS.items()}
+    return {
+        name: pd.DataFrame([row for _, row in own], columns=COLUMNS[name]).join(results.conditions([s for s, _ in own]))
+        for name, own in rows.items()
+        if own or layerwise.scores
+    }
 
 
 def _gap(gap: Estimate) -> tuple[object, ...]:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from sslnl.core.estimate import Estimate
@@ -59,15 +59,7 @@ def thinned(results: Results) -> Results:
     for run in training_runs(results.models.values()):
         kept = {round(i * (len(run) - 1) / (SHOWN_OF_A_RUN - 1)) for i in range(SHOWN_OF_A_RUN)}
         hidden |= {model.id for i, model in enumerate(run) if i not in kept}
-    scores = [score for score in results.scores if score.model not in hidden]
-    shown = replace(
-        results,
-        models={key: model for key, model in results.models.items() if key not in hidden},
-        tasks={score.task: results.tasks[score.task] for score in scores},
-        scores=scores,
-    )
-    vars(shown)["names"] = {model: results.names[model] for model in shown.models}  # as long as among them all
-    return shown
+    return results.only([score for score in results.scores if score.model not in hidden])
 
 
 def best_layer(curve: list[Score]) -> Score:

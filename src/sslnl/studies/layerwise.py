@@ -2,24 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from sslnl import evaluate_metrics
 from sslnl.core.cache import recall, remember
 from sslnl.core.corpus import Corpus
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.core.estimate import Estimate
-from sslnl.core.files import digest, file_digest
+from sslnl.core.files import digest
 from sslnl.core.measures import Measure
 from sslnl.core.model_record import ModelRecord
 from sslnl.core.progress import run_all
-from sslnl.core.results import Gap, Results, Scatter, Score, refuse_mixed
+from sslnl.core.results import Gap, Results, Scatter, Score
 from sslnl.encoders import embeddings
 from sslnl.encoders.protocol import Encoder
 from sslnl.evaluate_metrics.abx import abx
@@ -28,8 +26,8 @@ from sslnl.evaluate_metrics.rsa import rsa
 from sslnl.evaluate_metrics.silhouette import held_out_silhouette
 from sslnl.evaluate_metrics.tokens import Array, Split, Tokens
 from sslnl.loaders.audio import read_audio
-from sslnl.models import Model
 from sslnl.studies import scatter
+from sslnl.studies.code_digest import code_digest
 from sslnl.studies.tasks import Material, Task
 
 
@@ -41,24 +39,13 @@ class Study:
     tasks: list[Task]
     scatters: dict[str, pd.DataFrame]  # tokens, by subset
 
-    def refuse_clash(self, earlier: Results, plan: Sequence[tuple[Model, Sequence[str]]]) -> None:
-        """Stop before any model loads, where scores that this run does not replace cannot stand beside its own."""
-        again = {(model.name, layer) for model, layers in plan for layer in layers}
-        standing = {
-            (score.task, earlier.names[score.model]): None
-            for score in earlier.scores
-            if (earlier.models[score.model].given_as, score.layer) not in again
-        }
-        old = [(earlier.tasks[task], f"{name} (already in the output folder)") for task, name in standing]
-        refuse_mixed(old + [(task.record, "this run") for task in self.tasks])
-
     def score(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Results:
         """One model's results. What the cache has, vectors or finished scores, is not computed again."""
         drawn = {subset: self.corpus.digest(tokens) for subset, tokens in self.scatters.items()}
         ids = [task.record.id for task in self.tasks] + list(drawn.values())
 
         def key(layer: str, job: str) -> str:
-            return digest(_code_digest(), embeddings.FORMAT_VERSION, encoder.key, layer, job)
+            return digest(code_digest(scatter.__file__, __file__), embeddings.FORMAT_VERSION, encoder.key, layer, job)
 
         done = {layer: {job: recall("scores", key(layer, job)) for job in ids} for layer in layers}
         if todo := [layer for layer in layers if None in done[layer].values()]:
@@ -136,10 +123,3 @@ class Layer:
     def _tokens(self, rows: pd.DataFrame) -> Tokens:
         vectors = self.vectors[self.positions[rows.index].to_numpy()]
         return Tokens(vectors, rows["label"].to_numpy(str), rows["group"].to_numpy(str))
-
-
-@cache
-def _code_digest() -> str:
-    """Of the code that turns vectors into scores, so that a cached score never outlives a correction."""
-    files = [*sorted(Path(evaluate_metrics.__file__).parent.glob("*.py")), Path(scatter.__file__), Path(__file__)]
-    return digest([file_digest(path) for path in files])

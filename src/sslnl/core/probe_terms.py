@@ -1,0 +1,13 @@
+"""The names that the results of `probe` use."""
+
+EXPERIMENT = ("target", "across", "pooling", "snippet_s")  # the conditions that the tasks on one sample share
+TEST_SETS = "samples of test speakers"  # a task's digest of them
+SAMPLE = "sample"  # a task's source: the file of its snippets
+
+# Domains, beside the values of the `across` column.
+ALL = "all"
+ALL_BUT = "all but "
+EACH, SAME, OTHERS = "each", "same", "others"  # the mean of the one-domain probes, in and out of their domains
+CORPUS = "corpus "
+
+GENDER = "Gender here is the corpus’s own label, cut to two classes."

@@ -1,0 +1,107 @@
+"""Pooled vectors for snippets, each encoded alone. The cache keeps them a few hundred to a file."""
+
+import itertools
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sslnl.core.cache import holds_arrays, load_array, save_arrays
+from sslnl.core.files import check_free_space, digest
+from sslnl.core.progress import run_all
+from sslnl.core.wording import count
+from sslnl.encoders.embeddings import FORMAT_VERSION, AudioReader, check_finite, vector_folder
+from sslnl.encoders.pooling import Pooling, cut_windows, pool
+from sslnl.encoders.protocol import Encoder, Frames, Samples
+
+_PER_FILE = 256
+_FILES_AT_LEAST = 16  # so that a small sample keeps all cores busy
+_KEYS = "snippets"
+
+
+class Snippet(NamedTuple):
+    audio: str  # a digest of the file
+    channel: int
+    start: float  # seconds
+    path: Path
+
+
+@dataclass(frozen=True)
+class SnippetVectors:
+    """Layer -> snippets x dimensions. A layer is read from the cache when asked for."""
+
+    n: int
+    width: int  # of the widest layer
+    parts: list[tuple[Path, NDArray[np.intp], NDArray[np.intp]]]  # a file, rows in it, and those rows' snippets
+
+    def __getitem__(self, layer: str) -> Frames:
+        vectors = np.empty((self.n, load_array(self.parts[0][0], layer).shape[1]), np.float32)
+        for path, rows, places in self.parts:
+            vectors[places] = load_array(path, layer)[rows]
+        return vectors
+
+
+def embed_snippets(
+    encoder: Encoder,
+    snippets: Sequence[Snippet],
+    seconds: float,
+    read_audio: AudioReader,
+    *,
+    layers: Collection[str],
+    name: str,
+    pooling: Pooling,
+) -> SnippetVectors:
+    """What the cache has of these snippets, from any earlier sample, is not encoded again."""
+    depth, length = 1 + max(encoder.layers.index(layer) for layer in layers), round(seconds * encoder.rate)
+    folder = vector_folder(encoder) / f"snippets-{digest(FORMAT_VERSION, length, pooling)[:16]}"
+    keys = [digest(*snippet[:3])[:32].encode() for snippet in snippets]
+    missing = {key: place for place, key in enumerate(keys)}
+    parts = list(_cached(folder, list(layers), missing))
+
+    def audio_of(places: list[int]) -> Iterator[Samples]:
+        for (path, channel), own in itertools.groupby(map(snippets.__getitem__, places), lambda s: (s.path, s.channel)):
+            windows = [(start := round(snippet.start * encoder.rate), start + length) for snippet in own]
+            for audio in cut_windows(read_audio(path, encoder.rate, channel), windows):
+                yield np.pad(audio, (0, length - len(audio)))  # at another rate, rounding may cost the last sample
+
+    def compute(places: list[int]) -> tuple[Path, NDArray[np.intp], NDArray[np.intp]]:
+        audio, rows = audio_of(places), []
+        while batch := list(itertools.islice(audio, max(1, int(encoder.batch_seconds / seconds)))):
+            frames = encoder.frames(np.stack(batch), depth)
+            rows += [
+                [pool(one, np.array([[0, length]]), encoder.hop, pooling) for one in own]
+                for own in zip(*frames, strict=True)
+            ]
+        pooled = dict(zip(encoder.layers, map(np.concatenate, zip(*rows, strict=True)), strict=False))
+        check_finite(pooled, name, "the snippets")
+        own = [keys[place] for place in places]
+        save_arrays(path := folder / f"{digest([key.decode() for key in own], depth)[:32]}.npz", pooled | {_KEYS: own})
+        return path, np.arange(len(places)), np.array(places)
+
+    with encoder.running() as workers:
+        widths = [layer.shape[1] for layer in encoder.frames(np.zeros(length, np.float32), depth)]
+        folder.mkdir(parents=True, exist_ok=True)
+        check_free_space(
+            folder, 4 * sum(widths) * len(missing), f"Keeping the vectors of {count(len(missing), 'snippet')}"
+        )
+        places = sorted(missing.values(), key=snippets.__getitem__)
+        step = min(_PER_FILE, max(8, math.ceil(len(places) / _FILES_AT_LEAST)))
+        jobs = [places[start : start + step] for start in range(0, len(places), step)]
+        parts += run_all(compute, jobs, f"Encoding with {name}", workers=workers, size=len)
+    return SnippetVectors(len(snippets), max(widths), parts)
+
+
+def _cached(
+    folder: Path, layers: list[str], missing: dict[bytes, int]
+) -> Iterator[tuple[Path, NDArray[np.intp], NDArray[np.intp]]]:
+    """The undamaged files that have these layers of any of the snippets, which are taken out of `missing`."""
+    for path in sorted(folder.glob("*.npz")):
+        if holds_arrays(path, [_KEYS]):
+            keys = load_array(path, _KEYS).tolist()
+            rows = [row for row, key in enumerate(keys) if key in missing]
+            if rows and holds_arrays(path, layers):
+                yield path, np.array(rows), np.array([missing.pop(keys[row]) for row in rows])

@@ -1,0 +1,59 @@
+"""scikit-learn's logistic regression objective, in a basis where it converges fast."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy import optimize
+
+from sslnl.core.errors import UndefinedScoreError
+from sslnl.evaluate_metrics.tokens import Array
+
+# The loss's typical curvature per token at the optimum. It sets the speed, not the solution.
+_CURVATURE = 0.001
+_MAX_STEPS = 5000
+
+
+class Logistic:
+    """Multinomial regressions (L2, C = 1, free intercept) on `n` standardised vectors, which come in blocks.
+
+    `axes` are orthonormal and span the vectors. The nearer they and the `variances` are to the
+    principal ones, the rounder the loss is in this basis, where the penalty is still diagonal.
+    """
+
+    def __init__(self, blocks: Iterable[Array], n: int, variances: Array, axes: Array, n_labels: int) -> None:
+        # With two labels scikit-learn fits one weight vector; two opposite ones match it at twice the penalty.
+        strength = 2.0 if n_labels == 2 else 1.0
+        scale = 1 / np.sqrt(_CURVATURE * n * variances.clip(0) + strength)
+        self.n_labels, self.basis, self.one = n_labels, axes * scale, 1 / np.sqrt(_CURVATURE * n)
+        self.penalty = np.append(strength * scale**2, 0)
+        self.inputs, filled = np.full((n, len(scale) + 1), self.one, dtype=np.float32), 0
+        for block in blocks:
+            self.inputs[filled : filled + len(block), :-1] = block @ self.basis.astype(block.dtype)
+            filled += len(block)
+
+    def fit(self, codes: Array, *, used: Array | None = None, start: Array | None = None) -> Array:
+        """The solution in this basis, a row per label, for the vectors that are `used`."""
+        true = codes, np.arange(len(codes))
+        counts = np.ones(len(codes), np.float32) if used is None else used.astype(np.float32)
+
+        def loss_and_gradient(flat: Array) -> tuple[float, Array]:
+            w = flat.reshape(self.n_labels, -1)
+            logits = w.astype(np.float32) @ self.inputs.T
+            logits -= logits.max(axis=0)
+            odds = np.exp(logits.clip(-40))  # smaller values would become subnormal, which is slow
+            total = odds.sum(axis=0, dtype=np.float64)
+            loss = np.sum(counts * (np.log(total) - logits[true])) + np.sum(self.penalty * w * w) / 2
+            odds /= total.astype(np.float32)
+            odds[true] -= 1
+            return loss, (odds * counts @ self.inputs + self.penalty * w).ravel()
+
+        start = np.zeros(self.n_labels * len(self.penalty)) if start is None else start.ravel()
+        options = {"maxiter": _MAX_STEPS, "ftol": 1e-6, "gtol": 1e-6, "maxcor": 5}
+        found = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        if found.nit >= _MAX_STEPS:
+            raise UndefinedScoreError(f"the probe did not converge in {_MAX_STEPS:,} steps")
+        return found.x.reshape(self.n_labels, -1)
+
+    def weights(self, solution: Array) -> tuple[Array, Array]:
+        """The weights and the intercept for standardised vectors."""
+        return self.basis @ solution[:, :-1].T, self.one * solution[:, -1]

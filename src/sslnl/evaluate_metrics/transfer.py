@@ -1,0 +1,107 @@
+"""A probe with its refits, and how much it loses outside the domain that it was trained on."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio, without_each
+from sslnl.evaluate_metrics.logistic import Logistic
+from sslnl.evaluate_metrics.tokens import Array, sums_by
+
+GROUPS = 5  # of training speakers
+_BLOCK = 4096  # rows that are copied at a time
+_ROWS_FOR_AXES = 16_384
+
+
+@dataclass(frozen=True)
+class Predictions:
+    test: Array  # fits x test rows: the whole probe, and then its refit without each group
+    held_out: Array  # of each train row, by the refit without its group
+    shuffled: Array | None  # of each test row, by a probe of the shuffled labels
+
+
+def refitted_probe(
+    vectors: Array, train: Array, test: Array, codes: Array, groups: Array, shuffled: Array | None = None
+) -> Predictions:
+    """Fit on the rows `train`, standardised on them, and predict the rows `test`. Only one copy of train is made.
+
+    `codes`, `groups` and `shuffled` have a value for each train row. The refits keep the standardising.
+    """
+    mean, scale = _moments(vectors, train)
+
+    def standardised(rows: Array) -> Array:
+        return (vectors[rows] - mean) * scale
+
+    spectrum = _spectrum(standardised(train[:: -(-len(train) // _ROWS_FOR_AXES)]))
+    regression = Logistic(map(standardised, _blocks(train)), len(train), *spectrum, codes.max() + 1)
+    solutions = [whole := regression.fit(codes)]
+    held_out = np.empty_like(codes)
+    for group in range(GROUPS):
+        solutions.append(regression.fit(codes, used=groups != group, start=whole))
+        own = np.flatnonzero(groups == group)
+        held_out[own] = (regression.inputs[own] @ solutions[-1].T.astype(np.float32)).argmax(axis=1)
+    if shuffled is not None:
+        solutions.append(regression.fit(shuffled))
+    weights, intercept = regression.weights(np.concatenate(solutions))
+    logits = (standardised(rows) @ weights + intercept for rows in _blocks(test))
+    found = np.concatenate([block.reshape(len(block), len(solutions), -1).argmax(axis=2) for block in logits]).T
+    return Predictions(found[: 1 + GROUPS], held_out, None if shuffled is None else found[-1])
+
+
+def balanced_accuracy(right: Array, labels: Array, speakers: Array, chance: float) -> Estimate:
+    """The mean over the labels of the share that is right, from 0 to 1.
+
+    >>> balanced_accuracy(np.array([1, 1, 1, 0]), np.array(list("fffm")), np.array(list("1234")), 0.5).score
+    0.5
+    """
+    names, codes = np.unique(speakers, return_inverse=True)
+    is_of = labels[:, None] == np.unique(labels)
+    hits, sizes = (sums_by(codes, values * 1.0, len(names)) for values in (is_of * right[:, None], is_of))
+    left_out = ratio(hits.sum(axis=0) - hits, sizes.sum(axis=0) - sizes).mean(axis=1)
+    score = np.mean(hits.sum(axis=0) / sizes.sum(axis=0))
+    as_if = int(is_of.shape[1] ** 2 / np.sum(1 / sizes.sum(axis=0)))  # items that would be as precise if balanced
+    estimate = at_least_wilson(jackknife(score, left_out, names, n_items=as_if, bounds=(0, 1), chance=chance))
+    return replace(estimate, n_items=len(right))
+
+
+def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
+    """In-domain minus out-of-domain accuracy on the same test items, from -1 to 1.
+
+    Both are fits x items, as in `Predictions.test`, and say what is right. The variance is that of the
+    jackknife over the test speakers plus that of the jackknife over the groups of training speakers.
+    """
+    gaps, n = inside.astype(float) - outside, len(speakers)
+    names, left_out = without_each(gaps[0], speakers)
+    # Two probes can agree on a few items by luck: as if they had also disagreed on half an item each way.
+    floor = (np.sum(gaps[0] ** 2) + 1 - gaps[0].sum() ** 2 / (n + 2)) / (n + 2) ** 2
+    of_training = (GROUPS - 1) * np.var(gaps[1:].mean(axis=1))
+    return jackknife(
+        gaps[0].mean(), left_out, names, n_items=n, bounds=(-1, 1), chance=0.0, floor=floor,
+        extra_variance=of_training, extra_degrees=GROUPS - 1,
+    )  # fmt: skip
+
+
+def _blocks(rows: Array) -> Iterator[Array]:
+    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
+
+
+def _moments(vectors: Array, rows: Array) -> tuple[Array, Array]:
+    """The mean, and what gives unit variance. A constant dimension becomes zero."""
+    origin, sums = vectors[rows[0]], np.zeros((2, vectors.shape[1]))
+    for block in (vectors[own] - origin for own in _blocks(rows)):
+        sums += block.sum(axis=0, dtype=np.float64), np.square(block).sum(axis=0, dtype=np.float64)
+    mean, squares = sums / len(rows)
+    scale = np.nan_to_num(ratio(np.ones(len(mean)), np.sqrt((squares - mean**2).clip(0))))
+    return (origin + mean).astype(np.float32), scale.astype(np.float32)
+
+
+def _spectrum(x: Array) -> tuple[Array, Array]:
+    """Principal variances and axes. Fewer rows than dimensions span little, and give those from the smaller matrix."""
+    if len(x) >= x.shape[1]:
+        return np.linalg.eigh((x.T @ x).astype(np.float64) / len(x))
+    x = x.astype(np.float64)
+    squares, mixes = np.linalg.eigh(x @ x.T)
+    keep = squares > 1e-10 * squares[-1]
+    return squares[keep] / len(x), x.T @ (mixes[:, keep] / np.sqrt(squares[keep]))

@@ -1,0 +1,94 @@
+"""The Pangloss Collection: XML annotations with their audio."""
+
+import math
+import unicodedata
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+from xml.etree import ElementTree
+
+from sslnl.core.errors import SslnlError, abridged, collecting, refuse
+from sslnl.core.speech import Clip, Credit, Interval, Source
+from sslnl.core.wording import count, some
+from sslnl.loaders.sources import ClipFinder, audio_among
+from sslnl.loaders.tables import to_number
+from sslnl.loaders.turns import joined
+
+CREDIT = Credit("Pangloss", url="https://pangloss.cnrs.fr")  # each recording has a licence of its own
+_UNITS = {"TEXT": "S", "WORDLIST": "W"}
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+
+
+def find_documents(files: Mapping[str, Path]) -> list[str]:
+    """The names of the XML files that hold a text or a word list."""
+
+    def is_document(path: Path) -> bool:
+        with path.open("rb") as file:
+            start = file.read(4096).replace(b"\0", b"")  # UTF-16 too
+        return b"<TEXT" in start or b"<WORDLIST" in start
+
+    return [name for name, path in files.items() if path.suffix.lower() == ".xml" and is_document(path)]
+
+
+def read_pangloss(folder: Path, files: Mapping[str, Path], documents: list[str]) -> Source:
+    """Each speaker's stretches of timed sentences. A text without times, and with one speaker, is taken whole.
+
+    A clip's speaker is the sentences' `who`, which may be empty. Its labels are `language` and `document`.
+    """
+    recordings = ClipFinder([Clip(name, path) for name, path in audio_among(files).items()])
+    clips: dict[str, list[Clip]] = {}
+    problems: list[str] = []
+    silent, again = [], []
+    for name in documents:
+        with collecting(problems):
+            root = _parse(files[name])
+            linked = [unquote(sound.get("href", "")) for sound in root.iter("SOUNDFILE")]
+            found = next(filter(None, map(recordings.named, [name, *linked, root.get("id", "")])), [])
+            if len(found) > 1:
+                raise SslnlError(f"{name} could be of {some(c.name for c in found)}. Put it beside its audio.")
+            if not found:
+                silent.append(name)
+            elif found[0].name in clips:
+                again.append(name)
+            else:
+                clips[found[0].name] = _stretches(name, root, found[0])
+    refuse(abridged(problems), str(folder))
+    if not any(clips.values()):
+        raise SslnlError(f"{folder} has Pangloss XML files, but no audio for them. Give each recording its XML's name.")
+    untimed = [name for name, own in clips.items() if not own]
+    reasons = {
+        "for lack of audio": silent,
+        "as another one is of the same recording": again,
+        "with several speakers and no times": untimed,
+    }
+    notes = [f"Left out, {why}: {count(len(n), 'document')} ({some(n, 3)})." for why, n in reasons.items() if n]
+    return Source(folder, CREDIT, [clip for own in clips.values() for clip in own], notes=tuple(notes))
+
+
+def _parse(path: Path) -> ElementTree.Element:
+    try:
+        return ElementTree.parse(path).getroot()  # which never fetches the DTD
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise SslnlError(f"{path} is not whole XML ({error}). Download it again.") from error
+
+
+def _stretches(name: str, root: ElementTree.Element, recording: Clip) -> list[Clip]:
+    labels = {"language": root.get(_LANGUAGE, ""), "document": PurePosixPath(name).stem}
+    chunks, voices, reached = [], set(), 0.0
+    for unit in root.iterfind(_UNITS.get(root.tag, "S")):
+        voices.add(who := unicodedata.normalize("NFC", unit.get("who", "").strip()))
+        if (times := unit.find("AUDIO")) is not None:
+            start, end = (to_number(times.get(side, "").strip()) for side in ("start", "end"))
+            if 0 <= start < end < math.inf:
+                chunks.append((Interval(start, end, ""), who))
+    if not chunks:
+        return [Clip(recording.name, recording.path, "".join(voices), labels=labels)] * (len(voices) <= 1)
+    clips = []
+    stretches = joined(chunks)
+    for i, (who, own) in enumerate(stretches):  # where two overlap, that part is of neither
+        start, end = max(own[0].start, reached), max(chunk.end for chunk in own)
+        reached = max(reached, end)
+        end = min([end, *(following[0].start for _, following in stretches[i + 1 : i + 2])])
+        if start < end:
+            clips.append(Clip(f"{recording.name}#{i}", recording.path, who, span=(start, end), labels=labels))
+    return clips

@@ -1,0 +1,1 @@
+"""Probes of any label on snippets, in and out of domain."""

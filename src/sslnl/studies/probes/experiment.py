@@ -1,0 +1,218 @@
+"""The probes and test sets of a sample, and their scores on every layer of a model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from sslnl.core.cache import recall, remember
+from sslnl.core.estimate import Estimate
+from sslnl.core.files import digest, slug
+from sslnl.core.model_record import ModelRecord
+from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_SETS
+from sslnl.core.progress import run_all, worker_count
+from sslnl.core.results import Results, Score, TaskRecord
+from sslnl.encoders import embeddings
+from sslnl.encoders.pooling import Pooling
+from sslnl.encoders.protocol import Encoder
+from sslnl.encoders.snippets import embed_snippets
+from sslnl.evaluate_metrics.intervals import accuracy
+from sslnl.evaluate_metrics.probe import confusions
+from sslnl.evaluate_metrics.tokens import Array
+from sslnl.evaluate_metrics.transfer import Predictions, balanced_accuracy, drop, refitted_probe
+from sslnl.loaders.audio import read_audio
+from sslnl.studies.code_digest import code_digest
+from sslnl.studies.probes.design import Design
+from sslnl.studies.probes.sample import Sample
+
+_BYTES_SIDE_BY_SIDE = 2**28  # small layers go one to a core, up to this many bytes of vectors together
+
+
+class Question(NamedTuple):
+    measure: str
+    train_domain: str
+    test_domain: str
+
+
+class Experiment:
+    """One sample, and all that is asked of it at each training size."""
+
+    def __init__(self, sample: Sample, design: Design, pooling: Pooling) -> None:
+        self.sample, self.design, self.pooling = sample, design, pooling
+        rows = sample.rows
+        self.classes, self.codes = np.unique(sample.labels[design.target].to_numpy(str), return_inverse=True)
+        self.shuffled = np.searchsorted(self.classes, rows["shuffled_label"].to_numpy(str))
+        self.speakers = _short(rows["speaker_id"])
+        self.sizes = sorted(rows["size_hours"].dropna().unique().tolist())
+        self.tested = np.flatnonzero(rows["split"] != "train")
+        self.domain = sample.labels[design.across].to_numpy(str) if design.across else np.full(len(rows), "")
+        split = rows["split"].to_numpy(str)[self.tested]
+        self.domains = sorted(set(self.domain[self.tested][split == "test"].tolist()) - {""})
+        self.test_sets = {  # as places among the tested rows
+            ALL: np.flatnonzero(split == "test"),
+            **{name: np.flatnonzero((split == "test") & (self.domain[self.tested] == name)) for name in self.domains},
+            **{name: np.flatnonzero(split == name) for name in dict.fromkeys(split.tolist()) if name != "test"},
+        }
+        self.file = f"sample-{slug(design.target)}-{sample.seconds:g}s-{self._digest(np.arange(len(rows)))[:8]}.csv"
+
+    def training_sets(self, size: float) -> dict[str, Array]:
+        rows = np.flatnonzero(self.sample.rows["size_hours"] <= size)
+        sets = {ALL: rows} | {name: rows[self.domain[rows] == name] for name in self.domains}
+        return sets | {ALL_BUT + name: rows[self.domain[rows] != name] for name in self.domains if self.domains[2:]}
+
+    def questions(self) -> Iterator[Question]:
+        yield from (Question(measure, ALL, ALL) for measure in ("accuracy", "cv_accuracy", "shuffled_accuracy"))
+        corpora = [name for name in self.test_sets if name.startswith(CORPUS)]
+        for train in (ALL, *self.domains):
+            yield from (Question("accuracy", train, test) for test in self.domains + corpora)
+            yield from (Question("balanced_accuracy", train, test) for test in corpora)
+            yield from (Question("drop", train, test) for test in self.domains if train not in (ALL, test))
+        for test in self.domains if self.domains[2:] else ():
+            yield from (Question(measure, ALL_BUT + test, test) for measure in ("accuracy", "drop"))
+        if self.domains:
+            yield from (
+                Question("accuracy", EACH, SAME),
+                Question("accuracy", EACH, OTHERS),
+                Question("drop", EACH, OTHERS),
+            )
+
+    def tasks(self, data: str, synthetic: bool) -> dict[tuple[float, Question], TaskRecord]:
+        design, tasks = self.design, {}
+        own_tests = digest(self._digest(self.tested[self.test_sets[ALL]]), design.seed)
+        tests = {name: self._digest(self.tested[places]) for name, places in self.test_sets.items()}
+        cells = len(self.sample.labels[self.sample.rows["split"] == "test"].drop_duplicates())
+        for size in self.sizes:
+            sets = self.training_sets(size)
+            trained = self._digest(sets[ALL])
+            counts = {
+                name: {"train": len(own), "train_speakers": len(np.unique(self.speakers[own]))}
+                for name, own in sets.items()
+            }
+            for question in self.questions():
+                own = counts[self.domains[0] if question.train_domain == EACH else question.train_domain]
+                conditions = {
+                    "target": design.target, "across": design.across, "pooling": self.pooling,
+                    "snippet_s": self.sample.seconds, "size_hours": size,
+                    "train_domain": question.train_domain, "test_domain": question.test_domain,
+                    "train_hours": round(own["train"] * self.sample.seconds / 3600, 6),
+                }  # fmt: skip
+                digests = {TEST_SETS: own_tests, "snippets": digest(trained, tests.get(question.test_domain))}
+                is_main = question == ("accuracy", ALL, ALL)
+                tasks[size, question] = TaskRecord(
+                    id=digest(data, question.measure, conditions, digests),
+                    subset=data,
+                    measure=question.measure,
+                    data=data,
+                    synthetic=synthetic,
+                    digests=digests,
+                    sources={SAMPLE: self.file, "balanced in": ", ".join(self.sample.labels)} if is_main else {},
+                    counts={"labels": len(self.classes), "cells": cells}
+                    | (own if question.train_domain != EACH else {}),
+                    unit="speaker",
+                    notes=self.sample.notes if is_main else [],
+                    study="probe",
+                    conditions=conditions,
+                )
+        return tasks
+
+    def score(
+        self,
+        tasks: dict[tuple[float, Question], TaskRecord],
+        encoder: Encoder,
+        model: ModelRecord,
+        layers: Sequence[str],
+        run: str,
+    ) -> Results:
+        """One model's results. What the cache has, vectors or finished scores, is not computed again."""
+        at_size = {size: [task for (own, _), task in tasks.items() if own == size] for size in self.sizes}
+        ids = {size: digest([task.id for task in own]) for size, own in at_size.items()}
+
+        def key(layer: str, size: float) -> str:
+            return digest(code_digest(__file__), embeddings.FORMAT_VERSION, encoder.key, layer, ids[size])
+
+        done = {layer: {size: recall("scores", key(layer, size)) for size in self.sizes} for layer in layers}
+        if todo := [layer for layer in layers if None in done[layer].values()]:
+            vectors = embed_snippets(
+                encoder,
+                self.sample.snippets,
+                self.sample.seconds,
+                read_audio,
+                layers=todo,
+                name=model.given_as,
+                pooling=self.pooling,
+            )
+
+            def score_layer(layer: str) -> None:
+                own = vectors[layer]
+                for size in (size for size in self.sizes if done[layer][size] is None):
+                    done[layer][size] = [[asdict(estimate), details] for estimate, details in self.answers(own, size)]
+                    if encoder.cached:
+                        remember("scores", key(layer, size), done[layer][size])
+
+            workers = min(worker_count(), max(1, _BYTES_SIDE_BY_SIDE // (4 * vectors.n * vectors.width)))
+            with threadpool_limits(worker_count() // workers, user_api="blas"):
+                run_all(score_layer, todo, f"Probing {model.given_as}", workers=workers)
+
+        scores = [
+            Score(model.id, task.id, run, layer, Estimate(**estimate), details)
+            for layer in layers
+            for size, own in at_size.items()
+            for task, (estimate, details) in zip(own, done[layer][size], strict=True)
+        ]
+        return Results(models={model.id: model}, tasks={task.id: task for task in tasks.values()}, scores=scores)
+
+    def answers(self, vectors: Array, size: float) -> Iterator[tuple[Estimate, list[list[Any]]]]:
+        """For each of the questions, on one layer: the estimate, and the confusions behind an accuracy."""
+        groups, sets = self.sample.rows["group_of_speakers"].to_numpy(), self.training_sets(size)
+        probes = {
+            name: refitted_probe(
+                vectors, rows, self.tested, self.codes[rows], groups[rows], self.shuffled[rows] if name == ALL else None
+            )
+            for name, rows in sets.items()
+        }
+        for question in self.questions():
+            estimate, details = self._answer(question, probes, sets[ALL])
+            yield estimate if question == ("accuracy", ALL, ALL) else estimate.brief(), details
+
+    def _answer(
+        self, question: Question, probes: dict[str, Predictions], train: Array
+    ) -> tuple[Estimate, list[list[Any]]]:
+        measure, trained, test = question
+        places, chance = self.test_sets.get(test, self.test_sets[ALL]), 1 / len(self.classes)
+        true, speakers, domain = (values[self.tested[places]] for values in (self.codes, self.speakers, self.domain))
+
+        def right(name: str) -> Array:
+            return probes[name].test[:, places] == true
+
+        if trained == EACH:
+            inside = np.sum([right(name) * (domain == name) for name in self.domains], axis=0)
+            outside = (np.sum([right(name) for name in self.domains], axis=0) - inside) / (len(self.domains) - 1)
+            if measure == "drop":
+                return drop(inside, outside, speakers), []
+            return accuracy((inside if test == SAME else outside)[0], speakers, chance), []
+        match measure:
+            case "cv_accuracy":
+                return accuracy(probes[ALL].held_out == self.codes[train], self.speakers[train], chance), []
+            case "shuffled_accuracy":
+                return accuracy(np.asarray(probes[ALL].shuffled)[places] == true, speakers, chance), []
+            case "balanced_accuracy":
+                return balanced_accuracy(right(trained)[0], true, speakers, chance), []
+            case "drop":
+                return drop(right(test), right(trained), speakers), []
+        confused = confusions(self.classes[true], self.classes[probes[trained].test[0, places]])
+        return accuracy(right(trained)[0], speakers, chance), list(map(list, confused))
+
+    def _digest(self, rows: Array) -> str:
+        """Identifies snippets by their audio, place, speaker and labels."""
+        about = self.sample.rows.iloc[rows][["speaker_id", "group_of_speakers", "shuffled_label"]]
+        labels = self.sample.labels.iloc[rows].to_dict("list")
+        return digest([self.sample.snippets[row][:3] for row in rows.tolist()], about.to_dict("list"), labels)
+
+
+def _short(speakers: pd.Series) -> Array:
+    """Common Voice's ids of 128 characters cut to 16, where that keeps them apart."""
+    cut = speakers.where(speakers.str.len() <= 40, speakers.str[:16])
+    return (cut if cut.nunique() == speakers.nunique() else speakers).to_numpy(str)

@@ -1,0 +1,227 @@
+"""The seeded sample: train and test snippets of different speakers, exactly balanced, and those of other corpora."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from sslnl.core.csv_files import NUMERIC
+from sslnl.core.errors import SslnlError
+from sslnl.core.probe_terms import CORPUS
+from sslnl.core.progress import run_all
+from sslnl.core.wording import count, duration, some
+from sslnl.encoders.snippets import Snippet
+from sslnl.evaluate_metrics.transfer import GROUPS
+from sslnl.loaders.catalogue import Catalogue
+from sslnl.studies.probes.cells import MIN_SPEAKERS, Cell, cell_name, full_grid
+from sslnl.studies.probes.design import Design, Layout, known_clips, labelled, too_few
+from sslnl.studies.probes.drawing import Drawer, Drawn, Stream, in_turn, tried
+
+MAX_SNIPPETS = 1_000_000
+_TRIED = 12  # speakers of a cell who are known to have a snippet before any is given a side
+_PLACE = ["source", "file_name", "channel", "start_time", "end_time", "speaker_id", "split"]
+_OF_TRAIN = ["size_hours", "group_of_speakers", "shuffled_label"]
+
+
+class TooFewSnippetsError(SslnlError):
+    """The clips do not allow snippets of this length."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`rows` and `labels` have a row for each of the `snippets`.
+
+    `split` is train, test, or the name of another corpus as a domain. A train snippet is in the
+    training sets from `size_hours` up.
+    """
+
+    seconds: float
+    rows: pd.DataFrame
+    labels: pd.DataFrame
+    snippets: list[Snippet]
+    notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        """As it is saved."""
+        taken = NUMERIC | set(self.rows)
+        labels = self.labels.rename(columns=lambda name: f"label_{name}" if name in taken else name)
+        return pd.concat(
+            [self.rows[_PLACE], labels, self.rows[_OF_TRAIN].astype({"group_of_speakers": "Int64"})], axis=1
+        )
+
+
+def draw_sample(
+    catalogue: Catalogue, layout: Layout, design: Design, seconds: float, others: Sequence[Catalogue]
+) -> Sample:
+    drawer, columns = Drawer(seconds, design.seed), layout.columns
+    speakers, notes = _speakers_by_cell(drawer, catalogue, layout, design, seconds)
+    languages = len({cell[columns.index("language")] for cell in speakers}) if "language" in columns else 1
+    hours_each = seconds * len(speakers) / languages / 3600  # the size that one snippet of each cell makes
+
+    def quota(hours: float) -> int:
+        return max(2, int(hours / hours_each + 1e-6))
+
+    asked = {"test": quota(design.test_hours), "train": quota(design.train_hours[-1])}
+    tested = _test_speakers(speakers, asked["test"])
+    sides: dict[str, dict[Cell, list[Drawn]]] = {}
+    for side, n in asked.items():
+        if side == "train" and min(n, min(map(len, layout.rows.values()))) * len(speakers) > MAX_SNIPPETS:
+            raise SslnlError(f"That is over {MAX_SNIPPETS:,} snippets. Ask for fewer hours with --train-size.")
+        streams = {
+            cell: in_turn(s for name, s in own.items() if (name in tested) == (side == "test"))
+            for cell, own in speakers.items()
+        }
+        found = drawer.in_step(streams, n, f"Sampling {side} snippets of {seconds:g} s")
+        short = min(found, key=lambda cell: len(found[cell]))
+        if not (has := len(found[short])):
+            raise TooFewSnippetsError(
+                f"{cell_name(columns, short)} has no {side} snippet of {seconds:g} s, once speakers who are in several "
+                "cells are kept to one side and copies are left out. Give more speakers, or another --seed."
+            )
+        if has < n:
+            each = " a language" * (languages > 1)
+            notes.append(
+                f"The {side} set has {duration(has * hours_each)}{each} of the {duration(n * hours_each)} asked "
+                "for, as "
+                f"{cell_name(columns, short)} gives only {count(has, 'snippet')} of {seconds:g} s, and every cell "
+                "gets as many."
+            )
+        sides[side] = {cell: own[:has] for cell, own in found.items()}
+
+    most = len(next(iter(sides["train"].values())))
+    sizes = sorted({min(most, quota(hours)) for hours in design.train_hours})
+    train = list(_train_rows(sides["train"], columns.index(design.target), design.seed))
+    entries = [
+        (d, "train", cell, (round(next(n for n in sizes if n > rank) * hours_each, 6), *rest))
+        for d, cell, rank, *rest in train
+    ]
+    entries += [(d, "test", cell, (np.nan, None, "")) for cell, own in sides["test"].items() for d in own]
+    classes = {cell[columns.index(design.target)] for cell in speakers}
+    for other in others:
+        drawn, own_notes = _other_corpus(drawer, other, design, seconds, classes, {d.speaker for d, *_ in train})
+        labels = other.labels.iloc[[d.row for d in drawn]][columns].itertuples(index=False, name=None)
+        entries += [(d, CORPUS + other.name, cell, (np.nan, None, "")) for d, cell in zip(drawn, labels, strict=True)]
+        notes += other.notes + [f"{other.name}: {note}" for note in own_notes]
+    for passed, why in ((drawer.faults, "as unusable"), (drawer.copies, "as copies of other clips")):
+        notes += [f"Passed over, {why}: {count(len(passed), 'clip')}. {some(sorted(passed), 3)}"] * bool(passed)
+
+    folders = {s.folder: s.folder.resolve().name for own in (catalogue, *others) for s in own.sources}
+    rows = [
+        (
+            folders[d.source.folder],
+            d.clip.path.relative_to(d.source.folder).as_posix(),
+            d.clip.channel,
+            d.start,
+            round(d.start + seconds, 6),
+            d.speaker,
+            split,
+            *of_train,
+        )
+        for d, split, _, of_train in entries
+    ]
+    return Sample(
+        seconds,
+        pd.DataFrame(rows, columns=_PLACE + _OF_TRAIN),
+        pd.DataFrame([cell for _, _, cell, _ in entries], columns=columns),
+        [Snippet(d.audio, d.clip.channel, d.start, d.clip.path) for d, *_ in entries],
+        catalogue.notes + layout.notes + notes,
+    )
+
+
+def _speakers_by_cell(
+    drawer: Drawer, catalogue: Catalogue, layout: Layout, design: Design, seconds: float
+) -> tuple[dict[Cell, dict[str, Stream]], list[str]]:
+    """For the cells in which enough speakers have a clip that is long enough."""
+
+    def speakers_of(cell: Cell) -> dict[str, Stream]:
+        return tried(drawer.speakers(catalogue, layout.rows[cell]), _TRIED)
+
+    found = dict(zip(layout.rows, run_all(speakers_of, list(layout.rows), "Finding speakers"), strict=True))
+    cells, reasons = full_grid(layout.columns, {cell: len(own) for cell, own in found.items()}, design.target)
+    who = f"speakers with {seconds:g} s of speech in one clip"
+    if not cells:
+        faults = f" Unusable: {count(len(drawer.faults), 'clip')}. {min(drawer.faults)}" if drawer.faults else ""
+        raise TooFewSnippetsError(
+            f"The clips are too short for snippets of {seconds:g} s, which are never padded. Each cell needs "
+            f"{MIN_SPEAKERS} {who}, but {'; '.join(reasons[:5])}. Give a shorter --snippet, or more data.{faults}"
+        )
+    return {cell: found[cell] for cell in cells}, too_few(reasons, who)
+
+
+def _test_speakers(speakers: Mapping[Cell, Mapping[str, Stream]], most: int) -> set[str]:
+    """Every third of a cell's speakers, until each test snippet has its own. Small cells choose first."""
+    is_test: dict[str, bool] = {}
+    for own in sorted(speakers.values(), key=len):
+        settled = [is_test[name] for name in own if name in is_test]
+        seen, tests = len(settled), sum(settled)
+        for name in (name for name in own if name not in is_test):
+            is_test[name] = tests < most and 3 * tests <= seen
+            seen, tests = seen + 1, tests + is_test[name]
+    return {name for name, tested in is_test.items() if tested}
+
+
+def _train_rows(
+    train: Mapping[Cell, list[Drawn]], target: int, seed: int
+) -> Iterator[tuple[Drawn, Cell, int, int, str]]:
+    """Each snippet with its cell, its rank there, and its speaker's group and shuffled label.
+
+    Both are dealt evenly in each cell, in the order of the ranks, so a larger sample keeps them.
+    """
+    classes = sorted({cell[target] for cell in train})
+
+    def deck(number: int) -> Iterator[str]:
+        rng = np.random.default_rng([seed, number])
+        return itertools.chain.from_iterable(rng.permutation(classes).tolist() for _ in itertools.count())
+
+    decks = {cell: deck(number) for number, cell in enumerate(train)}
+    seats = {cell: itertools.count(2 * number) for number, cell in enumerate(train)}
+    groups: dict[str, int] = {}
+    shuffled: dict[str, dict[str, str]] = defaultdict(dict)
+    for rank, of_each_cell in enumerate(zip(*train.values(), strict=True)):
+        for cell, drawn in zip(train, of_each_cell, strict=True):
+            if drawn.speaker not in groups:
+                groups[drawn.speaker] = next(seats[cell]) % GROUPS
+            if cell[target] not in shuffled[drawn.speaker]:
+                shuffled[drawn.speaker][cell[target]] = next(decks[cell])
+            yield drawn, cell, rank, groups[drawn.speaker], shuffled[drawn.speaker][cell[target]]
+
+
+def _other_corpus(
+    drawer: Drawer, corpus: Catalogue, design: Design, seconds: float, classes: set[str], trained: set[str]
+) -> tuple[list[Drawn], list[str]]:
+    """Up to the test size of each of its languages, spread over the speakers and not balanced."""
+    known_clips(corpus, [design.target])
+    labels, notes = labelled(corpus, [design.target])
+    values = labels[design.target]
+    if unknown := sorted(set(values.unique()) - classes):
+        notes.append(f"Left out, as the probe is not trained on it: {design.target} {some(unknown)}.")
+    voices = corpus.speakers[values.index]
+    if shared := sorted(trained.intersection(voices.unique())):
+        notes.append(
+            f"Left out, as the training set has the same speaker_id: {count(len(shared), 'speaker')} "
+            f"({some((s[:16] for s in shared), 3)})."
+        )
+    rows = values.index[values.isin(classes) & ~voices.isin(shared)].to_numpy()
+    by_language = pd.Series(rows).groupby(corpus.labels["language"].array[rows], observed=True)
+    streams = {language: in_turn(drawer.speakers(corpus, own.to_numpy()).values()) for language, own in by_language}
+    n = max(1, int(design.test_hours * 3600 / seconds + 1e-6))
+    found = drawer.in_step(streams, n, f"Sampling {corpus.name}", evenly=False)
+    if not (drawn := [one for own in found.values() for one in own]):
+        raise TooFewSnippetsError(
+            " ".join(
+                [
+                    f"{corpus.name} has no snippet of {seconds:g} s to test on.",
+                    *notes,
+                    "Give other --test-data, or a shorter --snippet.",
+                ]
+            )
+        )
+    if len(drawn) < n * len(found):
+        notes.append(
+            f"It gives {duration(len(drawn) * seconds / 3600)} of the {duration(n * len(found) * seconds / 3600)} "
+            "asked for."
+        )
+    return drawn, notes
