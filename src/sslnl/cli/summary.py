@@ -1,5 +1,6 @@
 """The summary of a results folder in the terminal."""
 
+import itertools
 from pathlib import Path
 
 from rich.table import Table
@@ -28,14 +29,25 @@ def print_summary(folder: Path) -> None:
 
 
 def _print_grid(grid: Grid) -> None:
-    if grid.in_terminal and grid.rows:
-        console.print(f"\n{grid.title}")
-        table = plain_table(*map(str.lower, grid.corner), *(f"{over}\n{own}".strip() for over, own in grid.columns))
-        for names, cells in grid.rows:
-            table.add_row(*names, *(f"{c.value}{'*' * c.clear}\n{c.interval}".strip().replace("−", "-") for c in cells))
-        console.print(table)
-        if any(cell.clear for _, cells in grid.rows for cell in cells):
-            console.print("* Its 95% interval lies above zero.")
+    """A few columns at a time, and only those under one header, so that no number is cut off."""
+    groups = [list(own) for _, own in itertools.groupby(range(len(grid.columns)), lambda i: grid.columns[i][0])]
+    for places in (own[start : start + 3] for own in groups for start in range(0, len(own), 3)):
+        rows = [
+            (names, own)
+            for names, cells in grid.rows
+            for own in [[cells[i] for i in places]]
+            if any(c.value for c in own)
+        ]
+        if rows and grid.in_terminal:
+            console.print("\n" + ", ".join(filter(None, [grid.title, grid.columns[places[0]][0]])))
+            table = plain_table(*map(str.lower, grid.corner), *(grid.columns[i][1] for i in places))
+            for names, cells in rows:
+                table.add_row(
+                    *names, *(f"{c.value}{'*' * c.clear}\n{c.interval}".strip().replace("−", "-") for c in cells)
+                )
+            console.print(table)
+            if any(cell.clear for _, cells in rows for cell in cells):
+                console.print("* Its 95% interval lies above zero.")
 
 
 def _print_layerwise(results: Results) -> None:

@@ -34,14 +34,16 @@ class Snippet(NamedTuple):
 class SnippetVectors:
     """Layer -> snippets x dimensions. A layer is read from the cache when asked for."""
 
-    n: int
+    twins: NDArray[np.intp]  # for each snippet, the last one that has its audio
     width: int  # of the widest layer
     parts: list[tuple[Path, NDArray[np.intp], NDArray[np.intp]]]  # a file, rows in it, and those rows' snippets
 
     def __getitem__(self, layer: str) -> Frames:
-        vectors = np.empty((self.n, load_array(self.parts[0][0], layer).shape[1]), np.float32)
+        vectors = np.empty((len(self.twins), load_array(self.parts[0][0], layer).shape[1]), np.float32)
         for path, rows, places in self.parts:
             vectors[places] = load_array(path, layer)[rows]
+        repeated = self.twins != np.arange(len(vectors))
+        vectors[repeated] = vectors[self.twins[repeated]]
         return vectors
 
 
@@ -60,6 +62,7 @@ def embed_snippets(
     folder = vector_folder(encoder) / f"snippets-{digest(FORMAT_VERSION, length, pooling)[:16]}"
     keys = [digest(*snippet[:3])[:32].encode() for snippet in snippets]
     missing = {key: place for place, key in enumerate(keys)}
+    twins = np.array([missing[key] for key in keys])
     parts = list(_cached(folder, list(layers), missing))
 
     def audio_of(places: list[int]) -> Iterator[Samples]:
@@ -92,7 +95,7 @@ def embed_snippets(
         step = min(_PER_FILE, max(8, math.ceil(len(places) / _FILES_AT_LEAST)))
         jobs = [places[start : start + step] for start in range(0, len(places), step)]
         parts += run_all(compute, jobs, f"Encoding with {name}", workers=workers, size=len)
-    return SnippetVectors(len(snippets), max(widths), parts)
+    return SnippetVectors(twins, max(widths), parts)
 
 
 def _cached(

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
+from matplotlib.ticker import PercentFormatter
 
 from sslnl.core.probe_terms import ALL, CORPUS, EACH, OTHERS, SAME
 from sslnl.core.results import Results, Score
@@ -17,30 +18,38 @@ from sslnl.core.wording import duration
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.notes import model_at
 from sslnl.reporting.phone_figures import MAX_MODELS, confusion_shares
-from sslnl.reporting.style import CHANCE, legend_below, model_styles
+from sslnl.reporting.style import legend_below, model_styles
 from sslnl.studies.probes.findings import Findings
 
 _CONTROL: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3, "marker": ""}
 _CHOSEN: dict[str, Any] = {"marker": "o", "markersize": 8, "fillstyle": "none", "linestyle": "", "clip_on": False}
+_COLUMNS = 5
 _NUMBERED_UP_TO = 12  # rows of a matrix
 
 
 def probe_layers_figure(results: Results, everything: list[Findings]) -> Figure:
     """A row for each experiment and snippet length, at the largest training size."""
     axis = LayerAxis(results)
-    rows = [(findings, seconds, _panels(findings)) for findings in everything for seconds in findings.lengths]
-    columns = min(5, max(len(panels) for *_, panels in rows))
+    rows = [
+        (findings, seconds, dict(panels[start : start + _COLUMNS]))
+        for findings in everything
+        for panels in [list(_panels(findings).items())]
+        for seconds in findings.lengths
+        for start in range(0, len(panels), _COLUMNS)
+    ]
+    columns = max(len(panels) for *_, panels in rows)
     entries = [*axis.model_entries(), *_KEY, (Line2D([], [], color="black", **_CHOSEN), "chosen by cross-validation")]
     figure = legend_below(entries, 2.9 * columns, 2.75 * len(rows))
     for (findings, seconds, panels), axes in zip(rows, figure.subplots(len(rows), columns, squeeze=False), strict=True):
         size = findings.sizes(seconds)[-1]
         for ax, (title, question) in zip(axes, panels.items(), strict=False):
+            chance = None
             for model in findings.models:
                 if curve := findings.curve(model, seconds, size, *question):
                     axis.draw(ax, curve)
                     axis.mark(ax, [s for s in curve if findings.results.is_chosen(s) and curve[1:]], **_CHOSEN)
                     chance = curve[0].estimate.chance
-                if ax is axes[0]:
+                if question == ("accuracy", ALL, ALL):
                     axis.mark(ax, findings.curve(model, seconds, size, "shuffled_accuracy"), **_CONTROL)
             ax.axhline(chance or 0, **_CHANCE)
             ax.set(title=textwrap.fill(title, 34), ylabel=question[0].replace("_", " "))
@@ -56,7 +65,7 @@ def probe_layers_figure(results: Results, everything: list[Findings]) -> Figure:
 def sizes_figure(findings: Findings) -> Figure | None:
     if all(len(findings.sizes(seconds)) == 1 for seconds in findings.lengths):
         return None
-    styles, panels = model_styles(findings.results), dict(itertools.islice(_panels(findings).items(), 5))
+    styles, panels = model_styles(findings.results), dict(itertools.islice(_panels(findings).items(), _COLUMNS))
     entries = [(Line2D([], [], markersize=4, **styles[m]), findings.results.names[m]) for m in findings.models]
     figure = legend_below([*entries, *_KEY], 2.9 * len(panels), 2.5 * len(findings.lengths) + 0.3)
     for seconds, axes in zip(
@@ -128,7 +137,7 @@ def probe_confusions_figure(findings: Findings) -> Figure:
     return _matrices(findings, draw, classes, "share of the true class")
 
 
-_CHANCE: dict[str, Any] = CHANCE | {"linestyle": "--", "linewidth": 0.6}  # dots are for the shuffled labels
+_CHANCE: dict[str, Any] = {"color": "#777777", "linewidth": 0.7}  # dots are for the shuffled labels
 _KEY: list[tuple[Any, str]] = [
     (Line2D([], [], color="black", **_CONTROL), "shuffled labels"),
     (Line2D([], [], **_CHANCE), "chance"),
@@ -160,7 +169,7 @@ def _matrices(findings: Findings, draw: Callable[[Axes, Score], Any], n: int, sc
         image = draw(ax, best)
         seconds = findings.results.tasks[best.task].conditions["snippet_s"]
         ax.set_title(textwrap.fill(f"{model_at(findings.results, best)}, {seconds:g} s", int(14 * inches)), size=8.5)
-    figure.colorbar(image, ax=axes, shrink=0.7, aspect=30, label=scale)
+    figure.colorbar(image, ax=axes, shrink=0.7, aspect=30, label=scale, format=PercentFormatter(1))
     figure.suptitle(textwrap.fill(findings.title, int(10 * figure.get_figwidth())))
     return figure
 

@@ -1,5 +1,7 @@
 """Probe results in the shape of the tables of Guillaume et al. (2024)."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME
@@ -27,18 +29,19 @@ def grids(findings: Findings, model: str) -> Iterator[Grid]:
         ask: Callable[[str, str], Question], in_terminal: bool = True,
     ) -> Grid:  # fmt: skip
         """A row for each name and size, and these columns for each length."""
-        rows = []
-        for name, size in ((name, size) for name in names for size in findings.sizes()):
-            asked = [(seconds, size, *ask(name, column)) for seconds in findings.lengths for column in columns]
-            scores = [findings.chosen(model, *key) for key in asked]
-            if first := next(filter(None, scores), None):
-                hours = duration(findings.results.tasks[first.task].conditions["train_hours"])
-                cells = [
-                    cell_of(s.estimate if s else None, difference=key[2] == "drop")
-                    for s, key in zip(scores, asked, strict=True)
-                ]
-                rows.append(([name.removeprefix(CORPUS)] * bool(corner) + [hours], cells))
-        headers = [(findings.length_title(seconds), column) for seconds in findings.lengths for column in columns]
+        rows, places = [], list(itertools.product(findings.lengths, columns))
+        for name in names:
+            by_hours: dict[float, list[Cell]] = defaultdict(lambda: [Cell("")] * len(places))
+            for (i, (seconds, column)), size in itertools.product(enumerate(places), findings.sizes()):
+                if score := findings.chosen(model, seconds, size, *ask(name, column)):
+                    task = findings.results.tasks[score.task]
+                    by_hours[task.conditions["train_hours"]][i] = cell_of(
+                        score.estimate, difference=task.measure == "drop"
+                    )
+            rows += [
+                ([name.removeprefix(CORPUS)] * bool(corner) + [duration(n)], by_hours[n]) for n in sorted(by_hours)
+            ]
+        headers = [(findings.length_title(seconds), column) for seconds, column in places]
         return Grid(title, hint, [corner] * bool(corner) + ["Trained on"], headers, rows, in_terminal)
 
     measures = {
@@ -48,7 +51,8 @@ def grids(findings: Findings, model: str) -> Iterator[Grid]:
         "drop": "drop",
     }
     yield grid(
-        "Accuracy by training size", "The shape of the paper’s Table 1.", "", [""], ["accuracy", "shuffled labels"],
+        "Accuracy by training size", "The shape of Table 1 in Guillaume et al. (2024).",
+        "", [""], ["accuracy", "shuffled labels"],
         lambda _, column: (measures[column], ALL, ALL),
     )  # fmt: skip
     if domains:

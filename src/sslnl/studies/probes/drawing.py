@@ -42,7 +42,7 @@ class Drawer:
         self.frames, self.seed = int(np.ceil(round(seconds * _FRAMES_A_SECOND, 6))), seed
         self.faults: set[str] = set()
         self.copies: set[str] = set()
-        self._owners: dict[tuple[Any, ...], tuple[Path, str]] = {}
+        self._owners: dict[tuple[Any, ...], tuple[int, int]] = {}
         self._digests: dict[Path, str] = {}
         self._levels: dict[tuple[str, int], NDArray[np.float32]] = {}  # of the files that hold several clips
 
@@ -61,9 +61,12 @@ class Drawer:
     def in_step(
         self, streams: Mapping[Any, Stream], n: int, label: str, *, evenly: bool = True
     ) -> dict[Any, list[Drawn]]:
-        """Up to `n` snippets of each stream. `evenly`, all stop soon after one has run out."""
+        """Up to `n` snippets of each stream. `evenly`, all stop soon after one has run out.
+
+        So does a stream that gives little but copies.
+        """
         found: dict[Any, list[Drawn]] = {key: [] for key in streams}
-        active, goal = list(streams), 0
+        active, goal, given = list(streams), 0, dict.fromkeys(streams, 0)
 
         def more(key: Any) -> list[Drawn]:
             return list(itertools.islice(streams[key], goal - len(found[key])))
@@ -72,7 +75,8 @@ class Drawer:
             while active and (len(active) == len(streams) or not evenly):
                 goal = min(n, goal + min(_STEP, 1 + goal // 8))
                 for key, new in zip(list(active), list(pool.map(more, active)), strict=True):
-                    if len(found[key]) + len(new) < goal:
+                    given[key] += len(new)
+                    if len(found[key]) + len(new) < goal or given[key] > _STEP + 4 * len(found[key]):
                         active.remove(key)
                     found[key] += filter(self._is_no_copy, new)
                     advance(len(new))
@@ -81,7 +85,7 @@ class Drawer:
         return found
 
     def _is_no_copy(self, drawn: Drawn) -> bool:
-        own = drawn.clip.path, drawn.clip.name
+        own = id(drawn.source), drawn.row
         if is_copy := self._owners.setdefault((drawn.audio, drawn.clip.channel, drawn.clip.span), own) != own:
             self.copies.add(drawn.clip.name)
         return not is_copy

@@ -152,7 +152,7 @@ class Experiment:
                     if encoder.cached:
                         remember("scores", key(layer, size), done[layer][size])
 
-            workers = min(worker_count(), max(1, _BYTES_SIDE_BY_SIDE // (4 * vectors.n * vectors.width)))
+            workers = min(worker_count(), max(1, _BYTES_SIDE_BY_SIDE // (4 * len(self.codes) * vectors.width)))
             with threadpool_limits(worker_count() // workers, user_api="blas"):
                 run_all(score_layer, todo, f"Probing {model.given_as}", workers=workers)
 
