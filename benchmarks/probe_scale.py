@@ -41,10 +41,10 @@ def write_corpus(folder):
                 name, gender = f"common_voice_{language}_{row}.mp3", ("male", "male", "female", "")[who % 4]
                 text = '"' * (row % 7 == 0) + "A sentence of about the usual length, with a stray quote."
                 table.write(f"{ids[who]}\t{name}\t{text}\t2\t0\t\t{gender}\t\t\t{language}\t\n")
-                if row % 50_000:
-                    os.link(empty, clips / name)  # noqa: F821
+                if first := row % 50_000:
+                    os.link(clips / f"common_voice_{language}_{row - first}.mp3", clips / name)
                 else:
-                    (empty := clips / name).touch()
+                    (clips / name).touch()
 
 
 def without_decoding(visit=lambda path: None):

@@ -11,6 +11,7 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_pooling, check_seed, flatten, listed
 from sslnl.api.runs import finish, for_each_model
+from sslnl.core.csv_files import csv_text
 from sslnl.core.errors import SslnlError
 from sslnl.core.results import Results, refuse_clash
 from sslnl.core.results_files import describe_run
@@ -90,7 +91,7 @@ def probe(
         "models": [model.name for model in found], "layers": listed(layers), "snippet": lengths, "pooling": pooling,
         "data": list(map(str, sources)), "test_data": list(map(str, corpora)), "device": device,
     }  # fmt: skip
-    samples = {experiment.file: experiment.sample.table() for experiment in experiments}
+    samples = {experiment.file: csv_text(experiment.sample.table()) for experiment in experiments}
     about = describe_run("probe", options, seed=seed, samples=list(samples), sources=[asdict(s.credit) for s in speech])
     studies = [partial(experiment.score, own) for experiment, own in zip(experiments, tasks, strict=True)]
     return finish(for_each_model(plan, studies, about, device=device, seed=seed), folder, samples)

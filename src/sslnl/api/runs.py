@@ -36,8 +36,8 @@ def for_each_model(
     return results
 
 
-def finish(results: Results, folder: Path | None, attached: Mapping[str, pd.DataFrame] | None = None) -> pd.DataFrame:
-    """Tell the caveats, add the results and the attached tables to the folder, and return this run's rows."""
+def finish(results: Results, folder: Path | None, attached: Mapping[str, str] | None = None) -> pd.DataFrame:
+    """Tell the caveats, add the results and the attached files to the folder, and return this run's rows."""
     for note in caveats(results):
         log.warning(note)
     if folder:

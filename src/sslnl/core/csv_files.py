@@ -20,9 +20,13 @@ _GUARDED = re.compile(r"^'(?='*[=+\-@\t\r].)", re.DOTALL)
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    """Write a table. Text that a spreadsheet would run gets an apostrophe in front."""
+    write_text(path, csv_text(table))
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run gets an apostrophe in front."""
     guarded = {name: table[name].map(lambda text: _FORMULA.sub("'", text)) for name in table if name not in NUMERIC}
-    write_text(path, table.assign(**guarded).to_csv(index=False, lineterminator="\n"))
+    return table.assign(**guarded).to_csv(index=False, lineterminator="\n")
 
 
 def read_csv(path: str | PathLike[str]) -> pd.DataFrame:

@@ -5,10 +5,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-import pandas as pd
 from filelock import FileLock
 
-from sslnl.core.csv_files import read_csv, write_csv
+from sslnl.core.csv_files import write_csv
 from sslnl.core.files import LOCK, atomic, refuse_to_overwrite, write_text
 from sslnl.core.results import Results
 from sslnl.core.results_files import STORE, load_results, save_results
@@ -27,13 +26,13 @@ def earlier_results(folder: Path) -> Results:
     return Results()
 
 
-def attached_in(folder: Path, results: Results) -> dict[str, pd.DataFrame]:
+def attached_in(folder: Path, results: Results) -> dict[str, str]:
     """The files that these results name, as far as they are still in their folder."""
     names = {name for task in results.tasks.values() for name in task.sources.values() if _ATTACHED.fullmatch(name)}
-    return {name: read_csv(folder / name) for name in sorted(names) if (folder / name).is_file()}
+    return {name: (folder / name).read_text("utf-8", "replace") for name in sorted(names) if (folder / name).is_file()}
 
 
-def add_to_folder(folder: Path, new: Results, attached: Mapping[str, pd.DataFrame]) -> Results:
+def add_to_folder(folder: Path, new: Results, attached: Mapping[str, str]) -> Results:
     """Add results to those in the folder, write the tables, figures and page, and return them all.
 
     `attached` are the files that the new tasks name, such as a probe's sample. Each has a digest in its name.
@@ -41,8 +40,8 @@ def add_to_folder(folder: Path, new: Results, attached: Mapping[str, pd.DataFram
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / LOCK):
         results = earlier_results(folder).updated(new)
-        for name, table in attached.items():
-            write_csv(folder / name, table)
+        for name, text in attached.items():
+            write_text(folder / name, text)
         save_results(folder, results)
         for name, table in tables.detail_tables(results).items():
             write_csv(folder / name, table)
