@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from sslnl.api.export import export
     from sslnl.api.extract import extract
     from sslnl.api.fairseq_env import fairseq_env
+    from sslnl.api.finetune import finetune
     from sslnl.api.manifest import manifest
     from sslnl.api.probe import probe
     from sslnl.api.report import report
     from sslnl.api.score import score
+    from sslnl.api.wer import wer
     from sslnl.core.csv_files import read_csv
     from sslnl.hub.callback import SslnlCallback
     from sslnl.hub.metrics import SslnlAbx, SslnlProbe, SslnlRsa, SslnlSilhouette
@@ -25,15 +27,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
-    "align", "build", "convert", "demo", "export", "extract", "fairseq_env", "manifest", "probe", "read_csv",
-    "register", "report", "score",
+    "align", "build", "convert", "demo", "export", "extract", "fairseq_env", "finetune", "manifest", "probe",
+    "read_csv", "register", "report", "score", "wer",
 ]  # fmt: skip
-
-_COMMANDS = ("align", "build", "convert", "export", "extract", "fairseq_env", "manifest", "probe", "report", "score")
 
 # Imported on first use, so that `import sslnl` and `sslnl --help` are instant.
 _HOMES = {
-    **{command: f"sslnl.api.{command}" for command in _COMMANDS},
+    **{command: f"sslnl.api.{command}" for command in __all__ if command[0].islower()},
     **dict.fromkeys(("SslnlAbx", "SslnlProbe", "SslnlRsa", "SslnlSilhouette"), "sslnl.hub.metrics"),
     "SslnlCallback": "sslnl.hub.callback",
     "demo": "sslnl.sslnl_dataset.demo",

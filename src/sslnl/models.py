@@ -3,11 +3,11 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
 from sslnl.core.errors import SslnlError, collecting, refuse
@@ -19,6 +19,8 @@ from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
 from sslnl.encoders.embeddings import vector_folder
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.protocol import Encoder
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,7 @@ class Model:
             return MfccEncoder(), ModelRecord(MfccEncoder.key, self.name, "mfcc", list(self.layers))
         untrained_seed = seed if self.name.startswith(UNTRAINED) else None
         encoder, trained = self._encoder(device, untrained_seed)
-        hub = self.checkpoint and self.checkpoint.hub
-        path = self.checkpoint.folder if self.checkpoint and not hub else None
-        if self.fairseq and not self.fairseq.origin:
-            path = self.fairseq.path
+        path, revision = origin_of(self.checkpoint or self.fairseq)
         beside = str(path.parent) if path else self.name.rpartition("/")[0]
         return encoder, ModelRecord(
             id=encoder.identity,
@@ -68,7 +67,7 @@ class Model:
             layers=list(self.layers),
             weights_digest=encoder.weights,
             path=str(path) if path else None,
-            revision=getattr(hub or self.fairseq, "revision", None),
+            revision=revision,
             untrained_seed=untrained_seed,
             normalised=getattr(encoder.extractor, "do_normalize", None),
             device=str(encoder.model.device),
@@ -95,15 +94,26 @@ class Model:
         return encoder, self.conversion if self.conversion.get("weights_digest") == encoder.weights else {}
 
 
+def origin_of(source: Checkpoint | Located | None) -> tuple[Path | None, str | None]:
+    """Its path if it is local, and its commit if it is from the Hub."""
+    if isinstance(source, Checkpoint):
+        return (None, source.hub.revision) if source.hub else (source.folder, None)
+    return (None if source.origin else source.path, source.revision) if source else (None, None)
+
+
 def find_models(names: Sequence[Any]) -> list[Model]:
+    return find_each(names, find_model)
+
+
+def find_each(names: Sequence[Any], find: Callable[[Any], Found]) -> list[Found]:
     """Check every name before any model runs, and list all that are wrong."""
     if not names:
         raise SslnlError("Name at least one model, such as facebook/wav2vec2-base-960h or mfcc.")
-    models: list[Model] = []
+    models: list[Found] = []
     problems: list[str] = []
     for name in dict.fromkeys(names):
         with collecting(problems):
-            models.append(find_model(name))
+            models.append(find(name))
     refuse(problems, "The list of models")
     return models
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from sslnl.core.errors import SslnlError
@@ -15,6 +16,10 @@ def flatten(items: Iterable[Any]) -> list[Any]:
         one for item in items for one in (item if isinstance(item, Iterable) and not isinstance(item, str) else [item])
     )
     return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in flat]
+
+
+def paths(names: Name | Iterable[Name] | None) -> list[Path]:
+    return [Path(name).expanduser() for name in flatten([names or []])]
 
 
 def listed(value: str | int | Iterable[str | int] | None) -> list[str] | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_pooling, check_seed, flatten, listed
+from sslnl.api.arguments import Name, check_pooling, check_seed, flatten, listed, paths
 from sslnl.api.runs import finish, for_each_model
 from sslnl.core.csv_files import csv_text
 from sslnl.core.errors import SslnlError
@@ -74,7 +74,7 @@ def probe(
     found = find_models(flatten(models))
     plan = list(zip(found, choose_layers(found, listed(layers)), strict=True))
 
-    sources, corpora = ([Path(name).expanduser() for name in flatten([names or []])] for names in (data, test_data))
+    sources, corpora = paths(data), paths(test_data)
     columns = list(dict.fromkeys([*design.wanted, "language"]))
     catalogue, others = read_catalogue(sources, columns), [read_catalogue([corpus], columns) for corpus in corpora]
     if len({other.name for other in others}) < len(others):

@@ -29,11 +29,15 @@ def for_each_model(
     results, run = Results(), uuid.uuid4().hex
     for model, layers in plan:
         with model.loaded(device=device, seed=seed) as (encoder, record):
-            if twin := results.models.get(record.id):
-                log.warning(f"{model.name} has the same weights and settings as {twin.given_as}, so it is listed once.")
-            for study in () if twin else studies:
+            for study in () if is_listed(record, results) else studies:
                 results = results.updated(replace(study(encoder, record, layers, run), runs={run: about}))
     return results
+
+
+def is_listed(model: ModelRecord, results: Results) -> bool:
+    if twin := results.models.get(model.id):
+        log.warning(f"{model.given_as} has the same weights and settings as {twin.given_as}, so it is listed once.")
+    return twin is not None
 
 
 def finish(results: Results, folder: Path | None, attached: Mapping[str, str] | None = None) -> pd.DataFrame:

@@ -100,6 +100,8 @@ def report(
 
 
 app.command(cls=WithLists)(studies.probe)
+app.command(cls=WithLists)(studies.finetune)
+app.command(cls=WithLists)(studies.wer)
 app.command()(sets.build)
 app.command()(sets.align)
 app.command()(sets.export)

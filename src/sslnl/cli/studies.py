@@ -1,12 +1,22 @@
 """The commands that probe, fine-tune and transcribe."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 import sslnl
-from sslnl.cli.options import Device, Layers, Models, Out, RandomSeed, summarise
+from sslnl.cli.options import Device, Layers, Model, Models, Out, RandomSeed, summarise
+
+Transcribed = Annotated[
+    list[Path],
+    typer.Option(
+        "--data", metavar="SOURCE...", help="CGN, MLS, Common Voice, IFADV, STM, or audio with a metadata.csv."
+    ),
+]
+Components = Annotated[str | None, typer.Option(metavar="A,B", help="Of CGN. Default: o.")]
 
 
 def probe(
@@ -38,4 +48,77 @@ def probe(
         models, data=data, target=target, across=across, balance=balance, test_data=test_data, snippet=snippet,
         train_size=train_size, test_size=test_size, pooling=pooling, layers=layers, seed=seed, device=device, out=out,
     )  # fmt: skip
+    summarise(out)
+
+
+def finetune(
+    model: Model,
+    data: Transcribed,
+    out: Out,
+    hours: Annotated[
+        float | None, typer.Option(metavar="N", help="To train on, of each source. Default: all; CGN 78.")
+    ] = None,
+    components: Components = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: 20 epochs; with a new head 1,000 or more.")
+    ] = None,
+    epochs: Annotated[float | None, typer.Option(metavar="N", help="In place of --steps.")] = None,
+    batch_size: Annotated[
+        int | None, typer.Option(metavar="N", help="Utterances a step. Default: 8 to 66, by the data.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(metavar="X", help="Default: 3e-4, less for a small batch.")
+    ] = None,
+    warmup_steps: Annotated[
+        int | None, typer.Option(metavar="N", help="Default: 300, or a tenth of the steps.")
+    ] = None,
+    validate_every: Annotated[
+        int | None, typer.Option(metavar="N", help="Steps between checkpoints. Default: a twentieth.")
+    ] = None,
+    pass_seconds: Annotated[float, typer.Option(metavar="N", help="Audio in one pass. Lower it to save memory.")] = 60,
+    seed: RandomSeed = 0,
+    device: Annotated[
+        str | None, typer.Option(metavar="NAME", help="cpu or cuda. Default: a GPU if there is one.")
+    ] = None,
+) -> None:
+    """Fine-tune a model with CTC. The same command resumes a killed run."""
+    from sslnl.core.model_record import FINETUNING
+    from sslnl.core.processes import is_first_process
+
+    folder = sslnl.finetune(
+        model, data=data, out=out, hours=hours, components=components, steps=steps, epochs=epochs,
+        batch_size=batch_size, learning_rate=learning_rate, warmup_steps=warmup_steps, validate_every=validate_every,
+        pass_seconds=pass_seconds, seed=seed, device=device,
+    )  # fmt: skip
+    if is_first_process():
+        best = json.loads((folder / FINETUNING).read_bytes())["best"]
+        print(f"Wrote step {best['step']:,} to {folder}: validation WER {best['wer']:.1%}, CER {best['cer']:.1%}.")
+        same = [*["--components", components or ""] * bool(components), *["--seed", str(seed)] * bool(seed)]
+        print(
+            "Next:",
+            shlex.join(["sslnl", "wer", str(folder), "--data", *map(str, data), "--split", "test", *same, "-o", "OUT"]),
+        )
+
+
+def wer(
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL", help="A CTC or Whisper checkpoint: a Hub id, folder or .pt file.")
+    ],
+    data: Transcribed,
+    out: Out,
+    split: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="train, validation, test or all. Default: test if it has one, else all."),
+    ] = None,
+    components: Components = None,
+    language: Annotated[
+        str | None, typer.Option(metavar="CODE", help="For Whisper, such as nl. Default: the source's.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For splits that must be made, as in finetune.")] = 0,
+    device: Device = None,
+) -> None:
+    """Word and character error rates, with a report."""
+    sslnl.wer(
+        models, data=data, split=split, components=components, language=language, seed=seed, device=device, out=out
+    )
     summarise(out)

@@ -11,7 +11,8 @@ from sslnl.core.files import write_text
 NUMERIC = {
     "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers", "difference",
     "start_time", "end_time", "channel", "row", "tokens", "pc1", "pc2", "updates",
-    "hours", "clips", "snippet_s", "size_hours", "train_hours", "group_of_speakers", "snippets",
+    "hours", "clips", "snippet_s", "size_hours", "train_hours", "group_of_speakers",
+    "substitutions", "deletions", "insertions",
 }  # fmt: skip
 
 # A sign alone, such as SAMPA's @ for schwa, is no formula.

@@ -41,11 +41,13 @@ def stamp(path: Path) -> list[int]:
     return [status.st_size, status.st_mtime_ns]
 
 
-def check_free_space(folder: Path, size: int, what: str) -> None:
+def check_free_space(
+    folder: Path, size: int, what: str, remedy: str = "set SSLNL_CACHE to a folder on a larger disk"
+) -> None:
     if size > (free := shutil.disk_usage(folder).free):
         raise SslnlError(
             f"{what} takes {filesize.decimal(size)}, and {folder} has {filesize.decimal(free)} free. "
-            "Free some space, or set SSLNL_CACHE to a folder on a larger disk."
+            f"Free some space, or {remedy}."
         )
 
 

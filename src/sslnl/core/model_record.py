@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 UNTRAINED = "untrained:"
 CONVERSION = "conversion.json"  # in a folder that `convert` wrote
+FINETUNING, UTTERANCES = "finetune.json", "utterances.csv"  # in one that `finetune` wrote
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class ModelRecord:
     notes: list[str] = field(default_factory=list)
     updates: int | None = None  # of a fairseq checkpoint
     run: str | None = None  # the same for checkpoints that lie side by side and share their training settings
+    encoder: str | None = None  # of a model that transcribes: the id that its encoder has in `score`
+    parent: str | None = None  # the id of the model that it was fine-tuned from
+    parent_name: str | None = None
 
     @property
     def is_floor(self) -> bool:
@@ -57,7 +61,12 @@ def display_names(models: Collection[ModelRecord]) -> dict[str, str]:
     for model, own in endings.items():
         taken = {ending for other in endings.values() if other != own for ending in other}
         names[model] = next((ending for ending in own if ending not in taken), own[-1])
-    uses = Counter(names.values())
+    # A model that transcribes may share its name with its own encoder.
+    uses = Counter(
+        names[model.id]
+        for model in models
+        if not any(m.encoder == model.id for m in models if names[m.id] == names[model.id])
+    )
     return {model: name if uses[name] == 1 else f"{name}#{model[:8]}" for model, name in names.items()}
 
 

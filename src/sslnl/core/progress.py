@@ -1,6 +1,7 @@
 """Progress bars, and work spread over the cores."""
 
 import logging
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -11,12 +12,19 @@ from joblib import cpu_count
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from sslnl.core.processes import is_first_process
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 log = logging.getLogger("sslnl")
 
 MAX_WORKERS = 8  # each holds a recording or a layer in memory
+
+
+def tell(text: str) -> None:
+    """A line of progress, above any bar."""
+    print(text, file=sys.stderr, flush=True)
 
 
 def worker_count() -> int:
@@ -33,6 +41,7 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
         TimeRemainingColumn(elapsed_when_finished=True),
         console=Console(stderr=True),
         refresh_per_second=2,
+        disable=not is_first_process(),
     ) as bar:
         task = bar.add_task(label, total=total)
         yield partial(bar.advance, task)

@@ -57,7 +57,9 @@ class Score:
     run: str
     layer: str
     estimate: Estimate
-    details: list[list[Any]]  # ABX: A, B, score. Probe: true label, predicted label, tokens.
+    details: list[list[Any]]  # ABX: A, B, score. Probe: true label, predicted label, tokens. WER: utterances.
+    counts: dict[str, int] = field(default_factory=dict)  # further columns of scores.csv
+    notes: list[str] = field(default_factory=list)  # on this model and task; each follows the model's name
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,7 @@ class Results:
         table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
         updates = pd.array([self.models[score.model].updates for score in scores], dtype="Int64")
         table = table if updates.isna().all() else table.assign(updates=updates)
-        return table.join(self.conditions(scores))
+        return table.join(self.conditions(scores)).join(pd.DataFrame([s.counts for s in scores], dtype="Int64"))
 
     def conditions(self, scores: list[Score]) -> pd.DataFrame:
         """The further columns, a row for each of the scores. There are none for `score`."""

@@ -46,7 +46,11 @@ def save_results(folder: Path, results: Results) -> None:
     run = {
         "format_version": FORMAT_VERSION,
         "runs": list(results.runs.values()),
-        "models": {results.names[model.id]: asdict(model) for model in results.models.values()},
+        "models": {
+            results.names[m.id]
+            + " (with its head)" * (results.names.get(m.encoder or "") == results.names[m.id]): asdict(m)
+            for m in results.models.values()
+        },
         "tasks": [asdict(task) for tasks in results.subsets.values() for task in tasks],
         "left_out": [{**asdict(gap), "model": results.names.get(gap.model or "")} for gap in results.gaps],
     }

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+VALIDATION = ("dev", "valid", "validation", "val")  # the names of that split
+
 
 class Interval(NamedTuple):
     """Seconds and a label. The times are NaN where the file gives the label no time of its own."""

@@ -23,14 +23,17 @@ class Checkpoint:
         place = {"revision": self.hub.revision, "subfolder": self.hub.path}
         return {"pretrained_model_name_or_path": self.hub.repo, **place}
 
-    def read_json(self, name: str) -> dict[str, Any] | None:
-        """One of its settings files; None where it certainly has no such file."""
+    def file(self, name: str) -> Path | None:
+        """One of its files, fetched; None where it certainly has no such file."""
         path = self.folder / name
         if self.hub and not path.exists():
             with hub_errors(self.name):
                 if name in self.hub.files():
                     (self.hub / name).fetch()
-        if not path.exists():
+        return path if path.exists() else None
+
+    def read_json(self, name: str) -> dict[str, Any] | None:
+        if not (path := self.file(name)):
             return None
         try:
             return dict(json.loads(path.read_bytes()))

@@ -46,13 +46,17 @@ def feature_extractor(model_type: str, settings: dict[str, Any]) -> Any:
 
 
 def on_device(encoder: TransformerEncoder, device: torch.device, name: str, *, fast: bool = True) -> TransformerEncoder:
-    try:
-        encoder.model.requires_grad_(False).to(device)
-    except torch.OutOfMemoryError as error:
-        raise SslnlError(f"{name} does not fit on the GPU. Free it, or run with --device cpu.") from error
+    move(encoder.model, device, name)
     if fast:
         speed_up(encoder.model)
     return encoder
+
+
+def move(model: Any, device: torch.device, name: str) -> None:
+    try:
+        model.requires_grad_(False).to(device)
+    except torch.OutOfMemoryError as error:
+        raise SslnlError(f"{name} does not fit on the GPU. Free it, or run with --device cpu.") from error
 
 
 def choose_device(name: str | None) -> torch.device:

@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
-from sslnl.core.progress import worker_count
 from sslnl.encoders.architectures import ARCHITECTURES, hop_and_field, layer_names
+from sslnl.encoders.inference import one_pass, series_of_passes
 from sslnl.encoders.pooling import WINDOW_SECONDS
 from sslnl.encoders.protocol import Frames, Samples
 from sslnl.encoders.weights import weights_digest
@@ -25,10 +24,6 @@ _IDENTIFYING = (
     "do_normalize", "sampling_rate", "hop_length", "n_fft",
 )  # fmt: skip
 _BOOKKEEPING = ("_name_or_path", "transformers_version", "architectures", "dtype", "processor_class")
-
-# cuDNN rounds float32 to fewer bits by default, and the others do where the calling program has allowed it.
-_backends: Any = torch.backends
-_ROUNDING_BACKENDS = (_backends.cudnn.conv, _backends.cuda.matmul, _backends.mkldnn.conv, _backends.mkldnn.matmul)
 
 # The layers that this thread's pass has reached, and how many it is to reach, and how many frames count.
 _PASS: ContextVar[tuple[list[torch.Tensor], int, int]] = ContextVar("pass")
@@ -68,15 +63,10 @@ class TransformerEncoder:
         Models with eager attention take one at a time: they hold a frames x frames matrix per head,
         and the conformers among them rewrite a shared position table on each pass.
         """
-        side_by_side = self.side_by_side and self.model.device.type == "cpu"
-        threads = torch.get_num_threads()
-        workers = min(worker_count(), threads) if side_by_side and not alone else 1
         with ExitStack() as stack:
-            stack.callback(torch.set_num_threads, threads)
-            torch.set_num_threads(threads // workers)
-            for backend in _ROUNDING_BACKENDS:
-                stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
-                backend.fp32_precision = "ieee"
+            workers = stack.enter_context(
+                series_of_passes(self.model.device, side_by_side=self.side_by_side and not alone)
+            )
             for hook in self._add_hooks():
                 stack.enter_context(hook)
             yield workers
@@ -90,10 +80,8 @@ class TransformerEncoder:
         reached: list[torch.Tensor] = []
         token = _PASS.set((reached, depth, math.ceil(audio.shape[-1] / self.hop)))  # Whisper's padding does not count
         try:
-            with torch.inference_mode(), suppress(_DeepEnough):
+            with one_pass(), suppress(_DeepEnough):
                 self.model(**inputs)
-        except torch.OutOfMemoryError as error:
-            raise SslnlError("The GPU ran out of memory. Free it, or run with --device cpu.") from error
         finally:
             _PASS.reset(token)
         return [(layer if audio.ndim == 2 else layer[0]).cpu().numpy() for layer in reached]

@@ -32,12 +32,16 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> An
             **options,
         )
     misfits = sorted(key for key, *_ in report["mismatched_keys"])
-    missing = sorted(key for key in report["missing_keys"] if not key.startswith(_UNUSED))
+    missing = sorted(key for key in report["missing_keys"] if not _is_unused(key))
     # A config with too few blocks, or without a norm or a bias, would drop weights and still run.
-    parts = tuple(f"{name}." for name, _ in model.named_children())
+    parts = tuple(f"{name}." for name, _ in model.base_model.named_children())
     unexpected = {key.removeprefix(f"{model.base_model_prefix}.") for key in report["unexpected_keys"]}
     # Older versions of transformers also saved buffers that are computed from the config.
-    extra = sorted(key for key in unexpected - dict(model.named_buffers()).keys() if key.startswith(parts))
+    extra = sorted(
+        key
+        for key in unexpected - dict(model.base_model.named_buffers()).keys()
+        if key.startswith(parts) and not _is_unused(key)
+    )
     for keys, fault in ((misfits, "have the wrong shape"), (missing, "are missing"), (extra, "have no place")):
         if keys:
             raise SslnlError(
@@ -47,11 +51,15 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> An
     return model.eval()
 
 
+def _is_unused(name: str) -> bool:
+    return name.startswith(_UNUSED) or name.endswith(".masked_spec_embed")
+
+
 def weights_digest(model: torch.nn.Module) -> str:
     """The SHA-256 of the loaded tensors, whatever file format they came from."""
     hashed = hashlib.sha256()
     for name, tensor in sorted(model.state_dict().items()):
-        if not name.startswith(_UNUSED):
+        if not _is_unused(name):
             hashed.update(f"{name} {tuple(tensor.shape)} {tensor.dtype}".encode())
             hashed.update(tensor.cpu().contiguous().numpy().data)
     return hashed.hexdigest()
@@ -60,13 +68,21 @@ def weights_digest(model: torch.nn.Module) -> str:
 @contextmanager
 def loading(name: str, what: str, remedy: str = _CHECK_THE_FILES) -> Iterator[None]:
     """Silence transformers' reports, and turn whatever it raises into one message."""
+    try:
+        with quietly():
+            yield
+    except Exception as error:  # each file format fails with types of its own
+        raise SslnlError(f"{name}: its {what} cannot be loaded ({first_line(error)}). {remedy}") from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without transformers' reports and bars."""
     verbosity = transformers_logging.get_verbosity()
     transformers_logging.set_verbosity_error()
     hook = transformers_logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
     try:
         yield
-    except Exception as error:  # each file format fails with types of its own
-        raise SslnlError(f"{name}: its {what} cannot be loaded ({first_line(error)}). {remedy}") from error
     finally:
         transformers_logging.set_verbosity(verbosity)
         transformers_logging.set_tqdm_hook(hook)

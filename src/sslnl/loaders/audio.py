@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -68,22 +68,26 @@ def read_audio(path: Path, rate: int, channel: int = 0) -> Iterator[NDArray[np.f
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
+def read_clip(clip: Clip, rate: int) -> NDArray[np.float32]:
+    """A clip's mono samples at `rate`."""
+    if clip.span is None:
+        return np.concatenate([np.zeros(0, np.float32), *read_audio(clip.path, rate, clip.channel)])
+    with _open(clip.path, soundfile.SoundFile) as sound:
+        first, last = (round(time * sound.samplerate) for time in clip.span)
+        if clip.channel > sound.channels or last > sound.frames + END_TOLERANCE * sound.samplerate:
+            raise BadAudioError(
+                clip.path,
+                f"has no channel {clip.channel} up to {clip.span[1]:.2f} s, which {clip.name} needs. "
+                "Replace it with the whole stereo recording.",
+            )
+        sound.seek(min(first, sound.frames))
+        block = sound.read(last - first, dtype="float32", always_2d=True)
+        return soxr.resample(_mono(block, clip.channel), sound.samplerate, rate)
+
+
 def encoded(clip: Clip, form: str = "WAV", *, at_most: int | None = None) -> bytes:
     """A clip as a 16-bit mono file at 16 kHz, of `at_most` so many samples."""
-    if clip.span is None:
-        samples = np.concatenate([np.zeros(0, np.float32), *read_audio(clip.path, CLIP_RATE, clip.channel)])
-    else:
-        with _open(clip.path, soundfile.SoundFile) as sound:
-            first, last = (round(time * sound.samplerate) for time in clip.span)
-            if clip.channel > sound.channels or last > sound.frames + END_TOLERANCE * sound.samplerate:
-                raise BadAudioError(
-                    clip.path,
-                    f"has no channel {clip.channel} up to {clip.span[1]:.2f} s, which {clip.name} needs. "
-                    "Replace it with the whole stereo recording.",
-                )
-            sound.seek(min(first, sound.frames))
-            block = sound.read(last - first, dtype="float32", always_2d=True)
-            samples = soxr.resample(_mono(block, clip.channel), sound.samplerate, CLIP_RATE)
+    samples = read_clip(clip, CLIP_RATE)
     if not (len(samples) and np.isfinite(samples).all()):
         raise BadAudioError(clip.path, f"holds no samples for {clip.name}, or NaN. Save it again from its source.")
     soundfile.write(file := io.BytesIO(), samples[:at_most].clip(-1, 1), CLIP_RATE, "PCM_16", format=form)
@@ -101,6 +105,13 @@ def stated_seconds(clip: Clip) -> float:
         return clip.span[1] - clip.span[0]
     header = read_header(clip.path)
     return header.frames / header.rate
+
+
+def stated_lengths(clips: Sequence[Clip]) -> list[float]:
+    """`stated_seconds` of many clips. One that cannot be opened has none."""
+    headers = read_headers({str(clip.path) for clip in clips if not clip.span}, "Reading lengths")
+    whole = {path: 0 if isinstance(h, str) else h.frames / h.rate for path, h in headers.items()}
+    return [stated_seconds(clip) if clip.span else whole[str(clip.path)] for clip in clips]
 
 
 def read_header(path: Path | str) -> Header:

@@ -22,6 +22,7 @@ from sslnl.reporting.phone_figures import (
 from sslnl.reporting.probe_figures import probe_confusions_figure, probe_layers_figure, sizes_figure, transfer_figure
 from sslnl.reporting.style import render, styled
 from sslnl.reporting.training_figure import training_figure
+from sslnl.reporting.wer_figures import against_wer_figure, wer_figure
 from sslnl.studies.comparisons import SHOWN_OF_A_RUN, thinned
 from sslnl.studies.probes.findings import findings_of
 
@@ -35,6 +36,8 @@ FILE_PATTERNS = (
     "training-*.png",
     "probe-*.pdf",
     "probe-layers.png",
+    "wer.p[dn][fg]",
+    "wer-against-*.p[dn][fg]",
 )
 
 
@@ -57,6 +60,7 @@ def pictures(results: Results) -> dict[str, list[Picture]]:
             "probe": list(_probe_pictures(probes, "probe-layers" if layerwise.scores else "layers"))
             if probes.scores
             else [],
+            "wer": list(_wer_pictures(layerwise, results.of("wer"))),
         }
 
 
@@ -111,6 +115,21 @@ def _probe_pictures(results: Results, name: str) -> Iterator[Picture]:
         yield _picture(
             f"probe-confusions-{ending}", findings.title, "Confusions", caption, probe_confusions_figure(findings)
         )
+
+
+def _wer_pictures(layerwise: Results, recognisers: Results) -> Iterator[Picture]:
+    if not recognisers.scores:
+        return
+    caption = f"Bars are 95% intervals over {interval_units(recognisers)}."
+    yield _picture("wer", None, "Word error rates", caption, wer_figure(recognisers))
+    caption += (
+        " A fine-tuned model stands at the score of the model that it came from, and any other at that of its own "
+        "encoder, with each speaker scored at the layer that is best without them. A few models cannot show a "
+        "correlation."
+    )
+    for subset in layerwise.subsets:
+        if figure := against_wer_figure(layerwise, subset, recognisers):
+            yield _picture(f"wer-against-{slug(subset)}", None, "Each measure against WER", caption, figure)
 
 
 def _training_pictures(results: Results) -> Iterator[Picture]:

@@ -62,6 +62,7 @@ def caveats(results: Results) -> list[str]:
     """Everything that was assumed, filled in or left out."""
     tasks = [task for tasks in results.subsets.values() for task in tasks]
     notes = [f"{results.names[model.id]} {note}" for model in results.models.values() for note in model.notes]
+    notes += dict.fromkeys(f"{results.names[s.model]} {note}" for s in results.scores for note in s.notes)
     notes += _by_subset((task.subset, _concern(task), note) for task in tasks for note in task.notes)
     if any(task.measure.endswith(WITHIN) for task in tasks):
         notes.append(

@@ -11,11 +11,12 @@ from sslnl.core.citations import works_behind
 from sslnl.core.measures import measure_of
 from sslnl.core.probe_terms import GENDER
 from sslnl.core.results import Results, Score
-from sslnl.core.wording import count
+from sslnl.core.wording import count, duration
 from sslnl.reporting import notes
 from sslnl.reporting.figures import Picture
 from sslnl.reporting.phone_figures import at_best_layers, phone_task
 from sslnl.reporting.probe_tables import chosen_layers, comparison, grids
+from sslnl.reporting.wer_tables import commonest_errors, sets_of, wer_grids
 from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
 from sslnl.studies.probes.findings import findings_of
 
@@ -36,6 +37,7 @@ def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
         task_title=notes.task_title,
         model_at=partial(notes.model_at, results),
         counted=count,
+        duration=duration,
         best_layer=best_layer,
         base64=lambda data: base64.b64encode(data).decode(),
     )
@@ -49,6 +51,7 @@ def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
         data=[notes.subset_title(results, subset) for subset in results.subsets],
         subsets=_subsets(layerwise),
         probes=_probes(thinned(results.of("probe"))),
+        wer=_transcription(results.of("wer")),
         gender=GENDER,
         pictures=pictures,
         banners=banners,
@@ -56,6 +59,11 @@ def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
         methods=methods.values(),
         works=works_behind(results),
     )
+
+
+def _transcription(results: Results) -> dict[str, Any] | None:
+    parts = {"grids": wer_grids(results), "errors": list(commonest_errors(results)), "sets": sets_of(results)}
+    return parts if results.scores else None
 
 
 def _probes(results: Results) -> list[dict[str, Any]]:

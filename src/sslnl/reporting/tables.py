@@ -6,6 +6,7 @@ import pandas as pd
 
 from sslnl.core.estimate import Estimate
 from sslnl.core.results import Results, Score
+from sslnl.reporting.wer_tables import HYPOTHESIS, gaps
 from sslnl.studies.comparisons import layer_differences, rankings
 from sslnl.studies.probes.findings import findings_of
 
@@ -17,6 +18,7 @@ COLUMNS = {
     "comparisons.csv": ["subset", "measure", "model_a", "model_b", *_GAP],
     "abx_contrasts.csv": [*_PLACE, "A", "B", "score"],
     "confusions.csv": [*_PLACE, "true", "predicted", "tokens"],
+    "hypotheses.csv": ["model", "subset", *HYPOTHESIS],
 }
 
 
@@ -34,6 +36,7 @@ def detail_tables(results: Results) -> dict[str, pd.DataFrame]:
         for ranking in rankings(layerwise, subset)
         for a, b, gap in ranking.gaps()
     ] + [(a, b.model, gap) for findings in findings_of(results) for a, b, gap in findings.gaps()]
+    leads += [(a, b.model, gap) for task in results.of("wer").tasks.values() for a, b, gap in gaps(results, task)]
     rows = {
         "leave_one_out.csv": [(s, (*at, *pair)) for at, s in scores for pair in s.estimate.left_out.items()],
         "differences.csv": [
@@ -43,11 +46,12 @@ def detail_tables(results: Results) -> dict[str, pd.DataFrame]:
         "comparisons.csv": [(a, (*results.place(a)[1:3], names[a.model], names[b], *_gap(gap))) for a, b, gap in leads],
         "abx_contrasts.csv": details("phone_abx"),
         "confusions.csv": details("phone_probe", "accuracy"),
+        "hypotheses.csv": [(score, (*row[:2], *row[4:])) for score, row in details("wer")],
     }
     return {
         name: pd.DataFrame([row for _, row in own], columns=COLUMNS[name]).join(results.conditions([s for s, _ in own]))
         for name, own in rows.items()
-        if own or layerwise.scores
+        if own or (layerwise.scores and name != "hypotheses.csv")
     }
 
 

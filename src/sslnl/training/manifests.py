@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sslnl.core.speech import VALIDATION
 from sslnl.training.pieces import Piece
-from sslnl.training.selection import VALIDATION
 
 _FEW_RECORDINGS = 20
 

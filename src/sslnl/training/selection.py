@@ -11,7 +11,6 @@ from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count
 from sslnl.loaders import cgn, common_voice, mls
 
-VALIDATION = ("dev", "valid", "validation", "val")
 _LEFT_OUT_OF_CGN = {"c": "telephone speech", "d": "telephone speech", "m": "sermons"}
 _ID_PREFIX = 8  # a set may shorten Common Voice's long speaker ids
 

@@ -1,0 +1,99 @@
+"""Audio to text, greedily and an utterance at a time, so that no transcript depends on another."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
+
+import numpy as np
+
+from sslnl.core.errors import SslnlError
+from sslnl.encoders.architectures import ARCHITECTURES
+from sslnl.encoders.cpu_kernels import speed_up
+from sslnl.encoders.inference import one_pass, series_of_passes
+from sslnl.encoders.pooling import WINDOW_SECONDS
+from sslnl.encoders.pretrained import choose_device, move
+from sslnl.encoders.protocol import Samples
+from sslnl.encoders.weights import quietly
+from sslnl.loaders.normaliser import UNKNOWN
+
+_WHOLE_UP_TO = 60  # seconds
+_CONTEXT_SECONDS = 5
+_MIN_SECONDS = 0.1  # shorter audio is padded, or the convolutions would give no frame
+
+
+class CtcRecogniser:
+    def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
+        self.model, self.extractor, self.tokenizer, self.rate = model, extractor, tokenizer, extractor.sampling_rate
+
+    def running(self) -> AbstractContextManager[int]:
+        return series_of_passes(self.model.device, side_by_side=self.model.config._attn_implementation == "sdpa")
+
+    def language(self, code: str) -> str | None:
+        """The language as the model is told it: empty where it must guess, and None where it takes none."""
+        return None
+
+    def transcribe(self, audio: Samples, language: str = "") -> str:
+        """Long audio goes in windows of 30 s, of which the 5 s next to another window only give context."""
+        if len(audio) <= _WHOLE_UP_TO * self.rate:
+            symbols = self._symbols(audio)
+        else:
+            symbols, context = [], _CONTEXT_SECONDS * self.rate
+            step = WINDOW_SECONDS * self.rate - 2 * context
+            for start in range(0, len(audio), step):
+                first = max(0, start - context)
+                own = self._symbols(window := audio[first : start + step + context])
+                hop = 16 * round(len(window) / (len(own) + 0.5) / 16)  # hops are multiples of 16 samples
+                symbols += own[round((start - first) / hop) : round((start + step - first) / hop)]
+        text = self.tokenizer.decode(symbols, clean_up_tokenization_spaces=False)
+        for token in self.tokenizer.all_special_tokens:
+            if token.strip() and token != getattr(self.tokenizer, "word_delimiter_token", None):
+                text = text.replace(token, UNKNOWN if token == self.tokenizer.unk_token else "")
+        return text
+
+    def _symbols(self, audio: Samples) -> list[int]:
+        if len(audio) < 400 or self.model.main_input_name != "input_values":
+            audio = np.pad(audio, (0, max(0, int(_MIN_SECONDS * self.rate) - len(audio))))
+        inputs = self.extractor(audio, sampling_rate=self.rate, return_tensors="pt").to(self.model.device)
+        if "input_values" in inputs:  # nothing is padded
+            inputs.pop("attention_mask", None)
+        with one_pass():
+            logits = self.model(**inputs).logits[0]
+        if logits.isnan().any():
+            raise SslnlError("The model gives NaN: its weights have diverged. Train with a lower --learning-rate.")
+        return logits.argmax(dim=-1).tolist()
+
+
+class WhisperRecogniser(CtcRecogniser):
+    @contextmanager
+    def running(self) -> Iterator[int]:
+        with quietly(), series_of_passes(self.model.device, side_by_side=True) as workers:
+            yield workers
+
+    def language(self, code: str) -> str | None:
+        known = getattr(self.model.generation_config, "lang_to_id", None)
+        if not (known and getattr(self.model.generation_config, "is_multilingual", True)):
+            return None
+        code = code.lower().partition("-")[0]
+        return code if f"<|{code}|>" in known else ""
+
+    def transcribe(self, audio: Samples, language: str = "") -> str:
+        """Over 30 s, each window starts at the last time that the one before gave."""
+        long = len(audio) > WINDOW_SECONDS * self.rate
+        how = {"truncation": False, "padding": "longest"} if long else {}
+        inputs = self.extractor(audio, sampling_rate=self.rate, return_tensors="pt", return_attention_mask=True, **how)
+        told = {} if self.language("") is None else {"task": "transcribe", "language": language or None}
+        with one_pass():
+            tokens = self.model.generate(
+                **inputs.to(self.model.device), num_beams=1, temperature=0.0, return_timestamps=long, **told
+            )
+        return self.tokenizer.decode(tokens[0], skip_special_tokens=True).strip()
+
+
+Recogniser = CtcRecogniser
+
+
+def recogniser_of(model: Any, extractor: Any, tokenizer: Any, device: str | None, name: str) -> Recogniser:
+    move(model, choose_device(device), name)
+    if (kind := model.config.model_type) in ARCHITECTURES:
+        speed_up(model.get_encoder() if kind == "whisper" else model.base_model)
+    return (WhisperRecogniser if kind == "whisper" else CtcRecogniser)(model, extractor, tokenizer)

@@ -1,0 +1,1 @@
+"""Speech recognition: transcribed sources, their splits, and word error rates."""

@@ -1,0 +1,129 @@
+"""A MODEL's name -> a model that transcribes."""
+
+import json
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
+from sslnl.core.csv_files import read_csv
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest
+from sslnl.core.model_record import FINETUNING, UTTERANCES, ModelRecord
+from sslnl.encoders.architectures import ARCHITECTURES
+from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
+from sslnl.models import find_model, origin_of
+
+if TYPE_CHECKING:
+    from sslnl.encoders.recognisers import Recogniser
+
+_NO_HEAD = "{} has no CTC head and is no Whisper model, so it cannot transcribe. Train one with `sslnl finetune`."
+
+
+@dataclass(frozen=True)
+class AsrModel:
+    """Found and checked. Its weights are read by `load`."""
+
+    name: str
+    source: Checkpoint | Located
+    config: dict[str, Any]
+
+    def utterances(self) -> dict[str, set[str]]:
+        """The audio and the speakers that `finetune` trained or validated it on, as far as it says."""
+        path = self.source.file(UTTERANCES) if isinstance(self.source, Checkpoint) and self._finetuning() else None
+        try:
+            rows = read_csv(path).query("split != 'test'") if path else {"audio": [], "speaker_id": []}
+            return {column: set(rows[column]) - {""} for column in ("audio", "speaker_id")}
+        except (KeyError, NameError, ValueError) as error:
+            raise SslnlError(f"{self.name}: {UTTERANCES} is damaged ({error}). Restore or remove it.") from error
+
+    def parts(self) -> tuple[Any, Any, Any]:
+        """The stock model in float32, its feature extractor and its tokenizer."""
+        import transformers  # these take seconds
+
+        from sslnl.encoders.pretrained import feature_extractor
+        from sslnl.encoders.weights import load_weights, loading
+
+        kind = self.config["model_type"]
+        extractor = feature_extractor(kind, find_model(self.name).preprocessor) if kind in ARCHITECTURES else None
+        if isinstance(self.source, Located):
+            model, tokenizer = _from_fairseq(self.source)
+            return model, extractor, tokenizer
+        safely = {**self.source.location(), "trust_remote_code": False}
+        with loading(self.name, "tokenizer or settings"):
+            config = transformers.AutoConfig.from_pretrained(**safely)
+            config._attn_implementation = ARCHITECTURES[kind].attention if kind in ARCHITECTURES else "eager"
+            extractor = extractor or transformers.AutoFeatureExtractor.from_pretrained(**safely)
+            phones = (self.source.read_json("tokenizer_config.json") or {}).get("do_phonemize")  # only to encode
+            tokenizer = transformers.AutoTokenizer.from_pretrained(
+                **safely, **({"do_phonemize": False} if phones else {})
+            )
+        model_class = (
+            transformers.WhisperForConditionalGeneration if kind == "whisper" else transformers.AutoModelForCTC
+        )
+        return load_weights(model_class, self.source, config=config, trust_remote_code=False), extractor, tokenizer
+
+    def load(self, device: str | None) -> tuple["Recogniser", ModelRecord]:
+        from sslnl.encoders.recognisers import recogniser_of
+        from sslnl.encoders.transformer import TransformerEncoder
+        from sslnl.encoders.weights import weights_digest
+
+        model, extractor, tokenizer = self.parts()
+        kind, weights, finetuning = self.config["model_type"], weights_digest(model), self._finetuning()
+        base = model.get_encoder() if kind == "whisper" else model.base_model
+        encoder = TransformerEncoder(base, extractor) if kind in ARCHITECTURES else None
+        settings = encoder.identity if encoder else [self.config, json.loads(extractor.to_json_string())]
+        decoding = model.generation_config.to_diff_dict() | {"transformers_version": ""} if kind == "whisper" else None
+        path, revision = origin_of(self.source)
+        own = finetuning if finetuning.get("weights_digest") == weights else {}  # not so if it was trained on since
+        recogniser = recogniser_of(model, extractor, tokenizer, device, self.name)
+        return recogniser, ModelRecord(
+            id=digest(weights, settings, tokenizer.get_vocab(), decoding),
+            given_as=self.name,
+            architecture=kind,
+            layers=list(encoder.layers) if encoder else [],
+            weights_digest=weights,
+            path=str(path) if path else None,
+            revision=revision,
+            normalised=getattr(extractor, "do_normalize", None),
+            device=str(model.device),
+            encoder=encoder.identity if encoder else weights,
+            parent=own.get("parent", {}).get("id"),
+            parent_name=own.get("parent", {}).get("name"),
+        )
+
+    def _finetuning(self) -> dict[str, Any]:
+        return (isinstance(self.source, Checkpoint) and self.source.read_json(FINETUNING)) or {}
+
+
+def has_ctc_head(config: dict[str, Any]) -> bool:
+    return any(str(name).endswith("ForCTC") for name in config.get("architectures") or ())
+
+
+def find_asr_model(name: str) -> AsrModel:
+    if name == "mfcc" or name.startswith("untrained:"):
+        raise SslnlError(_NO_HEAD.format(name))
+    source = locate(name) if names_a_fairseq_file(name) else find_checkpoint(name)
+    config = (source.read_json("config.json") or {}) if isinstance(source, Checkpoint) else find_model(name).config
+    if not (has_ctc_head(config) or config.get("model_type") == "whisper"):
+        raise SslnlError(_NO_HEAD.format(name))
+    if config.get("quantization_config"):
+        raise SslnlError(f"{name} is quantized. Give the original weights.")
+    return AsrModel(name, source, config)
+
+
+def _from_fairseq(file: Located) -> tuple[Any, Any]:
+    from transformers import AutoTokenizer
+
+    from sslnl.conversion.checkpoint import read_fairseq
+    from sslnl.conversion.tensors import converted
+    from sslnl.conversion.vocabulary import ctc_symbols, save_tokenizer
+
+    if not (source := read_fairseq(file)).symbols:
+        raise SslnlError(
+            f"{file.name} does not hold its letters. Run `sslnl convert` with --dict, and give that folder."
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        save_tokenizer(Path(folder), ctc_symbols(source, None))
+        return converted(source).model.eval(), AutoTokenizer.from_pretrained(folder)

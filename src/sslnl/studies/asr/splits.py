@@ -1,0 +1,98 @@
+"""Train, validation and test: a source's own, or else made by speaker."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest
+from sslnl.core.speech import VALIDATION, Clip, Source
+from sslnl.core.wording import count, some
+from sslnl.loaders import cgn
+from sslnl.loaders.audio import stated_lengths
+
+SPLITS = ("train", "validation", "test")
+CGN_TRAIN_HOURS = 78  # as in the SSL-NL paper, with 10 hours each for validation and test
+_HELD_OUT_HOURS, _HELD_OUT_SHARE = 10, 10 / 98
+_NAMES = {"train": "train", "training": "train", "test": "test", "eval": "test"} | dict.fromkeys(
+    VALIDATION, "validation"
+)
+
+Splits = dict[str, list[Clip]]
+
+
+def split_name(name: str) -> str | None:
+    return _NAMES.get(name.lower())
+
+
+def has_test_split(source: Source) -> bool:
+    return source.credit == cgn.CREDIT or any(split_name(clip.split) == "test" for clip in source.clips)
+
+
+def splits_of(source: Source, seed: int) -> tuple[Splits, list[str]]:
+    """With notes. A source that has splits but none for validation gives some of its training speakers for it."""
+    own: Splits = defaultdict(list)
+    for clip in source.clips:
+        own[split_name(clip.split) or ""].append(clip)
+    others = own.pop("", [])
+    if not own:
+        return _made(others, ("test", "validation"), seed)
+    notes = []
+    if others and "train" not in own and not any(clip.split for clip in others):
+        held = {clip.speaker for clips in own.values() for clip in clips} - {""}
+        own["train"] = [clip for clip in others if clip.speaker not in held]
+        notes.append("It has no train split, so that is the clips of the speakers who are in no other.")
+    elif others:
+        notes.append(f"Left out, as they are in none of its splits: {count(len(others), 'clip')}.")
+    if own["train"] and not own["validation"]:
+        made, how = _made(own["train"], ("validation",), seed)
+        own, notes = own | made, notes + how
+    return {name: own[name] for name in SPLITS}, notes
+
+
+def up_to(clips: Sequence[Clip], hours: float, seed: int) -> list[Clip]:
+    """A seeded sample of at most these hours, in the old order."""
+    room, kept = hours * 3600, set()
+    for clip, seconds in sorted(
+        zip(clips, stated_lengths(clips), strict=True), key=lambda pair: digest(seed, pair[0].name)
+    ):
+        if (room := room - seconds) < 0:
+            break
+        kept.add(clip.name)
+    return [clip for clip in clips if clip.name in kept]
+
+
+def _made(clips: Sequence[Clip], held_out: Sequence[str], seed: int) -> tuple[Splits, list[str]]:
+    """A tenth, or at most 10 hours, for each of the `held_out`, in whole speakers where there are enough."""
+    recordings = [clip.path.name if clip.span else clip.name for clip in clips]
+    keys = {
+        "speaker": [clip.speaker or recording for clip, recording in zip(clips, recordings, strict=True)],
+        "recording": recordings,
+        "utterance": [clip.name for clip in clips],
+    }
+    if not any(clip.speaker for clip in clips):
+        del keys["speaker"]
+    unit = next((unit for unit, own in keys.items() if len(set(own)) > 2), "utterance")
+    if len(clips) <= len(held_out):
+        raise SslnlError(
+            f"{count(len(clips), 'utterance')} cannot be split into train and {some(held_out)}. Give more."
+        )
+    seconds: dict[str, float] = defaultdict(float)
+    for key, length in zip(keys[unit], stated_lengths(clips), strict=True):
+        seconds[key] += length
+    wanted = min(_HELD_OUT_HOURS * 3600, _HELD_OUT_SHARE * sum(seconds.values()))
+    waiting, side = sorted(seconds, key=lambda key: digest(seed, key)), {}
+    for name in held_out:
+        room = wanted
+        for key in waiting:
+            if seconds[key] < 2 * room:  # it brings the split nearer to its size
+                side[key], room = name, room - seconds[key]
+        if name not in side.values():
+            side[min(waiting, key=seconds.__getitem__)] = name
+        waiting = [key for key in waiting if key not in side]
+    splits: Splits = {name: [] for name in ("train", *held_out)}
+    for key, clip in zip(keys[unit], clips, strict=True):
+        splits[side.get(key, "train")].append(clip)
+    note = f"The {' and '.join(held_out)} split{'s were' if held_out[1:] else ' was'} made by {unit}, with seed {seed}."
+    return splits, [
+        note + " Its speakers are too few or not known, so a voice may be in several splits." * (unit != "speaker")
+    ]

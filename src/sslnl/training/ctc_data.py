@@ -1,0 +1,89 @@
+"""The utterances that a fine-tuning trains and validates on."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest
+from sslnl.core.wording import count, duration, some
+from sslnl.loaders import cgn
+from sslnl.studies.asr.sources import Transcribed
+from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to
+from sslnl.studies.asr.utterances import Utterance, checked
+
+MAX_SECONDS = 40  # of a training utterance
+_VALIDATION_HOURS = 10
+
+
+@dataclass(frozen=True)
+class CtcData:
+    splits: dict[str, list[tuple[str, Utterance]]]  # train and validation, each utterance with its source's name
+    notes: list[str]
+
+    def __getitem__(self, split: str) -> list[Utterance]:
+        return [utterance for _, utterance in self.splits[split]]
+
+    def digest(self) -> str:
+        return digest({split: [(u.key, u.text) for u in self[split]] for split in self.splits})
+
+    def table(self) -> pd.DataFrame:
+        rows = [
+            (name, split, u.file, *(u.clip.span or (0, round(u.seconds, 3))), u.clip.speaker, u.key)
+            for split, own in self.splits.items()
+            for name, u in own
+        ]
+        return pd.DataFrame(
+            rows, columns=["source", "split", "file_name", "start_time", "end_time", "speaker_id", "audio"]
+        )
+
+
+def ctc_data(speech: Sequence[Transcribed], hours: float | None, seed: int, frames: Callable[[float], int]) -> CtcData:
+    """`hours` are for training, of each source. `frames` gives the model's frames for so many seconds."""
+    data = CtcData({"train": [], "validation": []}, [])
+    unfit: dict[str, Callable[[Utterance], bool]] = {
+        "with more labels than frames": lambda u: _frames_needed(u.text) > frames(u.seconds),
+        f"over {MAX_SECONDS} s": lambda u: u.seconds > MAX_SECONDS,
+        "without words": lambda u: not u.text,
+    }
+    for one in speech:
+        splits, notes = splits_of(one.source, seed)
+        limits = {
+            "train": hours or (CGN_TRAIN_HOURS if one.source.credit == cgn.CREDIT else None),
+            "validation": _VALIDATION_HOURS,
+        }
+        own = {}
+        for split, limit in limits.items():
+            clips = up_to(splits[split], limit, seed) if limit else splits[split]
+            own[split], faults = checked(clips, one.source.folder, f"{one.name}, {split}")
+            notes += [f"Left out of {split}, as unusable: {count(len(faults), 'recording')}. {some(faults, 3)}"] * bool(
+                faults
+            )
+        if (has := sum(u.seconds for u in own["train"]) / 3600) < 0.99 * (limits["train"] or 0) - MAX_SECONDS / 3600:
+            notes.append(f"It has {duration(has)} to train on, of the {duration(limits['train'] or 0)} asked for.")
+        for why, is_unfit in unfit.items():
+            if out := [u.file for u in own["train"] if is_unfit(u)]:
+                notes.append(
+                    f"Left out of train: {count(len(out), 'utterance')} {why} ({some(dict.fromkeys(out), 3)})."
+                )
+                own["train"] = [u for u in own["train"] if not is_unfit(u)]
+        if numbered := sum(any(map(str.isdigit, u.text)) for u in own["train"]):
+            notes.append(f"With digits, which are trained on as they are written: {count(numbered, 'utterance')}.")
+        data.notes.extend(f"{one.name}: {note}" for note in (*one.source.notes, *notes))
+        for split, utterances in own.items():
+            data.splits[split] += [(one.name, utterance) for utterance in utterances]
+    for split in data.splits:
+        if not any(utterance.text for utterance in data[split]):
+            raise SslnlError(
+                "\n- ".join(
+                    [f"There is no utterance for {split}. Give a source that has a train split, or none.", *data.notes]
+                )
+            )
+    return data
+
+
+def _frames_needed(text: str) -> int:
+    """CTC takes a frame for each label, and a blank between two that are the same."""
+    return len(text) + sum(a == b for a, b in itertools.pairwise(text))

@@ -1,0 +1,76 @@
+"""The folder of a fine-tuning: checkpoints while it runs, and then the best model with its record."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock, Timeout
+
+from sslnl.core.csv_files import write_csv
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import LOCK, check_free_space, refuse_to_overwrite, write_text
+from sslnl.core.folders import writing_folder
+from sslnl.core.model_record import FINETUNING, UTTERANCES
+
+FORMAT_VERSION = 1
+CHECKPOINTS = "checkpoints"
+_PLAN = f"{CHECKPOINTS}/plan.json"
+_WRITTEN = [CHECKPOINTS, "config.json", "model*.safetensors*", "vocab.json", "*_config.json", FINETUNING, UTTERANCES]
+_BYTES_A_WEIGHT = 3 * 12  # the best checkpoint, the last and the next, each with Adam's two moments
+
+
+def recorded(folder: Path) -> dict[str, Any] | None:
+    """The plan of the run in this folder, finished or not. A folder with another model in it is refused."""
+    for path in (folder / _PLAN, folder / FINETUNING):
+        try:
+            return dict(json.loads(path.read_bytes())["plan"])
+        except (OSError, ValueError, KeyError, TypeError):
+            continue
+    empty = (folder / CHECKPOINTS).is_dir() and not any((folder / CHECKPOINTS).glob("[!.]*"))
+    refuse_to_overwrite(folder, _WRITTEN[empty:])
+    return None
+
+
+def is_finished(folder: Path, plan: dict[str, Any]) -> bool:
+    """Whether this very run has ended there. The folder of another run is refused."""
+    there = recorded(folder)
+    if there is not None and (changed := [name for name in plan if plan[name] != there.get(name)]):
+        raise SslnlError(
+            f"{folder} holds a fine-tuning that differs in {', '.join(changed)}. Repeat its command, or choose "
+            "another folder."
+        )
+    return (folder / FINETUNING).exists() and not (folder / _PLAN).exists()
+
+
+@contextmanager
+def claimed(folder: Path, plan: dict[str, Any], weights: int) -> Iterator[None]:
+    """For one run at a time. Once that has ended well, its checkpoints go."""
+    (folder / CHECKPOINTS).mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / CHECKPOINTS / LOCK).acquire(timeout=0)
+    except Timeout as error:
+        raise SslnlError(
+            f"Another fine-tuning is running in {folder}. Wait for it, or choose another folder."
+        ) from error
+    with lock:
+        has = sum(path.stat().st_size for path in (folder / CHECKPOINTS).rglob("*"))
+        check_free_space(folder, _BYTES_A_WEIGHT * weights - has, "Keeping the checkpoints", "choose another folder")
+        write_text(folder / _PLAN, json.dumps({"format_version": FORMAT_VERSION, "plan": plan}))
+        yield
+        (folder / _PLAN).unlink()
+    shutil.rmtree(folder / CHECKPOINTS)
+
+
+def write_model(folder: Path, best: Path, parts: list[Any], record: dict[str, Any], utterances: pd.DataFrame) -> None:
+    """`parts` are the tokenizer and the feature extractor."""
+    with writing_folder(folder) as staging:
+        for path in (best / "config.json", *best.glob("model*.safetensors*")):
+            shutil.copyfile(path, staging / path.name)
+        for part in parts:
+            part.save_pretrained(staging)
+        write_csv(staging / UTTERANCES, utterances)
+        write_text(staging / FINETUNING, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n")

@@ -1,0 +1,69 @@
+"""Any encoder that has a CTC class, made ready to fine-tune."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import transformers
+
+from sslnl.core.model_record import UNTRAINED, ModelRecord
+from sslnl.encoders.architectures import ARCHITECTURES
+from sslnl.encoders.weights import quietly
+from sslnl.models import Model
+from sslnl.studies.asr.checkpoints import find_asr_model, has_ctc_head
+from sslnl.training.vocabulary import BLANK, keep_rows
+
+_SETTINGS = {
+    "mask_time_prob": 0.05, "mask_time_length": 10, "mask_time_min_masks": 0, "mask_feature_prob": 0.0,
+    "apply_spec_augment": True, "layerdrop": 0.0, "ctc_loss_reduction": "mean", "ctc_zero_infinity": True,
+    "bos_token_id": None, "eos_token_id": None,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Parent:
+    """The model that is fine-tuned, on the CPU."""
+
+    encoder: Any
+    record: ModelRecord
+    head: tuple[Any, Any] | None  # its CTC model and tokenizer, if it has them
+
+    @classmethod
+    def of(cls, model: Model, seed: int) -> "Parent":
+        encoder, record = model.load(device="cpu", seed=seed)
+        if not has_ctc_head(model.config) or model.name.startswith(UNTRAINED):
+            return cls(encoder, record, None)
+        old, _, tokenizer = find_asr_model(model.name).parts()
+        old.base_model.to_empty(device="meta")
+        return cls(encoder, record, (old, tokenizer))
+
+    def frames(self, seconds: float) -> int:
+        frames = max(0, (int(seconds * self.encoder.rate) - self.encoder.min_samples) // self.encoder.hop + 1)
+        config = self.encoder.model.config
+        return (
+            frames // config.adapter_stride**config.num_adapter_layers
+            if getattr(config, "add_adapter", False)
+            else frames
+        )
+
+    def for_ctc(self, vocabulary: dict[str, int], seed: int) -> tuple[Any, list[str]]:
+        """With no dropout and frozen convolutions, and the symbols whose rows it keeps. The parent is used up."""
+        config = copy.deepcopy(self.encoder.model.config)
+        config.update({name: 0.0 for name in config.to_dict() if name.endswith("dropout")})
+        config.update(_SETTINGS | {"vocab_size": len(vocabulary), "pad_token_id": vocabulary[BLANK]})
+        transformers.set_seed(seed)
+        with quietly():
+            model = transformers.AutoModelForCTC.from_config(
+                config, attn_implementation=ARCHITECTURES[config.model_type].attention
+            )
+        weights = model.base_model.state_dict()
+        own = self.encoder.model.state_dict()
+        if (
+            not own.get("masked_spec_embed", weights["masked_spec_embed"]).abs().max() < 100
+        ):  # lacking, and never filled
+            del own["masked_spec_embed"]
+        model.base_model.load_state_dict(weights | own)
+        self.encoder.model.to_empty(device="meta")
+        if hasattr(model, "freeze_feature_encoder"):
+            model.freeze_feature_encoder()
+        return model, keep_rows(model.lm_head, vocabulary, *self.head) if self.head else []
