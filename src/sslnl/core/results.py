@@ -157,7 +157,10 @@ class Results:
         table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
         updates = pd.array([self.models[score.model].updates for score in scores], dtype="Int64")
         table = table if updates.isna().all() else table.assign(updates=updates)
-        return table.join(self.conditions(scores)).join(pd.DataFrame([s.counts for s in scores], dtype="Int64"))
+        counts = pd.DataFrame([score.counts for score in scores])
+        return table.join(self.conditions(scores)).join(
+            counts.astype("Int64") if counts.isna().any(axis=None) else counts
+        )
 
     def conditions(self, scores: list[Score]) -> pd.DataFrame:
         """The further columns, a row for each of the scores. There are none for `score`."""

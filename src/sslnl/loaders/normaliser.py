@@ -20,10 +20,16 @@ def normalise(text: str) -> str:
     >>> normalise("'s Ochtends zei hij: ‘Zo’n Ĳssel-meer, één!’ ggg ru\\\\i\\"ne*d")
     "'s ochtends zei hij zo'n ijssel meer één ruïne"
     """
+    while text != (text := _one_round(text)):  # taking out a code can lay a mark bare, and the other way round
+        pass
+    return text
+
+
+def _one_round(text: str) -> str:
     text = "".join(map(_plain, without_codes(unicodedata.normalize("NFC", text))))
     text = f" {unicodedata.normalize('NFC', text.lower().replace('i̇', 'i'))} "
     kept = (c if _stays(text, i) else " " for i, c in enumerate(text))
-    return " ".join(without_codes("".join(kept)).split())
+    return " ".join("".join(kept).split())
 
 
 @cache

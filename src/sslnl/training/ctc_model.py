@@ -16,7 +16,6 @@ from sslnl.training.vocabulary import BLANK, keep_rows
 _SETTINGS = {
     "mask_time_prob": 0.05, "mask_time_length": 10, "mask_time_min_masks": 0, "mask_feature_prob": 0.0,
     "apply_spec_augment": True, "layerdrop": 0.0, "ctc_loss_reduction": "mean", "ctc_zero_infinity": True,
-    "bos_token_id": None, "eos_token_id": None,
 }  # fmt: skip
 
 
