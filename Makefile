@@ -7,8 +7,8 @@ TORCH := torch==2.13.0
 demo: install
 	$(BIN)/sslnl score facebook/wav2vec2-base-960h --data demo -o out/demo
 
-test: install
-	$(BIN)/python -m pytest -q
+test: install .venv/cff/installed
+	SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert $(BIN)/python -m pytest -q
 
 lint: install
 	$(BIN)/ruff check .
@@ -17,6 +17,12 @@ lint: install
 	$(BIN)/lint-imports
 
 install: .venv/installed
+
+# cffconvert pins old libraries, so it gets an environment of its own.
+.venv/cff/installed: | .venv/installed
+	$(PYTHON) -m venv .venv/cff
+	.venv/cff/bin/python -m pip install -q 'cffconvert>=2.0'
+	touch $@
 
 # PyPI's torch brings gigabytes of CUDA libraries. Without an NVIDIA GPU, take the CPU build:
 # from the wheels that pip has at hand, or else from PyTorch's CPU index.

@@ -22,8 +22,8 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SSLNL_CACHE", str(tmp_path / "cache"))
     for service in ("SSLNL_ZENODO_URL", "SSLNL_WEBMAUS_URL"):  # no test can reach the real ones
         monkeypatch.setenv(service, "none://")
-    for copy in ("SSLNL_MLS", "SSLNL_IFADV"):
-        monkeypatch.delenv(copy, raising=False)
+    for name in ("SSLNL_MLS", "SSLNL_IFADV", "ZENODO_TOKEN", "ZENODO_SANDBOX_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     return tmp_path / "cache"
 
 

@@ -9,6 +9,8 @@ from sslnl.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from sslnl.api.align import align
     from sslnl.api.build import build
+    from sslnl.api.card import card
+    from sslnl.api.cite import cite
     from sslnl.api.convert import convert
     from sslnl.api.export import export
     from sslnl.api.extract import extract
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from sslnl.api.finetune import finetune
     from sslnl.api.manifest import manifest
     from sslnl.api.probe import probe
+    from sslnl.api.release import release
     from sslnl.api.report import report
     from sslnl.api.score import score
     from sslnl.api.wer import wer
@@ -27,8 +30,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
-    "align", "build", "convert", "demo", "export", "extract", "fairseq_env", "finetune", "manifest", "probe",
-    "read_csv", "register", "report", "score", "wer",
+    "align", "build", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune", "manifest",
+    "probe", "read_csv", "register", "release", "report", "score", "wer",
 ]  # fmt: skip
 
 # Imported on first use, so that `import sslnl` and `sslnl --help` are instant.

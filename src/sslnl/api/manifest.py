@@ -24,13 +24,12 @@ from sslnl.loaders.audio import CLIP_RATE
 from sslnl.loaders.sources import check_apart, list_source, read_source
 from sslnl.loaders.tables import to_number
 from sslnl.sslnl_dataset.sources import Data, open_set
-from sslnl.training.manifests import manifest_text, train_and_valid
+from sslnl.training.manifests import RECORD, manifest_text, train_and_valid
 from sslnl.training.pieces import Piece, prepare
 from sslnl.training.recipe import PRESETS, Recipe, Size
 from sslnl.training.selection import Excluded, usable_clips
 
 FORMAT_VERSION = 1
-RECORD = "manifest.json"
 Hours = float | str | Mapping[str, float] | None
 
 

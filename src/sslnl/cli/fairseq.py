@@ -67,8 +67,8 @@ def manifest(
     seed: RandomSeed = 0,
 ) -> None:
     """Write fairseq's manifests and config for pre-training."""
-    from sslnl.api.manifest import RECORD
     from sslnl.cli.terminal import console, plain_table
+    from sslnl.training.manifests import RECORD
 
     data = {"preset": preset, "hours": hours, "exclude": exclude, "valid": valid}
     training = {"gpus": gpus, "gpu_memory": gpu_memory, "updates": updates, "size": size}

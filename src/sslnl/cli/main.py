@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 import sslnl
-from sslnl.cli import fairseq, sets, studies
+from sslnl.cli import fairseq, publishing, sets, studies
 from sslnl.cli.options import Contrasts, Data, Device, Layers, Model, Models, Out, Seed, Vectors, WithLists, summarise
 
 app = typer.Typer(
@@ -108,6 +108,9 @@ app.command()(sets.export)
 app.command()(fairseq.convert)
 app.command()(fairseq.manifest)
 app.command()(fairseq.fairseq_env)
+app.command(cls=WithLists)(publishing.card)
+app.command(cls=WithLists)(publishing.release)
+app.command()(publishing.cite)
 
 
 def main() -> None:

@@ -26,6 +26,9 @@ Vectors = Annotated[
 Contrasts = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A CSV file of phone pairs (columns A, B), for ABX.")
 ]
+Licence = Annotated[
+    str | None, typer.Option("--licence", "--license", metavar="ID", help="Where it is not known, such as cc-by-4.0.")
+]
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="Such as cpu or cuda:1. Default: a GPU if there is one.")
 ]

@@ -8,11 +8,7 @@ from typing import Annotated
 import typer
 
 import sslnl
-from sslnl.cli.options import Contrasts, Data, Out, RandomSeed, Vectors
-
-Licence = Annotated[
-    str | None, typer.Option("--licence", "--license", metavar="ID", help="Where it is not known, such as cc-by-4.0.")
-]
+from sslnl.cli.options import Contrasts, Data, Licence, Out, RandomSeed, Vectors
 
 
 def build(

@@ -1,5 +1,6 @@
 """A fairseq file as plain data. None of its code runs: the classes that it names are replaced by inert ones."""
 
+import copyreg
 import pickletools
 import re
 import warnings
@@ -26,19 +27,32 @@ _LEGACY_START = b"\x80\x02\x8a\x0a"
 _MAX_VALUES = 2_000_000
 
 
-class _Inert:
-    """Takes whatever the pickle gives an object, and does nothing with it."""
+class Inert:
+    """Takes whatever the pickle gives an object, and does nothing with it but give it back to a pickle."""
 
-    state: Any = None
+    named = ""  # the class or function that it stands in for
+    called = False
+    arguments: tuple[Any, ...] = ()
+    built: Any = None
 
-    def __init__(self, *args: Any) -> None:
-        self.state = args[0] if args else None
+    def __new__(cls, *arguments: Any) -> Any:
+        (made := super().__new__(cls)).arguments = arguments
+        return made
 
-    def __new__(cls, *args: Any) -> Any:
-        return super().__new__(cls)
+    def __init__(self, *_: Any) -> None:
+        self.called = True
 
     def __setstate__(self, state: Any) -> None:
-        self.state = state
+        self.built = state
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.called:
+            return type(self), self.arguments, self.built
+        return copyreg.__newobj__, (type(self), *self.arguments), self.built  # type: ignore[attr-defined]
+
+    @property
+    def state(self) -> Any:
+        return next(iter(self.arguments), None) if self.built is None else self.built
 
 
 def load_state(path: Path, name: str) -> dict[str, Any]:
@@ -59,7 +73,9 @@ def load_state(path: Path, name: str) -> dict[str, Any]:
                 f"{name} names {some(foreign)}, which is no part of a fairseq checkpoint and could run code. Nothing "
                 "was run. If you trust the file, save only its `model`, `cfg` and `args` again with torch.save."
             )
-        stand_ins: list[Any] = [(_Inert, _as_torch_names_it(n)) for n in named if _INERT.fullmatch(n)]
+        stand_ins: list[Any] = [
+            (type("Inert", (Inert,), {"named": n}), _as_torch_names_it(n)) for n in named if _INERT.fullmatch(n)
+        ]
         # torch's allow-list is keyed on the name, and still refuses whatever else of torch's could run code.
         with torch.serialization.safe_globals([*stand_ins, (lambda *_: {}, _DEFAULT_DICT)]), warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -97,7 +113,7 @@ def plain(value: Any) -> Any:
     def unwrapped(value: Any) -> Any:
         if next(budget, None) is None:
             raise ValueError("too many values")
-        if isinstance(value, _Inert):
+        if isinstance(value, Inert):
             state = value.state
             inner = next((key for key in ("_content", "_val") if isinstance(state, dict) and key in state), None)
             return unwrapped(state[inner] if inner else state)

@@ -1,10 +1,13 @@
 """The works that results rest on, and when to cite each."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from sslnl.core.measures import measure_of
 from sslnl.core.results import Results
+from sslnl.core.version import VERSION
 
 
 @dataclass(frozen=True)
@@ -12,26 +15,48 @@ class Work:
     key: str
     authors: tuple[str, ...]  # "Family, Given"
     title: str
-    venue: str
-    year: int
+    venue: str = ""  # none for data, a model or software
+    year: int | None = None
     journal: bool = False
+    doi: str = ""
+    url: str = ""
+    version: str = ""
+    groups: tuple[str, ...] = ()  # the authors that are no persons
 
     def text(self) -> str:
         families = [author.split(",")[0] for author in self.authors]
         names = f"{', '.join(families[:-1])} and {families[-1]}" if len(families) > 1 else families[0]
-        return f"{names} ({self.year}). {self.title}. {self.venue}."
+        return f"{names} ({self.year}). {self.title}. {self.venue or f'doi:{self.doi}'}."
 
     def bibtex(self) -> str:
         kind, venue = ("article", "journal") if self.journal else ("inproceedings", "booktitle")
+        whole = (name in self.groups or " and " in f" {' '.join(name.lower().split())} " for name in self.authors)
         fields = {
-            "author": " and ".join(self.authors),
-            "title": f"{{{self.title}}}",
-            venue: self.venue,
+            "author": " and ".join(
+                f"{{{_latex(a)}}}" if own else _latex(a) for a, own in zip(self.authors, whole, strict=True)
+            ),
+            "title": f"{{{_latex(self.title)}}}",
+            venue: _latex(self.venue),
             "year": self.year,
+            "version": _latex(self.version),
+            **{name: quote(link, safe=":/?=&#%~;()[]") for name, link in (("doi", self.doi), ("url", self.url))},
         }
-        return "\n".join(
-            [f"@{kind}{{{self.key},", *(f"  {name} = {{{value}}}," for name, value in fields.items()), "}"]
-        )
+        lines = (f"  {name} = {{{value}}}," for name, value in fields.items() if value)
+        return "\n".join([f"@{kind if self.venue else 'misc'}{{{self.key},", *lines, "}"])
+
+
+_LATEX = {c: f"\\{c}" for c in "&%$#_"} | {
+    c: f"\\text{name}{{}}"
+    for c, name in {
+        "\\": "backslash", "{": "braceleft", "}": "braceright", "<": "less", ">": "greater", "~": "asciitilde",
+        "^": "asciicircum", '"': "quotedbl", "`": "asciigrave", "|": "bar",
+    }.items()
+}  # fmt: skip
+
+
+def _latex(text: str) -> str:
+    """On one line, with nothing that BibTeX or LaTeX would act on."""
+    return "".join(_LATEX.get(c, c) for c in " ".join(text.split()))
 
 
 SSL_NL = Work(
@@ -93,6 +118,7 @@ GENDER_LANGUAGE = Work(
     "of Speech Representations",
     "Interspeech",
     2024,
+    doi="10.21437/Interspeech.2024-953",
 )
 COMMON_VOICE = Work(
     "ardila2020commonvoice",
@@ -112,6 +138,11 @@ PANGLOSS = Work(
     2014,
     journal=True,
 )
+SSL_NL_DATA = Work(
+    "deheerkloots2025data", SSL_NL.authors, "SSL-NL evaluation set", year=2025, doi="10.5281/zenodo.15548947"
+)
+WAV2VEC2_NL = Work("deheerkloots2025model", SSL_NL.authors, "Wav2Vec2-NL", year=2025, doi="10.5281/zenodo.15550628")
+SOFTWARE = Work("sslnl", (_DEVELOPERS := "The sslnl developers",), "sslnl", version=VERSION, groups=(_DEVELOPERS,))
 _CORPORA = {"MLS": MLS, "IFADV": IFADV}
 
 
@@ -123,12 +154,19 @@ def works_of_set(subsets: Collection[str]) -> list[Work]:
 def works_behind(results: Results) -> list[tuple[str, Work]]:
     """What to cite for these results, each with what it is cited for."""
     tasks = results.of("score").tasks.values()
+    models = [name for m in results.models.values() for name in (m.given_as, m.parent_name or "")]
     studies = {task.study for task in results.tasks.values()}
     corpora = {source["name"] for run in results.runs.values() for source in run.get("sources", ())}
     quantities = {measure_of(task.measure).quantity for task in tasks}
     subsets = {task.subset for task in tasks}
     candidates = [
         (studies != {"probe"}, "The measures", SSL_NL),
+        (any(task.data == "SSL-NL" for task in tasks), "The evaluation set", SSL_NL_DATA),
+        (
+            any(re.search(r"(?i)amsterdamNLP/Wav2Vec2-NL|zenodo:15550628", name) for name in models),
+            "The model",
+            WAV2VEC2_NL,
+        ),
         ("probe" in studies, "The probes", GENDER_LANGUAGE),
         ("Common Voice" in corpora, "Common Voice", COMMON_VOICE),
         ("Pangloss" in corpora, "Pangloss", PANGLOSS),

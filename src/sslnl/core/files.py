@@ -30,9 +30,9 @@ def slug(text: str) -> str:
     return safe if safe == text else f"{safe}-{digest(text)[:6]}"
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, lambda: hashlib.new(algorithm, usedforsecurity=False)).hexdigest()
 
 
 def stamp(path: Path) -> list[int]:

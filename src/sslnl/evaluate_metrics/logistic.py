@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.evaluate_metrics.tokens import Array
@@ -25,6 +25,8 @@ class Logistic:
         strength = 2.0 if n_labels == 2 else 1.0
         scale = 1 / np.sqrt(_CURVATURE * n * variances.clip(0) + strength)
         self.n_labels, self.basis, self.one = n_labels, axes * scale, 1 / np.sqrt(_CURVATURE * n)
+        # The labels' weights sum to zero at the optimum, so one row fewer does. For two labels that is much faster.
+        self.contrasts = linalg.helmert(n_labels).astype(np.float32)
         self.penalty = np.append(strength * scale**2, 0)
         self.inputs, filled = np.full((n, len(scale) + 1), self.one, dtype=np.float32), 0
         for block in blocks:
@@ -37,22 +39,22 @@ class Logistic:
         counts = np.ones(len(codes), np.float32) if used is None else used.astype(np.float32)
 
         def loss_and_gradient(flat: Array) -> tuple[float, Array]:
-            w = flat.reshape(self.n_labels, -1)
-            logits = w.astype(np.float32) @ self.inputs.T
+            w = flat.reshape(self.n_labels - 1, -1)
+            logits = self.contrasts.T @ (w.astype(np.float32) @ self.inputs.T)
             logits -= logits.max(axis=0)
             odds = np.exp(logits.clip(-40))  # smaller values would become subnormal, which is slow
             total = odds.sum(axis=0, dtype=np.float64)
             loss = np.sum(counts * (np.log(total) - logits[true])) + np.sum(self.penalty * w * w) / 2
             odds /= total.astype(np.float32)
             odds[true] -= 1
-            return loss, (odds * counts @ self.inputs + self.penalty * w).ravel()
+            return loss, (self.contrasts @ odds * counts @ self.inputs + self.penalty * w).ravel()
 
-        start = np.zeros(self.n_labels * len(self.penalty)) if start is None else start.ravel()
+        start = np.zeros((self.n_labels - 1, len(self.penalty))) if start is None else self.contrasts @ start
         options = {"maxiter": _MAX_STEPS, "ftol": 1e-6, "gtol": 1e-6, "maxcor": 5}
-        found = optimize.minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        found = optimize.minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options)
         if found.nit >= _MAX_STEPS:
             raise UndefinedScoreError(f"the probe did not converge in {_MAX_STEPS:,} steps")
-        return found.x.reshape(self.n_labels, -1)
+        return self.contrasts.T @ found.x.reshape(self.n_labels - 1, -1)
 
     def weights(self, solution: Array) -> tuple[Array, Array]:
         """The weights and the intercept for standardised vectors."""

@@ -1,6 +1,6 @@
 """A probe with its refits, and how much it loses outside the domain that it was trained on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,11 +23,18 @@ class Predictions:
 
 
 def refitted_probe(
-    vectors: Array, train: Array, test: Array, codes: Array, groups: Array, shuffled: Array | None = None
+    vectors: Array,
+    train: Array,
+    test: Array,
+    codes: Array,
+    groups: Array,
+    shuffled: Array | None = None,
+    each: Callable[..., Iterable[Array]] = map,
 ) -> Predictions:
     """Fit on the rows `train`, standardised on them, and predict the rows `test`. Only one copy of train is made.
 
     `codes`, `groups` and `shuffled` have a value for each train row. The refits keep the standardising.
+    `each` maps the fits, which may run side by side.
     """
     mean, scale = _moments(vectors, train)
 
@@ -36,14 +43,11 @@ def refitted_probe(
 
     spectrum = _spectrum(standardised(train[:: -(-len(train) // _ROWS_FOR_AXES)]))
     regression = Logistic(map(standardised, _blocks(train)), len(train), *spectrum, codes.max() + 1)
-    solutions = [whole := regression.fit(codes)]
-    held_out = np.empty_like(codes)
-    for group in range(GROUPS):
-        solutions.append(regression.fit(codes, used=groups != group, start=whole))
-        own = np.flatnonzero(groups == group)
-        held_out[own] = (regression.inputs[own] @ solutions[-1].T.astype(np.float32)).argmax(axis=1)
-    if shuffled is not None:
-        solutions.append(regression.fit(shuffled))
+    labellings = [codes] if shuffled is None else [codes, shuffled]
+    whole, *control = each(regression.fit, labellings)
+    refits = list(each(lambda group: regression.fit(codes, used=groups != group, start=whole), range(GROUPS)))
+    by_refit = (regression.inputs @ np.concatenate(refits).T.astype(np.float32)).reshape(len(train), GROUPS, -1)
+    held_out, solutions = by_refit[np.arange(len(train)), groups.astype(int)].argmax(axis=1), [whole, *refits, *control]
     weights, intercept = regression.weights(np.concatenate(solutions))
     logits = (standardised(rows) @ weights + intercept for rows in _blocks(test))
     found = np.concatenate([block.reshape(len(block), len(solutions), -1).argmax(axis=2) for block in logits]).T

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from huggingface_hub import DatasetCardData
 
@@ -9,11 +10,12 @@ from sslnl.core.citations import works_of_set
 from sslnl.core.corpus import Corpus
 from sslnl.model_card.pages import render
 from sslnl.sslnl_dataset.contrasts import choose_contrasts
-from sslnl.sslnl_dataset.exported import DEFAULT
+from sslnl.sslnl_dataset.exported import DEFAULT, FOLDER
 
 # The Hub refuses a card whose licence it does not know.
 _HUB_LICENCE = re.compile(
     r"cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|cc-by(-nc)?(-sa)?-3\.0|mit|apache-2\.0|[al]?gpl-3\.0|gpl-2\.0"
+    r"|bsd-[23]-clause|mpl-2\.0"
 )
 
 
@@ -26,11 +28,21 @@ def dataset_card(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> str:
     ]
     head = DatasetCardData(
         pretty_name=corpus.name + " (synthetic speech)" * corpus.synthetic,
-        license=sorted({_on_hub(source.licence) for source in corpus.sources}) or "unknown",
+        license=sorted({hub_licence(source.licence) for source in corpus.sources}) or "unknown",
         task_categories=["feature-extraction"],
         tags=["sslnl", "audio", *["synthetic"] * corpus.synthetic],
         configs=configs,
     )
+    works = works_of_set(set(corpus.tokens["subset"]))
+    return render("dataset.md.jinja", head=head.to_yaml(), place=FOLDER, works=works, **set_facts(corpus, files))
+
+
+def split_files(head: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+    """The `files` that a card's head lists."""
+    return {c["config_name"]: {own["split"]: own["path"] for own in c["data_files"]} for c in head.get("configs", ())}
+
+
+def set_facts(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
     tokens = corpus.tokens
     counts = tokens.groupby(["subset", "table"]).agg(
         tokens=("label", "size"),
@@ -39,18 +51,15 @@ def dataset_card(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> str:
         recordings=("audio_filepath", "nunique"),
     )
     phones = tokens[tokens["table"] == "phone"].groupby("subset")["label"]
-    return render(
-        "dataset.md.jinja",
-        head=head.to_yaml(),
-        corpus=corpus,
-        files=files,
-        counts=counts.reset_index().to_dict("records"),
-        minutes=sum(recording.seconds for recording in corpus.recordings.values()) / 60,
-        contrasts={subset: choose_contrasts(corpus.contrasts, set(labels)) for subset, labels in phones},
-        works=works_of_set(set(tokens["subset"])),
-    )
+    return {
+        "corpus": corpus,
+        "files": files,
+        "counts": counts.reset_index().to_dict("records"),
+        "minutes": sum(recording.seconds for recording in corpus.recordings.values()) / 60,
+        "contrasts": {subset: choose_contrasts(corpus.contrasts, set(labels)) for subset, labels in phones},
+    }
 
 
-def _on_hub(licence: str) -> str:
+def hub_licence(licence: str) -> str:
     spelt = "-".join(licence.lower().split())
     return spelt if _HUB_LICENCE.fullmatch(spelt) else "other" if licence else "unknown"

@@ -1,6 +1,5 @@
 """Downloads from Zenodo."""
 
-import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,7 @@ from rich import filesize
 
 from sslnl.core.cache import cache_path, recall, remember
 from sslnl.core.errors import SslnlError
-from sslnl.core.files import check_free_space, digest, stamp
+from sslnl.core.files import check_free_space, digest, file_digest, stamp
 from sslnl.core.progress import log
 from sslnl.services.http import UnreachableError, download, reaching, request
 
@@ -38,7 +37,7 @@ class File:
         return path
 
     def _download(self, partial: Path) -> None:
-        url = f"{_api()}/records/{self.record}/files/{quote(self.name, safe='')}/content"
+        url = f"{api_url()}/records/{self.record}/files/{quote(self.name, safe='')}/content"
         log.warning(f"Fetching {self.name} ({filesize.decimal(self.size)}) from Zenodo record {self.record}.")
         for _ in range(2):  # the second time from the start, in case the part that was kept is at fault
             partial.touch()
@@ -60,9 +59,8 @@ class File:
             return False
         key = digest(self.md5, str(path.parent), stamp(path))
         if not recall("checksums", key):
-            with path.open("rb") as file:
-                if hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest() != self.md5:
-                    return False
+            if file_digest(path, "md5") != self.md5:
+                return False
             remember("checksums", key, True)
         return True
 
@@ -76,12 +74,12 @@ class Record:
 
 def find_record(number: int) -> Record:
     """A published record. Its files never change, so Zenodo is asked once."""
-    key = digest(_api(), number)
+    key = digest(api_url(), number)
     if not (answer := recall("records", key)):
         with reaching("Zenodo", _by_hand(number)):
-            response = request("GET", f"{_api()}/records/{number}")
+            response = request("GET", f"{api_url()}/records/{number}")
             if response.status_code == 404:  # seen for the ids of concepts
-                response = request("GET", f"{_api()}/records/{number}/versions/latest")
+                response = request("GET", f"{api_url()}/records/{number}/versions/latest")
             response.raise_for_status()
         try:
             _record(answer := response.json())
@@ -99,8 +97,8 @@ def _record(answer: dict[str, Any]) -> Record:
     return Record(number, _LICENCES.get(licence, licence), files)
 
 
-def _api() -> str:
-    return (os.environ.get("SSLNL_ZENODO_URL") or "https://zenodo.org/api").rstrip("/")
+def api_url(*, sandbox: bool = False) -> str:
+    return (os.environ.get("SSLNL_ZENODO_URL") or f"https://{'sandbox.' * sandbox}zenodo.org/api").rstrip("/")
 
 
 def _by_hand(number: int) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from sslnl.core.speech import VALIDATION
 from sslnl.training.pieces import Piece
 
+RECORD = "manifest.json"
 _FEW_RECORDINGS = 20
 
 

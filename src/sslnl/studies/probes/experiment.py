@@ -1,6 +1,7 @@
 """The probes and test sets of a sample, and their scores on every layer of a model."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
@@ -148,12 +149,15 @@ class Experiment:
             def score_layer(layer: str) -> None:
                 own = vectors[layer]
                 for size in (size for size in self.sizes if done[layer][size] is None):
-                    done[layer][size] = [[asdict(estimate), details] for estimate, details in self.answers(own, size)]
+                    done[layer][size] = [
+                        [asdict(estimate), details] for estimate, details in self.answers(own, size, each)
+                    ]
                     if encoder.cached:
                         remember("scores", key(layer, size), done[layer][size])
 
             workers = min(worker_count(), max(1, _BYTES_SIDE_BY_SIDE // (4 * len(self.codes) * vectors.width)))
-            with threadpool_limits(worker_count() // workers, user_api="blas"):
+            with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
+                each = map if workers == worker_count() else pool.map  # the fits of a large layer share its vectors
                 run_all(score_layer, todo, f"Probing {model.given_as}", workers=workers)
 
         scores = [
@@ -164,12 +168,18 @@ class Experiment:
         ]
         return Results(models={model.id: model}, tasks={task.id: task for task in tasks.values()}, scores=scores)
 
-    def answers(self, vectors: Array, size: float) -> Iterator[tuple[Estimate, list[list[Any]]]]:
+    def answers(self, vectors: Array, size: float, each: Any) -> Iterator[tuple[Estimate, list[list[Any]]]]:
         """For each of the questions, on one layer: the estimate, and the confusions behind an accuracy."""
         groups, sets = self.sample.rows["group_of_speakers"].to_numpy(), self.training_sets(size)
         probes = {
             name: refitted_probe(
-                vectors, rows, self.tested, self.codes[rows], groups[rows], self.shuffled[rows] if name == ALL else None
+                vectors,
+                rows,
+                self.tested,
+                self.codes[rows],
+                groups[rows],
+                self.shuffled[rows] if name == ALL else None,
+                each,
             )
             for name, rows in sets.items()
         }

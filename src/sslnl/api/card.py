@@ -1,0 +1,46 @@
+"""`sslnl card`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from filelock import FileLock
+
+from sslnl.api.arguments import Name, paths
+from sslnl.core.files import LOCK, atomic
+from sslnl.model_card.cards import FIGURE, README, Card, metadata_for
+from sslnl.model_card.citing import Links
+from sslnl.model_card.release.package import main_folder
+from sslnl.model_card.subjects import subject_in
+
+
+def card(
+    folder: Name,
+    *,
+    results: Name | Iterable[Name] | None = None,
+    metadata: Name | None = None,
+    manifest: Name | None = None,
+    licence: str | None = None,
+) -> Path:
+    """Write the card and `CITATION.cff` of a model or an evaluation set. Returns the card's path.
+
+    What a person wrote in the card stays, and what is not given again is as it was the last time.
+
+    Args:
+        folder: A transformers model, or a set that `build` or `export` wrote.
+        results: Folders that `score`, `probe` or `wer` wrote for these weights, or on this set.
+        metadata: A YAML file with `title`, `authors` and `license`, or `wav2vec2-nl` or `ssl-nl`.
+        manifest: The folder that `manifest` wrote for the model's pre-training.
+        licence: In place of the metadata's, such as `cc-by-4.0`.
+    """
+    own = main_folder(Path(folder).expanduser())
+    subject = subject_in(own)
+    with FileLock(own / LOCK):
+        about = metadata_for(own, os.fspath(metadata) if metadata else None, licence) or {}
+        files = Card.of(own, subject, about, paths(results), next(iter(paths(manifest)), None)).files(Links())
+        if FIGURE not in files:
+            (own / FIGURE).unlink(missing_ok=True)
+        for name, content in files.items():
+            with atomic(own / name) as file:
+                file.write(content)
+    return own / README

@@ -1,0 +1,16 @@
+"""`sslnl cite`."""
+
+from pathlib import Path
+
+from sslnl.api.arguments import Name
+from sslnl.core.citations import GENDER_LANGUAGE, SOFTWARE, SSL_NL, SSL_NL_DATA, WAV2VEC2_NL, works_behind
+from sslnl.core.results_files import load_results
+
+
+def cite(results: Name | None = None) -> str:
+    """BibTeX for both papers, the SSL-NL set, Wav2Vec2-NL and this software, or for what a folder of results used."""
+    if results is None:
+        works = [SSL_NL, GENDER_LANGUAGE, SSL_NL_DATA, WAV2VEC2_NL]
+    else:
+        works = [work for _, work in works_behind(load_results(Path(results).expanduser()))]
+    return "\n\n".join(work.bibtex() for work in [*works, SOFTWARE]) + "\n"

@@ -1,0 +1,119 @@
+"""`sslnl release`."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+from rich import filesize
+
+from sslnl.api.arguments import Name, paths
+from sslnl.core.cache import cache_path
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest
+from sslnl.core.progress import log
+from sslnl.model_card.cards import README, metadata_for
+from sslnl.model_card.citing import for_zenodo
+from sslnl.model_card.release.package import Extras, Package, main_folder, package_of
+from sslnl.model_card.release.publishing import Release, Released
+from sslnl.services.deposits import Zenodo, check_limits
+from sslnl.services.zenodo import api_url
+
+
+def release(
+    folder: Name,
+    *,
+    hub: str | None = None,
+    zenodo: bool = False,
+    dry_run: bool = False,
+    public: bool = False,
+    publish: bool = False,
+    sandbox: bool = False,
+    record: int | None = None,
+    metadata: Name | None = None,
+    licence: str | None = None,
+    results: Name | Iterable[Name] | None = None,
+    checkpoint: Name | None = None,
+    manifest: Name | None = None,
+    config: Name | None = None,
+) -> Released | None:
+    """Upload a model, an exported set or its metrics. After a failure, the same call finishes the job.
+
+    It prints the files and where they go. The tokens are Hugging Face's own and `$ZENODO_TOKEN`, or with
+    `sandbox`, `$ZENODO_SANDBOX_TOKEN`. Returns where the release is, or None for a dry run.
+
+    Args:
+        folder: A transformers model, or what `export` wrote: all of it, its `sslnl` or one metric.
+        hub: The repo, `OWNER/NAME`. A new one is private.
+        zenodo: Make a draft record, or a new version of the folder's earlier one.
+        dry_run: Check and list, with no network and no token.
+        public: Make the repo public, or write to one that is.
+        publish: Publish the Zenodo record. That cannot be undone.
+        sandbox: Use Zenodo's sandbox.
+        record: The Zenodo record that this is a new version of, where neither the folder nor the repo says so.
+        metadata: As in `card`, and likewise `licence`, `results` and `manifest`. The last two are uploaded too.
+        checkpoint: The fairseq file that the model was converted from.
+        config: A file of training settings.
+    """
+    zenodo = zenodo or sandbox
+    if not (hub or zenodo or dry_run):
+        raise SslnlError("Say where it goes: --hub OWNER/NAME, --zenodo, or both.")
+    if ((publish or record) and not zenodo) or (public and not hub):
+        raise SslnlError("--publish and --record go with --zenodo, and --public with --hub.")
+    site = Zenodo(sandbox=sandbox) if zenodo and not dry_run else None
+    if not (main := main_folder(own := Path(folder).expanduser())).is_dir():
+        raise SslnlError(f"{own} is not a folder. Give one that convert, finetune or export wrote.")
+    given = os.fspath(metadata) if metadata else None
+    about = metadata_for(main, given, licence, needed=zenodo or not (main / README).is_file())
+    original, run, settings = (next(iter(paths(name)), None) for name in (checkpoint, manifest, config))
+    extras = Extras(original, run, settings, paths(results))
+
+    with _scratch(main) as scratch:
+        package = package_of(own, about, extras, scratch)
+        if zenodo:
+            for_zenodo(about or {}, package.kind)
+            check_limits(package.contents.sizes_on_zenodo())
+        places = (
+            {
+                f"{repo.url} ({'public' if public else 'private'})": _sizes(files)
+                for repo, files in package.repos(hub).items()
+            }
+            if hub
+            else {}
+        )
+        if zenodo:
+            places[
+                f"{api_url(sandbox=sandbox).removesuffix('/api')} ({'to be published' if publish else 'a draft'})"
+            ] = package.contents.sizes_on_zenodo()
+        _show(package, places or {"the Hub or Zenodo": _sizes(package.contents.files)})
+        return None if dry_run else Release(main, package, hub, site).run(public=public, publish=publish, record=record)
+
+
+@contextmanager
+def _scratch(folder: Path) -> Iterator[Path]:
+    """An empty folder in the cache. Holding it keeps two releases of one folder apart."""
+    scratch = cache_path("releases", digest(str(folder.resolve()))[:16])
+    scratch.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{scratch}.lock"):
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir()
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch)
+
+
+def _sizes(files: dict[str, Path]) -> dict[str, int]:
+    return {name: path.stat().st_size for name, path in files.items()}
+
+
+def _show(package: Package, places: dict[str, dict[str, int]]) -> None:
+    print(f"The {package.kind} loads.")
+    for place, sizes in places.items():
+        print(f"\nTo {place}, {filesize.decimal(sum(sizes.values()))}:")
+        for name, size in sorted(sizes.items()):
+            print(f"{filesize.decimal(size):>12}  {name if name.isprintable() else ascii(name)}")
+    for name, why in package.contents.left_out.items():
+        log.warning(f"{name} is left out: {why}.")

@@ -1,0 +1,227 @@
+"""The card of a model or a set, its citation file, and the record from which both are written again."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from huggingface_hub import DatasetCard, DatasetCardData, EvalResult, ModelCard, ModelCardData
+
+from sslnl.core.citations import SOFTWARE, SSL_NL, Work, works_behind, works_of_set
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import slug
+from sslnl.core.progress import log
+from sslnl.core.results import Results
+from sslnl.loaders.tables import read_text
+from sslnl.model_card.citing import CITATION, Links, as_work, citation_file
+from sslnl.model_card.dataset_card import dataset_card, hub_licence, set_facts, split_files
+from sslnl.model_card.merging import head_and_body, merged_body, merged_head
+from sslnl.model_card.metadata import OUR_KEYS, Metadata, cited_name, complete, read_metadata, with_licence
+from sslnl.model_card.pages import sections
+from sslnl.model_card.scores import figure_of, results_of_model, results_of_set, score_facts
+from sslnl.model_card.subjects import Subject, training_facts
+
+FORMAT_VERSION = 1
+README, RECORD, FIGURE = "README.md", "sslnl-card.json", "sslnl-layers.png"
+_TASKS = {"score": "feature-extraction", "probe": "audio-classification", "wer": "automatic-speech-recognition"}
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a card is written from. What is not given again is taken from the record of the last time."""
+
+    subject: Subject
+    metadata: Metadata
+    training: dict[str, Any] | None
+    scores: dict[str, Any] | None
+    figure: bytes | None
+    results: Results | None  # where they were given this time
+    current: str  # README.md as it is
+    written: dict[str, Any]  # the head and the sections as sslnl last wrote them
+
+    @classmethod
+    def of(
+        cls, folder: Path, subject: Subject, metadata: Metadata, results: Sequence[Path], manifest: Path | None
+    ) -> Self:
+        record = _record(folder)
+        same = tuple(record.get("ids", ())) == subject.ids
+        if record and not same and ((record["scores"] and not results) or (record["training"] and not manifest)):
+            log.warning(
+                f"The {subject.kind} has changed since its card was written, so what was said of its scores and "
+                "training goes."
+            )
+        _check_ready(metadata, subject)
+        card = cls(
+            subject,
+            metadata,
+            training_facts(manifest, subject.facts.get("conversion"))
+            if manifest
+            else record["training"]
+            if same
+            else None,
+            record["scores"] if same else None,
+            (folder / FIGURE).read_bytes() if same and (folder / FIGURE).is_file() else None,
+            None,
+            read_text(folder / README) if (folder / README).exists() else "",
+            record.get("written", {}),
+        )
+        if not results:
+            return card
+        is_model = subject.kind == "model"
+        own = (
+            results_of_model(results, subject.ids, " ".join(metadata["title"].split())[:60])
+            if is_model
+            else results_of_set(results, subject.ids[0])
+        )
+        scores = score_facts(own, subject.ids if is_model else None) | {
+            "works": [asdict(work) for _, work in works_behind(own)]
+        }
+        return replace(card, scores=scores, figure=figure_of(own), results=own)
+
+    def files(self, links: Links) -> dict[str, bytes]:
+        metadata, corpus = links.added_to(self.metadata), self.subject.corpus
+        current, body = head_and_body(self.current)
+        old = self.written.get("head", {})
+        if corpus and not self.written and "configs" in current:  # the card of `export`, which this one takes over
+            old, exported = head_and_body(dataset_card(corpus, split_files(current)))
+            body = body.replace(exported.strip(), "")
+        head = self._model_head(metadata) if corpus is None else self._set_head(metadata)
+        own = self._sections(metadata, links, current)
+        text = yaml.safe_dump(
+            merged_head(current, {k: v for k, v in old.items() if k != "configs"}, head),
+            sort_keys=False,
+            allow_unicode=True,
+            width=10**6,
+        )
+        text = f"---\n{text}---\n\n{merged_body(body, self.written.get('sections', {}), own)}"
+        (ModelCard if corpus is None else DatasetCard)(text)  # it parses as the Hub's client reads it
+        record = {
+            "format_version": FORMAT_VERSION, "ids": self.subject.ids, "metadata": metadata, "training": self.training,
+            "scores": self.scores, "written": {"head": head, "sections": own},
+        }  # fmt: skip
+        texts = {
+            README: text,
+            CITATION: citation_file(metadata, self.subject.kind),
+            RECORD: json.dumps(record, indent=1) + "\n",
+        }
+        return {name: text.encode() for name, text in texts.items()} | ({FIGURE: self.figure} if self.figure else {})
+
+    def _sections(self, metadata: Metadata, links: Links, head: dict[str, Any]) -> dict[str, str]:
+        corpus = self.subject.corpus
+        works = works_of_set(set(corpus.tokens["subset"])) if corpus else [SSL_NL] * ("published" in metadata)
+        works += [Work(**work) for work in self.scores["works"]] + [SOFTWARE] if self.scores else []
+        return sections(
+            "card.md.jinja",
+            kind=self.subject.kind,
+            facts=self.subject.facts,
+            metadata=metadata,
+            authors=list(map(cited_name, metadata["authors"])),
+            links=links,
+            place=links.hub or ".",
+            training=self.training,
+            scores=self.scores,
+            figure=FIGURE if self.figure else None,
+            works={work.key: work for work in [as_work(metadata), *works]}.values(),
+            **(set_facts(corpus, split_files(head)) if corpus else {}),
+        )
+
+    def _model_head(self, metadata: Metadata) -> dict[str, Any]:
+        facts = self.subject.facts
+        parent = (facts["finetuning"] or {}).get("parent", {})
+        evaluations = [
+            EvalResult(
+                task_type=_TASKS[row["study"]],
+                dataset_type=slug(re.sub(r"\W+", "-", row["data"].lower(), flags=re.ASCII))
+                + "-synthetic" * row["synthetic"],
+                dataset_name=row["subset"]
+                if row["subset"].startswith(row["data"])
+                else f"{row['data']}: {row['subset']}",
+                dataset_config=row["subset"],
+                dataset_split=row["split"],
+                metric_type=row["measure"],
+                metric_name=row["title"] + (row["layer"] and f", layer {row['layer']}"),
+                metric_value=round(row["score"], 6),
+            )
+            for row in (self.scores or {}).get("rows", ())
+        ]
+        return ModelCardData(
+            **_shared_head(metadata, ["sslnl", "audio", facts["architecture"]]),
+            library_name="transformers",
+            pipeline_tag=_TASKS["wer" if facts["transcribes"] else "score"],
+            base_model=parent["name"].partition("@")[0]
+            if parent.get("revision") and "://" not in parent["name"]
+            else None,
+            model_name=" ".join(metadata["title"].split()) if evaluations else None,
+            eval_results=evaluations or None,
+        ).to_dict()
+
+    def _set_head(self, metadata: Metadata) -> dict[str, Any]:
+        corpus: Any = self.subject.corpus
+        shared = _shared_head(metadata, ["sslnl", "audio", *["synthetic"] * corpus.synthetic])
+        licences = sorted(
+            {shared["license"], *(hub_licence(source.licence) for source in corpus.sources if source.licence)}
+        )
+        shared["license"] = licences
+        return DatasetCardData(
+            **shared,
+            pretty_name=" ".join(metadata["title"].split()) + " (synthetic speech)" * corpus.synthetic,
+            task_categories=["feature-extraction"],
+        ).to_dict()
+
+
+def metadata_for(folder: Path, given: str | None, licence: str | None, *, needed: bool = True) -> Metadata | None:
+    """The file that is given, over what a person wrote in the folder's CITATION.cff, or else that of the last time."""
+    last, own = _record(folder).get("metadata", {}), {}
+    if (folder / CITATION).is_file():
+        own = read_metadata(str(folder / CITATION))
+        own = {key: value for key, value in own.items() if key != "message" or not value.startswith("If you use this")}
+    if given:
+        found = {key: value for key, value in own.items() if value != last.get(key)} | read_metadata(given)
+    else:
+        found = own | {key: last[key] for key in OUR_KEYS if key in last} if own else last
+    return complete(with_licence(found, licence)) if found or needed else None
+
+
+def _shared_head(metadata: Metadata, tags: list[str]) -> dict[str, Any]:
+    known = hub_licence(metadata.get("license", "other"))
+    other = {"license_name": metadata.get("license", "own").lower(), "license_link": metadata.get("license-url")}
+    tags = list(dict.fromkeys(tags + [" ".join(word.split()) for word in metadata.get("keywords", ())]))
+    return {"license": known, "language": metadata.get("language"), "tags": tags} | (other if known == "other" else {})
+
+
+def _record(folder: Path) -> dict[str, Any]:
+    if not (path := folder / RECORD).exists():
+        return {}
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format_version"] > FORMAT_VERSION:
+            raise SslnlError(f"{path} was written by a later version of sslnl. Upgrade sslnl to read it.")
+        return {key: record[key] for key in ("ids", "metadata", "training", "scores", "written")}
+    except (ValueError, LookupError, TypeError) as error:
+        raise SslnlError(
+            f"{path} is damaged. Remove it, and give --metadata, --results and --manifest again."
+        ) from error
+
+
+def _check_ready(metadata: Metadata, subject: Subject) -> None:
+    """The ready metadata must not put its authors' names on something that is plainly not theirs."""
+    facts, corpus = subject.facts, subject.corpus
+    fits = {
+        "10.5281/zenodo.15550628": (
+            facts.get("architecture"),
+            facts.get("blocks"),
+            facts.get("width"),
+            facts.get("transcribes"),
+        )
+        == ("wav2vec2", 12, 768, False),
+        "10.5281/zenodo.15548947": bool(
+            corpus and not corpus.synthetic and set(corpus.tokens["subset"]) == {"MLS", "IFADV"}
+        ),
+    }
+    if not fits.get(metadata.get("doi", ""), True):
+        raise SslnlError(
+            f"This {subject.kind} is not {metadata['title']}, whose DOI the metadata has. Give metadata of its own."
+        )

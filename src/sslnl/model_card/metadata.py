@@ -1,0 +1,189 @@
+"""Title, authors and licence: one small YAML file with the keys of `CITATION.cff`."""
+
+import re
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from sslnl.core.errors import SslnlError, first_line
+from sslnl.core.wording import some
+from sslnl.loaders.tables import read_text
+
+Metadata = dict[str, Any]
+
+READY = ("wav2vec2-nl", "ssl-nl")
+MAX_BYTES = 2**20
+OUR_KEYS = ("language", "uses", "limits", "published")  # lists of text, for the card alone
+_TEXTS = (
+    "title", "abstract", "version", "doi", "url", "license", "license-url", "message", "date-released", "commit",
+    "repository", "repository-code", "repository-artifact",
+)  # fmt: skip
+_PASSED_ON = ("contact", "identifiers", "preferred-citation", "references")
+_OF_A_PERSON = (
+    "family-names",
+    "given-names",
+    "name-particle",
+    "name-suffix",
+    "name",
+    "affiliation",
+    "orcid",
+    "email",
+    "website",
+    "alias",
+)
+LICENCES = (
+    "CC0-1.0", "CC-BY-4.0", "CC-BY-SA-4.0", "CC-BY-NC-4.0", "CC-BY-ND-4.0", "CC-BY-NC-SA-4.0", "CC-BY-NC-ND-4.0",
+    "CC-BY-3.0", "CC-BY-SA-3.0", "CC-BY-NC-3.0", "CC-BY-NC-SA-3.0", "MIT", "Apache-2.0", "BSD-2-Clause", "BSD-3-Clause",
+    "GPL-2.0", "GPL-3.0", "AGPL-3.0", "LGPL-3.0", "MPL-2.0", "EUPL-1.2",
+)  # fmt: skip
+_FORMS = {
+    "doi": r"10\.\d{4,9}(\.\d+)?/[A-Za-z0-9:/_;.()\[\]\\-]+",
+    "date-released": r"\d{4}-\d\d-\d\d",
+    "version": r"[A-Za-z0-9]+([._-][A-Za-z0-9]+)*",
+    "orcid": r"https://orcid\.org/(\d{4}-){3}\d{3}[\dX]",
+    **dict.fromkeys(
+        ("url", "license-url", "repository", "repository-code", "repository-artifact", "website"), r"https?://\S+"
+    ),
+}
+_EXAMPLE = "title: TITLE\nauthors:\n  - family-names: FAMILY\n    given-names: GIVEN\nlicense: CC-BY-4.0"
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Every value stays text, so version 1.10 and the language `no` survive. An alias could blow a file up."""
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        if self.check_event(yaml.AliasEvent):
+            raise yaml.YAMLError("it has an alias, a value that starts with *")
+        return super().compose_node(parent, index)
+
+
+def read_metadata(name: str) -> Metadata:
+    """A file, or one of `READY`. It may lack what a card needs."""
+    path = Path(name).expanduser()
+    if not path.is_file() and name.lower() in READY:
+        text = resources.files("sslnl.model_card").joinpath("ready", f"{name.lower()}.yaml").read_text("utf-8")
+    elif path.is_file() and path.stat().st_size > MAX_BYTES:
+        raise SslnlError(f"{name} is over 1 MB. Give a small YAML file, such as:\n{_EXAMPLE}")
+    else:
+        text = read_text(path)
+    try:
+        return _typed(_keyed(yaml.load(text.expandtabs(2), _TextLoader) or {}))
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place, why = (f", line {mark.line + 1}", getattr(error, "problem", "")) if mark else ("", first_line(error))
+        raise SslnlError(
+            f"{path.name}{place}: is not YAML ({why}). Put quotes around text with a colon in it."
+        ) from error
+    except ValueError as error:
+        raise SslnlError(f"{path.name}: {error}") from error
+
+
+def with_licence(metadata: Metadata, licence: str | None) -> Metadata:
+    try:
+        return metadata | ({"license": _licence(licence)} if licence else {})
+    except ValueError as error:
+        raise SslnlError(str(error)) from error
+
+
+def complete(metadata: Metadata) -> Metadata:
+    """What is missing is asked for."""
+    missing = [key for key in ("title", "authors", "license") if not (metadata.get(key) or metadata.get(f"{key}-url"))]
+    if missing == ["license"]:
+        raise SslnlError(
+            "The licence is not known. Give --licence, such as cc-by-4.0, or a license-url in the metadata."
+        )
+    if missing:
+        raise SslnlError(
+            f"What is not known is not made up: {some(missing)}. Give --metadata a YAML file such as:\n{_EXAMPLE}"
+        )
+    return metadata
+
+
+def cited_name(author: Mapping[str, str]) -> str:
+    """`Family, Given`, or the name of a group."""
+    family = " ".join(filter(None, map(author.get, ("name-particle", "family-names"))))
+    return author.get("name") or ", ".join(filter(None, [family, author.get("name-suffix"), author.get("given-names")]))
+
+
+def _keyed(given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise ValueError(f"it needs keys with values, such as:\n{_EXAMPLE}")
+    spelt = {"licence": "license", "licence-url": "license-url", "author": "authors", "description": "abstract"}
+    keys = (re.sub(r"[\s_]+", "-", str(key).strip().lower()) for key in given)
+    return {
+        spelt.get(key, key): value
+        for key, value in zip(keys, given.values(), strict=True)
+        if value not in ("", "null", "~", [])
+    }
+
+
+def _typed(given: dict[str, Any]) -> Metadata:
+    found: Metadata = {}
+    for key, value in given.items():
+        if key in _TEXTS:
+            found[key] = _text(key, value)
+        elif key in (*OUR_KEYS, "keywords"):
+            items = (
+                value
+                if isinstance(value, list)
+                else _text(key, value).split(",")
+                if key in ("keywords", "language")
+                else [value]
+            )
+            found[key] = list(dict.fromkeys(_text(key, item) for item in items))
+        elif key == "authors":
+            found[key] = [_author(author) for author in (value if isinstance(value, list) else [value])]
+        elif key in _PASSED_ON:
+            found[key] = value
+        elif key not in ("cff-version", "type"):
+            raise ValueError(
+                f"there is no key {key}. Choose from {some(['authors', 'keywords', *_TEXTS, *OUR_KEYS], 30)}."
+            )
+    return found
+
+
+def _text(key: str, value: Any) -> str:
+    if isinstance(value, list) and len(value) == 1:
+        (value,) = value
+    if not isinstance(value, str):
+        raise ValueError(f"{key} must be one piece of text. Put quotes around it.")
+    value = value.strip()
+    if key == "license":
+        return _licence(value)
+    if key == "doi":
+        value = re.sub(r"^(https?://(dx\.)?doi\.org/|doi: ?)", "", value, flags=re.IGNORECASE)
+    elif key == "orcid":
+        value = f"https://orcid.org/{value.rpartition('/')[2]}"
+    if key in _FORMS and not re.fullmatch(_FORMS[key], value):
+        raise ValueError(f"{value!r} is not a valid {key}. Mend or remove it.")
+    return value
+
+
+def _licence(name: str) -> str:
+    def plain(text: str) -> str:
+        return re.sub(r"\W|_|licen[cs]e", "", text.lower()).removesuffix("only")
+
+    if not (
+        found := [
+            licence for licence in LICENCES if plain(name) in (plain(licence), plain(licence.replace("CC0-1.0", "CC0")))
+        ]
+    ):
+        raise ValueError(f"The licence {name} is not one of {some(LICENCES, 30)}. For another, give its license-url.")
+    return found[0]
+
+
+def _author(given: Any) -> dict[str, str]:
+    if isinstance(given, str):  # where the family name starts cannot be told without a comma
+        if given.count(",") > 1 or re.search(r";|,.* (and|&) ", given):
+            raise ValueError(f"{given!r} looks like several authors. Put each on a line of its own, after a dash.")
+        family, _, first = given.partition(",")
+        given = {"family-names": family, "given-names": first} if first else {"name": given}
+    author = {key: _text(key, value) for key, value in _keyed(given).items()}
+    if odd := [key for key in author if key not in _OF_A_PERSON]:
+        raise ValueError(f"an author has no key {some(odd)}. Choose from {some(_OF_A_PERSON, 20)}.")
+    if ("name" in author) == ("family-names" in author):
+        raise ValueError("each author needs family-names, or else a name if it is a group.")
+    return author

@@ -1,0 +1,1 @@
+"""Releases to the Hub and Zenodo."""

@@ -1,0 +1,86 @@
+"""What a folder holds, loaded to be sure of it, and the facts that are recorded of it."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sslnl.core.corpus import Corpus
+from sslnl.core.errors import SslnlError
+from sslnl.core.model_record import FINETUNING
+from sslnl.model_card.citing import Kind
+from sslnl.models import find_model
+from sslnl.sslnl_dataset.exported import shards_in
+from sslnl.sslnl_dataset.folder import tables_in
+from sslnl.sslnl_dataset.sources import open_set
+from sslnl.studies.asr.checkpoints import find_asr_model, has_ctc_head
+from sslnl.training.manifests import RECORD
+
+
+@dataclass(frozen=True)
+class Subject:
+    kind: Kind
+    ids: tuple[str, ...]  # a model's in `score` and in `wer`, or a set's digest
+    facts: dict[str, Any] = field(default_factory=dict)
+    corpus: Corpus | None = None
+
+
+def is_metric(folder: Path) -> bool:
+    return (folder / f"{folder.resolve().name}.py").is_file()
+
+
+def subject_in(folder: Path) -> Subject:
+    if (folder / "config.json").is_file():
+        return _model(folder.absolute())
+    if folder.is_dir() and (tables_in(folder) or shards_in(folder)):
+        corpus = open_set(folder)
+        return Subject("dataset", (str(corpus.about()["digest"]),), {"exported": not tables_in(folder)}, corpus)
+    raise SslnlError(
+        f"{folder} holds no model and no evaluation set. Give a folder that convert, finetune, build or export wrote."
+    )
+
+
+def training_facts(folder: Path, conversion: dict[str, Any] | None) -> dict[str, Any]:
+    """From a folder that `manifest` wrote. Nothing in a checkpoint proves that it was trained on those files."""
+    path = folder / RECORD if folder.is_dir() else folder.with_name(RECORD)
+    try:
+        record = json.loads(path.read_bytes())
+        licences = {source["name"]: source["licence"] for source in record["sources"]}
+        hours = [
+            {key: row[key] for key in ("source", "split", "hours")} | {"licence": licences[row["source"]]}
+            for row in record["hours"]
+        ]
+        updates = record["options"]["updates"]
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise SslnlError(f"{path} cannot be read. Give --manifest a folder that `sslnl manifest` wrote.") from error
+    if conversion and conversion["model_class"].endswith("PreTraining") and (conversion["updates"] or 0) > updates:
+        raise SslnlError(
+            f"The model has had {conversion['updates']:,} updates, and {path} is for {updates:,}. Give its own "
+            "run's folder."
+        )
+    return {"hours": hours, "excluded": [corpus["name"] for corpus in record.get("excluded", ())]}
+
+
+def _model(folder: Path) -> Subject:
+    found = find_model(folder)
+    with found.loaded(device="cpu") as (loaded, record):
+        encoder: Any = loaded
+        facts = {
+            "architecture": record.architecture,
+            "blocks": len(record.layers) - 2,
+            "width": encoder.model.config.hidden_size,
+            "parameters": encoder.model.num_parameters(),
+            "rate": encoder.rate,
+            "normalised": record.normalised,
+            "weights_digest": record.weights_digest,
+            "notes": record.notes,
+            "conversion": found.conversion if found.conversion.get("weights_digest") == record.weights_digest else None,
+            "transcribes": has_ctc_head(found.config)
+            or "WhisperForConditionalGeneration" in (found.config.get("architectures") or ()),
+            "finetuning": None,
+        }
+    if not facts["transcribes"]:
+        return Subject("model", (record.id,), facts)
+    _, whole = find_asr_model(str(folder)).load("cpu")
+    finetuning = json.loads((folder / FINETUNING).read_bytes()) if whole.parent else None
+    return Subject("model", (record.id, whole.id), facts | {"finetuning": finetuning})

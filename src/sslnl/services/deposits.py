@@ -1,0 +1,187 @@
+"""Zenodo's deposit API. Each step first looks at what is there, so that it can be taken again after any failure."""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from rich import filesize
+
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import file_digest
+from sslnl.core.progress import progress_bar
+from sslnl.services.http import is_busy, persist, send
+from sslnl.services.zenodo import api_url
+
+MAX_FILES, MAX_BYTES = 100, 50 * 10**9
+_DEPOSITS = "/deposit/depositions"
+_PAGE, _CHUNK = 100, 2**20
+
+
+@dataclass(frozen=True)
+class Deposit:
+    id: int
+    concept: str
+    published: bool
+    doi: str
+    bucket: str
+    page: str  # for a browser
+    metadata: dict[str, Any]
+
+
+def check_limits(sizes: Mapping[str, int]) -> None:
+    if len(sizes) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
+        raise SslnlError(
+            f"Zenodo takes {MAX_FILES} files and {filesize.decimal(MAX_BYTES)} in a record, and this release has "
+            f"{len(sizes):,} and {filesize.decimal(sum(sizes.values()))}. Move files into a subfolder, or leave "
+            "some out."
+        )
+
+
+class Zenodo:
+    def __init__(self, *, sandbox: bool) -> None:
+        self.api, self.sandbox = api_url(sandbox=sandbox), sandbox
+        self.variable = "ZENODO_SANDBOX_TOKEN" if sandbox else "ZENODO_TOKEN"
+        self._token = os.environ.get(self.variable, "").strip()
+        if not re.fullmatch(r"[!-~]+", self._token):
+            raise SslnlError(
+                f"Set {self.variable} to a token of {'sandbox.' * sandbox}zenodo.org with the scopes deposit:write and "
+                "deposit:actions. --dry-run needs none."
+            )
+
+    def find(self, number: int) -> Deposit | None:
+        """None where there is no such deposit of this user's."""
+        return self._persist(lambda: self._find(number))
+
+    def latest(self, deposit: Deposit) -> Deposit:
+        """The newest published version of a published deposit."""
+        found = self._persist(lambda: self._call("GET", f"/records/{deposit.id}/versions/latest", absent=(404,)))
+        return (found and int(found["id"]) != deposit.id and self.find(int(found["id"]))) or deposit
+
+    def draft_ids(self) -> list[int]:
+        return [draft.id for draft in self._persist(self._drafts)]
+
+    def create(self, earlier: list[int]) -> Deposit:
+        """A new draft. A blank one that is not among the `earlier` is from a try whose answer was lost."""
+
+        def step() -> Deposit:
+            blank = (d for d in self._drafts() if d.id not in earlier and not d.metadata.get("title"))
+            return next(blank, None) or self._deposit(self._call("POST", _DEPOSITS, json={}))
+
+        return self._persist(step)
+
+    def new_version(self, latest: Deposit) -> Deposit:
+        def step() -> Deposit:
+            if draft := next((d for d in self._drafts() if d.concept == latest.concept), None):
+                return self._deposit(self._call("GET", f"{_DEPOSITS}/{draft.id}"))
+            link = self._call("POST", f"{_DEPOSITS}/{latest.id}/actions/newversion")["links"]["latest_draft"]
+            return self._deposit(self._call("GET", link))
+
+        return self._persist(step)
+
+    def describe(self, draft: Deposit, metadata: dict[str, Any]) -> None:
+        """Fields that were filled in on the site and that `metadata` lacks stay."""
+        kept = {k: v for k, v in draft.metadata.items() if k not in ("doi", "prereserve_doi", "publication_date")}
+        own = [link for link in kept.get("related_identifiers", ()) if link.get("relation") != "isIdenticalTo"]
+        whole = kept | metadata | {"related_identifiers": own + metadata["related_identifiers"]}
+        self._persist(lambda: self._call("PUT", f"{_DEPOSITS}/{draft.id}", json={"metadata": whole}))
+
+    def upload(self, draft: Deposit, files: Mapping[str, Path], outdated: Callable[[str], bool]) -> None:
+        """Send what the draft lacks. Other files in it stay, unless they are `outdated`."""
+        bucket = draft.bucket or self._persist(lambda: self._call("GET", f"{_DEPOSITS}/{draft.id}"))["links"]["bucket"]
+        sums = {name: file_digest(path, "md5") for name, path in files.items()}
+
+        def step() -> None:
+            there = set()
+            for file in self._call("GET", f"{_DEPOSITS}/{draft.id}/files"):
+                if sums.get(name := file["filename"]) == file["checksum"].removeprefix("md5:"):
+                    there.add(name)
+                elif name in files or outdated(name):
+                    self._call("DELETE", f"{_DEPOSITS}/{draft.id}/files/{quote(str(file['id']), safe='')}")
+            for name in sorted(files.keys() - there):
+                if self._put(f"{bucket}/{quote(name, safe='')}", files[name], name) != f"md5:{sums[name]}":
+                    raise ConnectionError(f"{name} arrived with another checksum")
+
+        self._persist(step)
+
+    def publish(self, draft: Deposit) -> Deposit:
+        def step() -> Deposit:
+            now = self._deposit(self._call("GET", f"{_DEPOSITS}/{draft.id}"))
+            return (
+                now if now.published else self._deposit(self._call("POST", f"{_DEPOSITS}/{draft.id}/actions/publish"))
+            )
+
+        return self._persist(step)
+
+    def _put(self, url: str, path: Path, name: str) -> str:
+        size = path.stat().st_size
+        with path.open("rb") as file, progress_bar(f"{name} to Zenodo", size) as advance:
+
+            def chunk() -> bytes:
+                advance(len(content := file.read(_CHUNK)))
+                return content
+
+            headers = {"Content-Type": "application/octet-stream", "Content-Length": str(size)}
+            return self._call("PUT", url, content=iter(chunk, b""), headers=headers, timeout=900)["checksum"]
+
+    def _find(self, number: int) -> Deposit | None:
+        found = self._call("GET", f"{_DEPOSITS}/{number}", absent=(403, 404, 410))
+        return found and self._deposit(found)
+
+    def _drafts(self) -> list[Deposit]:
+        drafts: list[Deposit] = []
+        while True:
+            page = self._call(
+                "GET", _DEPOSITS, params={"status": "draft", "size": _PAGE, "page": 1 + len(drafts) // _PAGE}
+            )
+            drafts += map(self._deposit, page)
+            if len(page) < _PAGE:
+                return drafts
+
+    def _deposit(self, answer: dict[str, Any]) -> Deposit:
+        metadata, links = answer.get("metadata") or {}, answer.get("links") or {}
+        doi = answer.get("doi") or (metadata.get("prereserve_doi") or {}).get("doi") or f"10.5281/zenodo.{answer['id']}"
+        doi = doi.replace("10.5281/", "10.5072/") if self.sandbox else doi  # it reserves with the real site's prefix
+        return Deposit(
+            int(answer["id"]), str(answer["conceptrecid"]), bool(answer["submitted"]), doi, links.get("bucket", ""),
+            links.get("html", ""), metadata,
+        )  # fmt: skip
+
+    def _call(self, method: str, url: str, *, absent: tuple[int, ...] = (), headers: Any = None, **options: Any) -> Any:
+        url = self.api + url if url.startswith("/") else url
+        if urlsplit(url)[:2] != urlsplit(self.api)[:2]:
+            raise SslnlError(
+                f"Zenodo links to another site ({urlsplit(url).hostname}), so the token was not sent there."
+            )
+        response = send(method, url, headers={"Authorization": f"Bearer {self._token}", **(headers or {})}, **options)
+        is_json = "json" in response.headers.get("Content-Type", "")
+        if response.status_code in absent and is_json:  # a block of the whole site is HTML
+            return None
+        if is_busy(response):
+            response.raise_for_status()
+        if not response.is_success:
+            said = response.json() if is_json else {}
+            why = [
+                said.get("message", ""),
+                *(f"{e.get('field')}: {e.get('message') or e.get('messages')}" for e in said.get("errors", ())),
+            ]
+            remedy = (
+                f"Check {self.variable} and its scopes."
+                if response.status_code in (401, 403)
+                else "Mend that, and run the same command again."
+            )
+            raise SslnlError(
+                f"Zenodo refused ({response.status_code}): {' '.join(why)[:500]} {remedy}".replace(self._token, "***")
+            )
+        return response.json() if response.content else None
+
+    def _persist(self, step: Callable[[], Any]) -> Any:
+        try:
+            return persist(step, "Zenodo", secret=self._token)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise SslnlError(
+                "Zenodo's answer is not as its documentation says. Run the same command again later."
+            ) from None

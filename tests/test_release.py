@@ -1,0 +1,280 @@
+"""`sslnl release`, with the real Hub client, against stand-ins on this machine."""
+
+import io
+import json
+import os
+import shutil
+import subprocess
+import zipfile
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+import torch
+from huggingface_hub import constants, hf_api
+from loopback import listening
+from loopback_uploads import HUB_TOKEN, ZENODO_TOKEN, Deposits, Repos, Traffic
+from made_up import edit, save_model
+from made_up_fairseq import checkpoint, save
+from made_up_speech import write_mls
+from test_card import ABOUT
+
+import sslnl
+from sslnl.conversion.stripping import write_stripped
+from sslnl.conversion.unpickle import load_state, plain
+from sslnl.core.local_paths import without_paths
+from sslnl.services import deposits
+
+BOTH = {"hub": "lab/m", "zenodo": True}
+
+
+@pytest.fixture
+def sites(monkeypatch, tmp_path):
+    traffic, zenodo, hub = Traffic(), Deposits(), Repos()
+    with ExitStack() as stack:
+        at_zenodo, at_hub = (stack.enter_context(listening(traffic.handler(site))) for site in (zenodo, hub))
+        environment = {
+            "SSLNL_ZENODO_URL": f"{at_zenodo}/api", "ZENODO_TOKEN": ZENODO_TOKEN, "HF_ENDPOINT": at_hub,
+            "HF_TOKEN": HUB_TOKEN, "HF_HUB_DISABLE_XET": "1",
+        }  # fmt: skip
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        for name, value in {
+            "ENDPOINT": at_hub,
+            "HUGGINGFACE_CO_URL_TEMPLATE": at_hub + "/{repo_id}/resolve/{revision}/{filename}",
+            "HF_HUB_DISABLE_XET": True,
+            "HF_HUB_CACHE": str(tmp_path / "hf"),
+        }.items():
+            monkeypatch.setattr(constants, name, value)
+        monkeypatch.setattr(hf_api.api, "endpoint", at_hub)
+        yield SimpleNamespace(traffic=traffic, zenodo=zenodo, hub=hub)
+
+
+@pytest.fixture
+def own(model, tmp_path):
+    (tmp_path / "about.yaml").write_text(ABOUT)
+    sslnl.card(folder := shutil.copytree(model, tmp_path / "own"), metadata=tmp_path / "about.yaml")
+    return folder
+
+
+def unpacked(files, folder):
+    folder.mkdir()
+    for name, content in files.items():
+        if name.endswith(".zip"):
+            zipfile.ZipFile(io.BytesIO(content)).extractall(folder)
+        else:
+            (folder / name).write_bytes(content)
+    return folder
+
+
+def from_fairseq_to_both_sites(file, run, sites, data, tmp_path):
+    (tmp_path / "about.yaml").write_text(ABOUT)
+    sslnl.manifest(write_mls(tmp_path / "mls"), out=tmp_path / "run")
+    sslnl.convert(file, out=tmp_path / "m")
+    scores = sslnl.score(tmp_path / "m", data=data, measures="phone_abx", out=tmp_path / "out")["score"]
+    sslnl.card(tmp_path / "m", results=tmp_path / "out", metadata=tmp_path / "about.yaml")
+    for name, text in {".env": "x", "token.txt": "x", "notes.txt": HUB_TOKEN, "optimizer.pt": "x"}.items():
+        (tmp_path / "m" / name).write_text(text)
+    done = run(
+        "release", "m", "--hub", "lab/m", "--zenodo", "--checkpoint", file, "--manifest", "run", "--results", "out"
+    )
+
+    ((number, record),) = sites.zenodo.deposits.items()
+    on_hub, doi = sites.hub.files(tag="v1"), f"10.5281/zenodo.{number}"
+    assert (record["submitted"], sites.hub.repos["models/lab/m"]["private"], doi in done.stdout) == (False, True, True)
+    copy = unpacked(record["files"], tmp_path / "copy")
+    assert {p.relative_to(copy).as_posix(): p.read_bytes() for p in copy.rglob("*") if p.is_file()} == on_hub
+    assert {
+        "training/train.tsv",
+        "training/pretrain.yaml",
+        "results/scores.csv",
+        f"fairseq/{file.name}",
+    } < on_hub.keys()
+    assert not on_hub.keys() & {".env", "token.txt", "notes.txt", "optimizer.pt", ".sslnl-release.json"}
+    assert all(doi.encode() in on_hub[name] and b"/lab/m" in on_hub[name] for name in ("README.md", "CITATION.cff"))
+    assert record["metadata"]["related_identifiers"][0]["identifier"].endswith("/lab/m")
+    seen = [done.stdout, done.stderr, str(sites.traffic.requests), (tmp_path / "m/.sslnl-release.json").read_text()]
+    for content in [*on_hub.values(), *map(str.encode, seen)]:
+        assert not any(text.encode() in content for text in (ZENODO_TOKEN, HUB_TOKEN))
+    assert [name for name, content in on_hub.items() if str(tmp_path.parent).encode() in content] == []
+    assert "last_optimizer_state" not in load_state(copy / "fairseq" / file.name, "")
+
+    for name in (copy, copy / "fairseq" / file.name):
+        assert sslnl.score(name, data=data, measures="phone_abx")["score"].equals(scores)
+    assert sslnl.report(copy / "results", out=tmp_path / "again")["score"].equals(scores)
+    run("score", "lab/m@v1", "--data", data, "--measures", "phone_abx", "-o", "hub", SSLNL_CACHE=str(tmp_path / "c2"))
+    assert sslnl.read_csv(tmp_path / "hub/scores.csv")["score"].equals(scores)
+
+
+def test_a_made_up_checkpoint_goes_up_and_comes_back(run, sites, data, tmp_path):
+    state = checkpoint() | {"last_optimizer_state": {"state": torch.ones(9)}}
+    state["cfg"]["task"]["data"] = str(tmp_path / "my run")
+    from_fairseq_to_both_sites(save(tmp_path / "last.pt", state), run, sites, data, tmp_path)
+
+
+def test_a_real_checkpoint_goes_up_and_comes_back(real_data, run, sites, data, tmp_path):
+    from_fairseq_to_both_sites(real_data / "fairseq/w2v2_base.pt", run, sites, data, tmp_path)
+
+
+def test_stripping_changes_nothing_else_in_real_checkpoints(real_data, tmp_path):
+    for source in sorted((real_data / "fairseq").glob("*.pt")):
+        write_stripped(source, copy := tmp_path / source.name)
+        before, after = (load_state(path, "") for path in (source, copy))
+        torch.testing.assert_close(dict(after.pop("model")), dict(before.pop("model")), rtol=0, atol=0)
+        before.pop("last_optimizer_state", None)
+        assert json.dumps(plain(after)) == json.dumps(without_paths(plain(before)))
+        if environment := os.environ.get("SSLNL_FAIRSEQ"):
+            load = "import sys, fairseq; fairseq.checkpoint_utils.load_checkpoint_to_cpu(sys.argv[1])['cfg']"
+            subprocess.run([f"{environment}/bin/python", "-c", load, copy], check=True)
+
+
+@pytest.mark.parametrize("fault", ["before", "after"])
+@pytest.mark.parametrize("second", [False, True])
+def test_a_release_that_is_cut_at_any_request_is_finished_by_the_same_call(
+    fault, second, own, sites, no_pauses, tmp_path
+):
+    def start(cut):
+        for part in (
+            sites.zenodo.deposits,
+            sites.zenodo.received,
+            sites.hub.repos,
+            sites.hub.objects,
+            sites.hub.received,
+        ):
+            part.clear()
+        sites.zenodo.new()  # a blank draft of the user's own
+        folder = shutil.copytree(own, tmp_path / f"cut-{cut}")
+        if second:
+            sslnl.release(folder, publish=True, **BOTH)
+            (folder / "more.bin").write_bytes(b"\0more")
+        sites.traffic.requests.clear()
+        return folder
+
+    def outcome():
+        return json.dumps(
+            [sites.zenodo.deposits, sites.hub.repos, sorted(sites.zenodo.received), sorted(sites.hub.received)],
+            default=repr,
+            sort_keys=True,
+        )
+
+    for name in ("first", "second"):  # the Hub's client asks for some things only once
+        sslnl.release(start(name), publish=True, **BOTH)
+    expected, n = outcome(), len(sites.traffic.requests)
+    assert n > 20 and len(set(sites.zenodo.received)) == len(sites.zenodo.received)
+    for cut in range(n):
+        folder = start(cut)
+        sites.traffic.faults, sites.traffic.down = {cut: fault}, True
+        with pytest.raises(sslnl.SslnlError, match="Run the same command again"):
+            sslnl.release(folder, publish=True, **BOTH)
+        sites.traffic.faults = {}
+        assert sslnl.release(folder, publish=True, **BOTH).published
+        assert outcome() == expected, sites.traffic.requests[cut]
+
+
+def test_busy_answers_and_damaged_uploads_are_waited_out(own, sites, no_pauses, tmp_path):
+    sslnl.release(shutil.copytree(own, tmp_path / "first"), zenodo=True)
+    upload = next(i for i, (_, path) in enumerate(sites.traffic.requests) if "/files/b" in path)
+    sites.traffic.requests.clear()
+    sites.traffic.faults = {upload: "corrupt", upload + 3: 429, upload + 7: 502}
+    sslnl.release(own, zenodo=True)
+    assert no_pauses.count(77) == 2
+    assert sites.zenodo.deposits[103]["files"]["model.safetensors"] == (own / "model.safetensors").read_bytes()
+    assert sites.zenodo.deposits[103]["files"]["CITATION.cff"].startswith(b"cff-version")
+    sites.traffic.faults = {len(sites.traffic.requests) + i: 503 for i in range(0, 40, 9)}
+    sslnl.release(own, hub="lab/m")
+    assert "model.safetensors" in sites.hub.files()
+
+
+@pytest.mark.parametrize("old_style", [False, True])
+def test_a_later_release_is_a_new_version_also_from_another_folder(old_style, own, sites, tmp_path):
+    sites.zenodo.old_style = old_style
+    draft, final = sslnl.release(own, **BOTH), sslnl.release(own, zenodo=True, publish=True)
+    assert (draft.doi, draft.published, final.published, final.version) == (final.doi, False, True, "1")
+    sent = len(sites.zenodo.received)
+    assert sslnl.release(own, **BOTH, publish=True).version == "1"
+    assert (len(sites.zenodo.received), len(sites.hub.repos["models/lab/m"]["commits"])) == (sent, 2)
+
+    later = sslnl.release(
+        save_model(tmp_path / "later", seed=3), **BOTH, metadata=tmp_path / "about.yaml", publish=True
+    )
+    first, second = sites.zenodo.deposits.values()
+    assert (later.version, later.doi, second["concept"]) == ("2", "10.5281/zenodo.103", first["concept"])
+    assert [sites.hub.files(tag=tag) for tag in ("v1", "v2")] == [first["files"], second["files"]]
+    assert "config.json" not in dict(sites.zenodo.received[sent:])
+    (tmp_path / "about.yaml").write_text(ABOUT + "version: 2\n")
+    with pytest.raises(sslnl.SslnlError, match="Version 2 is released already"):
+        sslnl.release(own, **BOTH, metadata=tmp_path / "about.yaml")
+
+
+def test_a_public_repo_needs_the_option_and_the_sandbox_its_own_token(own, sites, monkeypatch):
+    sslnl.release(own, hub="lab/m", public=True)
+    assert not sites.hub.repos["models/lab/m"]["private"]
+    with pytest.raises(sslnl.SslnlError, match="lab/m is public"):
+        sslnl.release(own, **BOTH)
+    assert not sites.zenodo.deposits
+    with pytest.raises(sslnl.SslnlError, match="Set ZENODO_SANDBOX_TOKEN"):
+        sslnl.release(own, sandbox=True)
+    monkeypatch.setenv("ZENODO_SANDBOX_TOKEN", ZENODO_TOKEN)
+    assert sslnl.release(own, sandbox=True).doi == "10.5072/zenodo.101"
+
+
+@pytest.mark.parametrize("token", ["wrong-secret-token", "wrong-secret-token\nsecond"])
+@pytest.mark.parametrize("variable", ["ZENODO_TOKEN", "HF_TOKEN"])
+def test_a_bad_token_is_never_shown(variable, token, own, sites, monkeypatch, caplog):
+    monkeypatch.setenv(variable, token)
+    with pytest.raises(sslnl.SslnlError, match=r"(?i)token") as raised:
+        sslnl.release(own, **BOTH)
+    assert "wrong-secret" not in str(raised.getrepr(style="native")).replace(f"{token!r}", "") + caplog.text
+    assert not (sites.zenodo.deposits or sites.hub.repos)
+
+
+def test_a_dry_run_and_each_refusal_send_nothing(own, sites, data, tmp_path, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.delenv("ZENODO_TOKEN")
+        patch.delenv("HF_TOKEN")
+        assert sslnl.release(own, dry_run=True, **BOTH) is None
+    printed = capsys.readouterr().out
+    assert (printed.count("kB  model.safetensors"), "lab/m (private)" in printed, "(a draft)" in printed) == (
+        2,
+        True,
+        True,
+    )
+
+    def refused(message, folder=own, **options):
+        with pytest.raises(sslnl.SslnlError, match=message):
+            sslnl.release(folder, **BOTH | options)
+
+    refused("other weights", checkpoint=save(tmp_path / "other.pt"))
+    refused("not the id of a Hub repo", hub="lab/m?x")
+    refused("Run `sslnl export`", data, metadata=tmp_path / "about.yaml")
+    edit(data, lambda rows: rows.assign(subset="CGN-o"))
+    refused("speech of CGN", sslnl.export(data=data, out=tmp_path / "cgn"), zenodo=False)
+    with monkeypatch.context() as patch:
+        patch.setattr(deposits, "MAX_BYTES", 1000)
+        refused("Zenodo takes 100 files")
+    with (own / "README.md").open("a") as card:
+        card.write(ZENODO_TOKEN)
+    refused("holds an access token")
+    (own / "model.safetensors").write_bytes(b"cut")
+    refused("cannot be loaded")
+    assert sites.traffic.requests == []
+
+
+def test_an_export_goes_to_a_dataset_and_four_spaces(run, sites, data, tmp_path):
+    (tmp_path / "about.yaml").write_text(ABOUT)
+    folder = sslnl.export(data=data, out=tmp_path / "export")
+    sslnl.release(folder, hub="lab/tones", zenodo=True, metadata=tmp_path / "about.yaml")
+    assert sorted(sites.hub.repos) == [
+        "datasets/lab/tones",
+        *(f"spaces/lab/sslnl_{m}" for m in ("abx", "probe", "rsa", "silhouette")),
+    ]
+    assert set(sites.hub.files("spaces/lab/sslnl_abx")) == {"README.md", "sslnl_abx.py"}
+    assert b'load_dataset("lab/tones")' in sites.hub.files("datasets/lab/tones")["README.md"]
+    scores = sslnl.score("mfcc", data=data)["score"]
+    assert sslnl.score("mfcc", data=unpacked(sites.zenodo.deposits[101]["files"], tmp_path / "copy"))["score"].equals(
+        scores
+    )
+    run("score", "mfcc", "--data", "lab/tones", "-o", "out", SSLNL_CACHE=str(tmp_path / "c2"))
+    assert sslnl.read_csv(tmp_path / "out/scores.csv")["score"].equals(scores)
+    sslnl.release(folder / "sslnl_abx", hub="other")
+    assert "spaces/other/sslnl_abx" in sites.hub.repos
