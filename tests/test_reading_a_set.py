@@ -8,6 +8,7 @@ from made_up import PHONES, WORDS, edit, set_cells, table_path, write_set
 
 from sslnl import SslnlError
 from sslnl.core.corpus import Contrasts
+from sslnl.loaders.tables import decoded
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.contrasts import choose_contrasts, read_contrasts
 from sslnl.sslnl_dataset.sources import open_set
@@ -236,3 +237,9 @@ def test_the_dutch_phones_and_pairs_agree_with_a_feature_table(real_data):
             a, b = table.loc[pair.split("-")].itertuples()
             assert getattr(a, feature) != getattr(b, feature)
             assert feature == "voicing" or a.voicing == b.voicing
+
+
+def test_valid_utf_8_is_never_taken_for_another_encoding():
+    marks = [chr(code) for code in (*range(0xA1, 0x300), *range(0x2010, 0x2030), 0x20AC, 0x2212)]
+    for text in (f"{'file,word,score' * n}\na.wav,{mark}0.5\n" for mark in marks for n in (1, 40)):
+        assert decoded(text.encode(), "") == unicodedata.normalize("NFC", text)

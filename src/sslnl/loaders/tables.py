@@ -33,8 +33,9 @@ def read_text(path: Path) -> str:
 
 
 def decoded(content: bytes, name: str) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(content, cp_isolation=encodings, threshold=1.0).best()
+    """What is valid UTF-8 is that. The library's best guess would take a lone minus sign, say, for three letters."""
+    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    text = next((one for one in found if one.encoding == "utf_8" and b"\0" not in content), found.best())
     if text is None:
         raise SslnlError(f"{name} is not text. Save it as CSV in UTF-8.")
     return unicodedata.normalize("NFC", str(text))
