@@ -9,7 +9,7 @@ import pytest
 from made_up import save_model, write_set
 
 REAL_DATA = Path(os.environ.get("SSLNL_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
-
+_TORCHRUN = "-m torch.distributed.run --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1 --nproc-per-node".split()  # fmt: skip # noqa: E501
 
 # datasets and evaluate read these when they are imported.
 _LIBRARY_CACHES = tempfile.TemporaryDirectory()
@@ -38,13 +38,17 @@ def no_pauses(monkeypatch):
 def run(tmp_path):
     """The command, or with `python=True` a program, in a process of its own."""
 
-    def run(*arguments, status=0, python=False, typed="", cwd=tmp_path, **environment):
-        command = [sys.executable, *(["-c"] if python else ["-m", "sslnl"]), *map(str, arguments)]
+    def run(
+        *arguments, status=0, python=False, program=("-m", "sslnl"), processes=1, typed="", cwd=tmp_path, **environment
+    ):
+        launcher = [*_TORCHRUN, processes] if processes > 1 else []
+        command = list(map(str, [sys.executable, *launcher, *(["-c"] if python else program), *arguments]))
         settings = os.environ | {"HF_HOME": str(tmp_path / "hf"), "HF_HUB_OFFLINE": "0", "PYTHONUTF8": "1"}
+        settings |= {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
         done = subprocess.run(
             command, cwd=cwd, env=settings | environment, input=typed, capture_output=True, encoding="utf-8"
         )
-        assert "Traceback" not in done.stderr, done.stderr
+        assert "Traceback" not in done.stderr or (processes > 1 and status), done.stderr  # torchrun has its own
         assert done.returncode == status, done.stderr
         return done
 

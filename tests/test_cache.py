@@ -1,5 +1,6 @@
 """What the cache saves, and that it never serves a stale or damaged vector."""
 
+import os
 import shutil
 
 import numpy as np
@@ -10,6 +11,7 @@ from made_up import RATE, edit, edit_json, save_model, set_cells
 import sslnl
 from sslnl.encoders import embeddings
 from sslnl.encoders.transformer import TransformerEncoder
+from sslnl.models import Model
 from sslnl.studies import layerwise
 
 QUICK = {"measures": "phone_abx,word_rsa"}
@@ -119,3 +121,18 @@ def test_damaged_entries_are_computed_again(model, data, cache, damage):
     for path in cache.rglob("*.*"):
         path.write_bytes(damage(path.read_bytes()))
     assert sslnl.score(model, data=data, **QUICK).equals(expected)
+
+
+def test_a_warm_run_loads_no_model_until_its_files_change(data, tmp_path, monkeypatch):
+    folder, loads, load = save_model(tmp_path / "m"), [], Model.load
+    monkeypatch.setattr(Model, "load", lambda *args, **options: loads.append(1) or load(*args, **options))
+    first = sslnl.score(folder, data=data, measures="word_rsa", layers="T1")
+    assert sslnl.score(folder, data=data, measures="word_rsa", layers="T1").equals(first)
+    sslnl.score(folder, data=data, measures="word_pca", layers="T1")
+    assert len(loads) == 1
+    sslnl.score(folder, data=data, measures="word_rsa", layers="T3")
+    assert len(loads) == 2
+    times = (folder / "model.safetensors").stat()
+    save_model(folder, seed=1)
+    os.utime(folder / "model.safetensors", ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert not sslnl.score(folder, data=data, measures="word_rsa", layers="T1").equals(first)

@@ -1,7 +1,6 @@
 """`sslnl finetune`, on tiny models and tones."""
 
 import json
-import os
 import signal
 import subprocess
 import sys
@@ -111,7 +110,7 @@ def test_a_killed_run_resumes_to_the_same_model(run, model, speech, tmp_path):
     assert record(tmp_path / "cut")["history"] == record(tmp_path / "whole")["history"]
 
 
-def test_two_processes_train_the_model_that_one_does(speech, tmp_path):
+def test_two_processes_train_the_model_that_one_does(run, speech, tmp_path):
     """Without masks and padding, sharing a step out changes only the rounding."""
     parent = save_model(tmp_path / "m", **LARGE_STYLE)
     script = tmp_path / "no_masks.py"
@@ -119,25 +118,9 @@ def test_two_processes_train_the_model_that_one_does(speech, tmp_path):
         "from sslnl.training import ctc_model\nfrom sslnl.cli.main import main\n"
         "ctc_model._SETTINGS['apply_spec_augment'] = False\nmain()"
     )
-    options = [script, "finetune", parent, "--data", speech, *SHORT, "--pass-seconds", "0.1", "--device", "cpu", "-o"]
-    torchrun = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node",
-        "2",
-        "--rdzv-backend",
-        "c10d",
-        "--rdzv-endpoint",
-        "127.0.0.1:0",
-        "--local-addr",
-        "127.0.0.1",
-    ]
-    for launcher, out in (([], "one"), (torchrun, "two")):
-        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else None
-        done = subprocess.run(
-            [sys.executable, *launcher, *options, tmp_path / out], capture_output=True, text=True, env=environment
-        )
-        assert (done.returncode, done.stdout.count("Wrote step")) == (0, 1), done.stderr
+    options = ["finetune", parent, "--data", speech, *SHORT, "--pass-seconds", "0.1", "--device", "cpu", "-o"]
+    for processes, out in ((1, "one"), (2, "two")):
+        assert run(*options, out, program=[script], processes=processes).stdout.count("Wrote step") == 1
     one, two = record(tmp_path / "one"), record(tmp_path / "two")
     assert (one["processes"], two["processes"]) == (1, 2)
     assert [row["loss"] for row in two["history"]] == pytest.approx([row["loss"] for row in one["history"]], rel=1e-3)

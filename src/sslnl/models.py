@@ -1,26 +1,34 @@
 """A MODEL's name -> a loaded model."""
 
 import os
+import platform
 import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
+from sslnl.core.cache import recall, remember
+from sslnl.core.crew import offered
 from sslnl.core.errors import SslnlError, collecting, refuse
-from sslnl.core.files import digest
+from sslnl.core.files import digest, file_digest
 from sslnl.core.model_record import CONVERSION, UNTRAINED, ModelRecord
+from sslnl.core.results_files import library_versions
 from sslnl.core.wording import some
 from sslnl.encoders.architectures import ARCHITECTURES, layer_names
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
-from sslnl.encoders.embeddings import vector_folder
+from sslnl.encoders.deferred import KNOWN, DeferredEncoder
+from sslnl.encoders.embeddings import FORMAT_VERSION, vector_folder
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.protocol import Encoder
 
 Found = TypeVar("Found")
+
+_OF_A_CHECKPOINT = (".json", ".safetensors", ".bin")
 
 
 @dataclass(frozen=True)
@@ -46,12 +54,39 @@ class Model:
                 from sslnl.encoders.in_memory import random_state_kept
 
                 stack.enter_context(random_state_kept())
-            encoder, record = self.load(device=device, seed=seed)
-            if weights := getattr(encoder, "model", None):  # which reference cycles would keep in memory for a while
-                stack.callback(weights.to_empty, device="meta")
+
+            def load() -> tuple[Encoder, ModelRecord]:
+                encoder, record = self.load(device=device, seed=seed)
+                if weights := getattr(encoder, "model", None):  # which reference cycles would keep for a while
+                    stack.callback(weights.to_empty, device="meta")
+                return encoder, record
+
+            if (key := self._files_key(device, seed)) and (known := recall("models", key)):
+                encoder: Any = DeferredEncoder(known["encoder"], lambda: load()[0])
+                record = ModelRecord(**known["record"])
+            else:
+                encoder, record = load()
+                if key and key == self._files_key(device, seed):
+                    remember(
+                        "models", key, {"encoder": {n: getattr(encoder, n) for n in KNOWN}, "record": asdict(record)}
+                    )
             if not encoder.cached:
                 stack.callback(shutil.rmtree, vector_folder(encoder), ignore_errors=True)
+            if self.in_memory is None:
+                stack.enter_context(offered(partial(_loaded_by_name, self.name, device, seed), record.id))
             yield encoder, record
+
+    def _files_key(self, device: str | None, seed: int) -> str | None:
+        """Of all that loading a checkpoint depends on, so that a run on cached vectors needs no torch."""
+        if not self.checkpoint:
+            return None
+        folder, hub = self.checkpoint.folder, self.checkpoint.hub
+        files = [] if hub else sorted(p for p in folder.iterdir() if p.suffix in _OF_A_CHECKPOINT and p.is_file())
+        machine = platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), library_versions("torch", "transformers")
+        contents = [(path.name, file_digest(path)) for path in files]
+        return digest(
+            self.name, str(folder), repr(hub), contents, self.preprocessor, device, seed, machine, FORMAT_VERSION
+        )
 
     def load(self, *, device: str | None = None, seed: int = 0) -> tuple[Encoder, ModelRecord]:
         if self.name == "mfcc":
@@ -92,6 +127,10 @@ class Model:
         encoder = load_encoder(checkpoint, self.config, self.preprocessor, device=device, untrained_seed=untrained_seed)
         # Those facts are not of weights that were trained on and saved in the same folder.
         return encoder, self.conversion if self.conversion.get("weights_digest") == encoder.weights else {}
+
+
+def _loaded_by_name(name: str, device: str | None, seed: int) -> AbstractContextManager[tuple[Encoder, ModelRecord]]:
+    return find_model(name).loaded(device=device, seed=seed)
 
 
 def origin_of(source: Checkpoint | Located | None) -> tuple[Path | None, str | None]:

@@ -62,8 +62,9 @@ def wer(
     about["versions"] |= library_versions("jiwer")
     results, run = Results(), uuid.uuid4().hex
     for model, notes in zip(found, heard, strict=True):
-        recogniser, record = model.load(device)
-        for own, own_notes in () if is_listed(record, results) else zip(sets, notes, strict=True):
-            results = results.updated(replace(score_set(recogniser, record, own, run, own_notes), runs={run: about}))
-        recogniser.model.to_empty(device="meta")  # reference cycles would keep it in memory for a while
+        with model.loaded(device) as (recogniser, record):
+            for own, own_notes in () if is_listed(record, results) else zip(sets, notes, strict=True):
+                results = results.updated(
+                    replace(score_set(recogniser, record, own, run, own_notes), runs={run: about})
+                )
     return finish(results, folder)

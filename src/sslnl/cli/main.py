@@ -2,7 +2,9 @@
 
 import io
 import logging
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,6 +13,7 @@ import typer
 import sslnl
 from sslnl.cli import fairseq, publishing, sets, studies
 from sslnl.cli.options import Contrasts, Data, Device, Layers, Model, Models, Out, Seed, Vectors, WithLists, summarise
+from sslnl.core.processes import is_first_process, process_count
 
 app = typer.Typer(
     help="What a self-supervised speech model knows, layer by layer.",
@@ -113,6 +116,27 @@ app.command(cls=WithLists)(publishing.release)
 app.command()(publishing.cite)
 
 
+def _run() -> None:
+    """Under torchrun, `finetune` runs in every process. Any other command runs in the first, with the others' help."""
+    if process_count() == 1 or sys.argv[1:2] == ["finetune"] or not _started_by_the_launcher():
+        return app(prog_name="sslnl")
+    from sslnl.core import crew
+
+    if not is_first_process():
+        return crew.serve()
+    with crew.leading():
+        return app(prog_name="sslnl")
+
+
+def _started_by_the_launcher() -> bool:
+    """A command that a training script starts inherits that script's settings, and has no others to wait for."""
+    import psutil
+
+    with suppress(psutil.Error):
+        return "LOCAL_RANK" in os.environ and "LOCAL_RANK" not in psutil.Process(os.getppid()).environ()
+    return False
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show the IPA must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -120,7 +144,7 @@ def main() -> None:
     handler.setFormatter(logging.Formatter("Note: %(message)s"))
     logging.getLogger("sslnl").addHandler(handler)
     try:
-        app(prog_name="sslnl")
+        _run()
     except sslnl.SslnlError as error:
         sys.exit(f"Error: {error}")
     except OSError as error:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sslnl.core.cache import cache_path, holds_arrays, load_array, save_arrays
-from sslnl.core.corpus import Corpus
+from sslnl.core.corpus import Corpus, Recording
+from sslnl.core.crew import run_shared
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
-from sslnl.core.progress import run_all
 from sslnl.encoders.pooling import Pooling, Spans, pool_recording
 from sslnl.encoders.protocol import Encoder, Frames, Samples
 
@@ -39,6 +40,7 @@ class Embeddings:
 @dataclass(frozen=True)
 class _Job:
     name: str
+    recording: Recording
     channel: int
     spans: Spans
     key: str
@@ -79,7 +81,7 @@ def embed(
             samples = np.rint(tokens[["start_time", "end_time"]].to_numpy() * encoder.rate).astype(np.int64)
             spans, row = np.unique(samples, axis=0, return_inverse=True)
             key = digest(FORMAT_VERSION, corpus.recordings[recording].digest, int(channel), spans.tolist(), pooling)
-            jobs.append(_Job(recording, int(channel), spans, key))
+            jobs.append(_Job(recording, corpus.recordings[recording], int(channel), spans, key))
             indices.append(tokens.index)
             rows.append(offset + row.ravel())
             offset += len(spans)
@@ -91,23 +93,32 @@ def embed(
         deep_enough = (path_of(job, d) for d in range(depth, len(encoder.layers) + 1))
         return next((path for path in deep_enough if holds_arrays(path, list(layers))), None)
 
-    def compute(job: _Job) -> None:
-        audio = read_audio(corpus.recordings[job.name].path, encoder.rate, job.channel)
-        n_samples = int(seconds(job) * encoder.rate + 0.5)
-        found = pool_recording(encoder, audio, n_samples, job.spans, depth, pooling)
-        pooled = dict(zip(encoder.layers, found, strict=False))
-        check_finite(pooled, name, job.name)
+    def keep(job: _Job, found: list[Frames]) -> None:
+        check_finite(pooled := dict(zip(encoder.layers, found, strict=False)), name, job.name)
         save_arrays(path_of(job, depth), pooled)
 
     def seconds(job: _Job) -> float:
-        return corpus.recordings[job.name].seconds
+        return job.recording.seconds
 
     found = [cached(job) for job in jobs]
     missing = sorted((job for job, path in zip(jobs, found, strict=True) if not path), key=seconds, reverse=True)
     # The number of threads moves a vector's last bit, so it may depend on the recording alone, not on the others.
     for long, group in itertools.groupby(missing, key=lambda job: seconds(job) > _ALL_CORES_OVER_SECONDS):
         with encoder.running(alone=long) as workers:
-            run_all(compute, list(group), f"Encoding with {name}", workers=workers, size=seconds)
+            run_shared(
+                partial(_pooled, read_audio, depth, pooling),
+                encoder,
+                list(group),
+                keep,
+                f"Encoding with {name}",
+                workers=workers,
+                size=seconds,
+            )
     files = [path or path_of(job, depth) for job, path in zip(jobs, found, strict=True)]
     index = np.concatenate(indices)
     return Embeddings(pd.Index(np.sort(index)), files, np.concatenate(rows)[np.argsort(index)])
+
+
+def _pooled(read_audio: AudioReader, depth: int, pooling: Pooling, encoder: Encoder, job: _Job) -> list[Frames]:
+    audio = read_audio(job.recording.path, encoder.rate, job.channel)
+    return pool_recording(encoder, audio, int(job.recording.seconds * encoder.rate + 0.5), job.spans, depth, pooling)

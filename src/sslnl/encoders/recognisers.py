@@ -25,8 +25,10 @@ class CtcRecogniser:
     def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
         self.model, self.extractor, self.tokenizer, self.rate = model, extractor, tokenizer, extractor.sampling_rate
 
-    def running(self) -> AbstractContextManager[int]:
-        return series_of_passes(self.model.device, side_by_side=self.model.config._attn_implementation == "sdpa")
+    def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
+        return series_of_passes(
+            self.model.device, side_by_side=self.model.config._attn_implementation == "sdpa" and not alone
+        )
 
     def language(self, code: str) -> str | None:
         """The language as the model is told it: empty where it must guess, and None where it takes none."""
@@ -65,8 +67,8 @@ class CtcRecogniser:
 
 class WhisperRecogniser(CtcRecogniser):
     @contextmanager
-    def running(self) -> Iterator[int]:
-        with quietly(), series_of_passes(self.model.device, side_by_side=True) as workers:
+    def running(self, *, alone: bool = False) -> Iterator[int]:
+        with quietly(), series_of_passes(self.model.device, side_by_side=not alone) as workers:
             yield workers
 
     def language(self, code: str) -> str | None:

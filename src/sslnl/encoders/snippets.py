@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sslnl.core.cache import holds_arrays, load_array, save_arrays
+from sslnl.core.crew import run_shared
 from sslnl.core.files import check_free_space, digest
-from sslnl.core.progress import run_all
 from sslnl.core.wording import count
 from sslnl.encoders.embeddings import FORMAT_VERSION, AudioReader, check_finite, vector_folder
 from sslnl.encoders.pooling import Pooling, cut_windows, pool
@@ -60,30 +61,18 @@ def embed_snippets(
     """What the cache has of these snippets, from any earlier sample, is not encoded again."""
     depth, length = 1 + max(encoder.layers.index(layer) for layer in layers), round(seconds * encoder.rate)
     folder = vector_folder(encoder) / f"snippets-{digest(FORMAT_VERSION, length, pooling)[:16]}"
-    keys = [digest(*snippet[:3])[:32].encode() for snippet in snippets]
+    keys = list(map(_key, snippets))
     missing = {key: place for place, key in enumerate(keys)}
     twins = np.array([missing[key] for key in keys])
     parts = list(_cached(folder, list(layers), missing))
 
-    def audio_of(places: list[int]) -> Iterator[Samples]:
-        for (path, channel), own in itertools.groupby(map(snippets.__getitem__, places), lambda s: (s.path, s.channel)):
-            windows = [(start := round(snippet.start * encoder.rate), start + length) for snippet in own]
-            for audio in cut_windows(read_audio(path, encoder.rate, channel), windows):
-                yield np.pad(audio, (0, length - len(audio)))  # at another rate, rounding may cost the last sample
-
-    def compute(places: list[int]) -> tuple[Path, NDArray[np.intp], NDArray[np.intp]]:
-        audio, rows = audio_of(places), []
-        while batch := list(itertools.islice(audio, max(1, int(encoder.batch_seconds / seconds)))):
-            frames = encoder.frames(np.stack(batch), depth)
-            rows += [
-                [pool(one, np.array([[0, length]]), encoder.hop, pooling) for one in own]
-                for own in zip(*frames, strict=True)
-            ]
-        pooled = dict(zip(encoder.layers, map(np.concatenate, zip(*rows, strict=True)), strict=False))
-        check_finite(pooled, name, "the snippets")
-        own = [keys[place] for place in places]
-        save_arrays(path := folder / f"{digest([key.decode() for key in own], depth)[:32]}.npz", pooled | {_KEYS: own})
-        return path, np.arange(len(places)), np.array(places)
+    def keep(own: list[Snippet], found: list[Frames]) -> None:
+        check_finite(pooled := dict(zip(encoder.layers, found, strict=False)), name, "the snippets")
+        names = list(map(_key, own))
+        save_arrays(
+            path := folder / f"{digest([key.decode() for key in names], depth)[:32]}.npz", pooled | {_KEYS: names}
+        )
+        parts.append((path, np.arange(len(own)), np.array([missing[key] for key in names])))
 
     with encoder.running() as workers:
         widths = [layer.shape[1] for layer in encoder.frames(np.zeros(length, np.float32), depth)]
@@ -91,11 +80,34 @@ def embed_snippets(
         check_free_space(
             folder, 4 * sum(widths) * len(missing), f"Keeping the vectors of {count(len(missing), 'snippet')}"
         )
-        places = sorted(missing.values(), key=snippets.__getitem__)
-        step = min(_PER_FILE, max(8, math.ceil(len(places) / _FILES_AT_LEAST)))
-        jobs = [places[start : start + step] for start in range(0, len(places), step)]
-        parts += run_all(compute, jobs, f"Encoding with {name}", workers=workers, size=len)
+        todo = sorted(snippets[place] for place in missing.values())
+        step = min(_PER_FILE, max(8, math.ceil(len(todo) / _FILES_AT_LEAST)))
+        jobs = [todo[start : start + step] for start in range(0, len(todo), step)]
+        work = partial(_pooled, read_audio, length, depth, pooling)
+        run_shared(work, encoder, jobs, keep, f"Encoding with {name}", workers=workers, size=len)
     return SnippetVectors(twins, max(widths), parts)
+
+
+def _key(snippet: Snippet) -> bytes:
+    return digest(*snippet[:3])[:32].encode()
+
+
+def _pooled(
+    read_audio: AudioReader, length: int, depth: int, pooling: Pooling, encoder: Encoder, snippets: list[Snippet]
+) -> list[Frames]:
+    """For each layer, a row per snippet. A file is decoded once for its snippets, which are sorted."""
+
+    def cut() -> Iterator[Samples]:
+        for (path, channel), own in itertools.groupby(snippets, lambda snippet: (snippet.path, snippet.channel)):
+            windows = [(start := round(snippet.start * encoder.rate), start + length) for snippet in own]
+            for audio in cut_windows(read_audio(path, encoder.rate, channel), windows):
+                yield np.pad(audio, (0, length - len(audio)))  # at another rate, rounding may cost the last sample
+
+    audio, whole, rows = cut(), np.array([[0, length]]), []
+    while batch := list(itertools.islice(audio, max(1, int(encoder.batch_seconds * encoder.rate / length)))):
+        layers = encoder.frames(np.stack(batch), depth)
+        rows += [[pool(frames, whole, encoder.hop, pooling) for frames in own] for own in zip(*layers, strict=True)]
+    return list(map(np.concatenate, zip(*rows, strict=True)))
 
 
 def _cached(

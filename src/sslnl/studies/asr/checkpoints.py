@@ -2,11 +2,15 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
+from sslnl.core.crew import offered
 from sslnl.core.csv_files import read_csv
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
@@ -64,6 +68,13 @@ class AsrModel:
         )
         return load_weights(model_class, self.source, config=config, trust_remote_code=False), extractor, tokenizer
 
+    @contextmanager
+    def loaded(self, device: str | None) -> Iterator[tuple["Recogniser", ModelRecord]]:
+        recogniser, record = self.load(device)
+        with offered(partial(_loaded_by_name, self.name, device), record.id):
+            yield recogniser, record
+        recogniser.model.to_empty(device="meta")  # reference cycles would keep it in memory for a while
+
     def load(self, device: str | None) -> tuple["Recogniser", ModelRecord]:
         from sslnl.encoders.recognisers import recogniser_of
         from sslnl.encoders.transformer import TransformerEncoder
@@ -111,6 +122,10 @@ def find_asr_model(name: str) -> AsrModel:
     if config.get("quantization_config"):
         raise SslnlError(f"{name} is quantized. Give the original weights.")
     return AsrModel(name, source, config)
+
+
+def _loaded_by_name(name: str, device: str | None) -> AbstractContextManager[tuple["Recogniser", ModelRecord]]:
+    return find_asr_model(name).loaded(device)
 
 
 def _from_fairseq(file: Located) -> tuple[Any, Any]:

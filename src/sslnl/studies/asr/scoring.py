@@ -1,13 +1,14 @@
 """One model's transcripts of a set, and their error rates."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sslnl.core.cache import recall, remember
+from sslnl.core.crew import run_shared
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
 from sslnl.core.model_record import ModelRecord
-from sslnl.core.progress import run_all
 from sslnl.core.results import NO_LAYER, Results, Score
 from sslnl.core.wording import count
 from sslnl.evaluate_metrics.error_rates import KINDS, edit_counts, error_rate
@@ -55,20 +56,15 @@ def score_set(
     def key(utterance: Utterance) -> str:
         return digest(_FORMAT_VERSION, model.id, utterance.key, language)
 
-    def compute(utterance: Utterance) -> None:
-        texts[utterance.key] = transcribe(recogniser, utterance, language or "")
-        remember("transcripts", key(utterance), texts[utterance.key])
+    def keep(utterance: Utterance, text: str) -> None:
+        texts[utterance.key] = text
+        remember("transcripts", key(utterance), text)
 
     texts = {utterance.key: recall("transcripts", key(utterance)) for utterance in speech.utterances}
     todo = sorted((u for u in speech.utterances if texts[u.key] is None), key=lambda u: -u.seconds)
     with recogniser.running() as workers:
-        run_all(
-            compute,
-            todo,
-            f"Transcribing {speech.name} with {model.given_as}",
-            workers=workers,
-            size=lambda u: u.seconds,
-        )
+        work, label = partial(transcribe, language=language or ""), f"Transcribing {speech.name} with {model.given_as}"
+        run_shared(work, recogniser, todo, keep, label, workers=workers, size=lambda utterance: utterance.seconds)
     return _results(model, speech, [texts[utterance.key] for utterance in speech.utterances], run, notes)
 
 
