@@ -1,42 +1,57 @@
-"""The paper's seven measures as a careful user would write them, without intervals.
+"""The baselines of run.py, as a careful user would write them: no intervals and no report.
 
-One stock transformers pass per recording, scikit-learn, and ABX by NumPy broadcasting. It takes a
-wav2vec2 base model and a set with one subset, 16 kHz mono audio, phone_contrasts.csv and words.vec.
-
-    python benchmarks/plain.py MODEL DATA OUT.csv
+One stock transformers pass per recording or snippet, scikit-learn, and ABX by NumPy broadcasting. They take a
+wav2vec2 base model, and a set with one subset, 16 kHz mono audio, phone_contrasts.csv and words.vec.
 """
 
+import json
 import sys
+import time
 from collections import defaultdict
 from pathlib import Path
 
+import jiwer
 import numpy as np
 import pandas as pd
 import soundfile
+import soxr
 import torch
-from gensim.models import KeyedVectors
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import silhouette_score
 from sklearn.metrics.pairwise import cosine_distances
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from threadpoolctl import threadpool_limits
-from transformers import AutoFeatureExtractor, AutoModel
+from transformers import AutoFeatureExtractor, AutoModel, pipeline
 
 RATE, HOP = 16_000, 320
+TABLES = ("phone", "word-clustering", "word-rsa")
+
+
+def stock(name):
+    """A function from audio to each layer's frames."""
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model, extractor = AutoModel.from_pretrained(name).to(device), AutoFeatureExtractor.from_pretrained(name)
+    layers = ["CNN", "embeds", *(f"T{i + 1}" for i in range(model.config.num_hidden_layers))]
+
+    @torch.inference_mode()
+    def forward(audio):
+        output = model(
+            **extractor(audio, sampling_rate=RATE, return_tensors="pt").to(device), output_hidden_states=True
+        )
+        return {
+            n: x[0].cpu().numpy() for n, x in zip(layers, [output.extract_features, *output.hidden_states], strict=True)
+        }
+
+    return forward
 
 
 def extract(name, folder, tokens):
-    model, extractor = AutoModel.from_pretrained(name).eval(), AutoFeatureExtractor.from_pretrained(name)
-    layers = ["CNN", "embeds", *(f"T{i + 1}" for i in range(model.config.num_hidden_layers))]
-    vectors = defaultdict(dict)
+    forward, vectors = stock(name), defaultdict(dict)
     for path, rows in tokens.groupby("audio_filepath"):
-        audio, rate = soundfile.read(folder / path, dtype="float32")
-        with torch.inference_mode():
-            output = model(**extractor(audio, sampling_rate=rate, return_tensors="pt"), output_hidden_states=True)
-        for layer, states in zip(layers, [output.extract_features, *output.hidden_states], strict=True):
-            frames = states[0].numpy()
+        for layer, frames in forward(soundfile.read(Path(folder, path), dtype="float32")[0]).items():
             for i, start, end in zip(rows.index, rows["start_time"], rows["end_time"], strict=True):
                 first = min(round(start * RATE) // HOP, len(frames) - 1)
                 vectors[layer][i] = frames[first : -(-round(end * RATE) // HOP)].mean(axis=0)
@@ -88,23 +103,92 @@ def rsa(x, rows, text):
     return np.corrcoef(cosine_distances(scale(x))[pairs], cosine_distances(scale(np.float64(text[words])))[pairs])[0, 1]
 
 
-def main(name, folder, out):
-    tables = {
-        table: pd.read_csv(folder / "annotations" / f"{table}_annotations.csv", keep_default_na=False)
-        .rename(columns={"phone": "label", "word": "label"})
-        .assign(table=table)
-        for table in ("phone", "word-clustering", "word-rsa")
-    }
-    tokens = pd.concat(tables.values(), ignore_index=True)
-    contrasts = pd.read_csv(folder / "phone_contrasts.csv", keep_default_na=False).to_numpy().tolist()
-    text, scores = KeyedVectors.load_word2vec_format(folder / "words.vec"), []
-    for layer, x in extract(name, folder, tokens).items():
-        phones, words, rsa_words = ((np.float64(x[tokens["table"] == table]), rows) for table, rows in tables.items())
+def read_tokens(folder):
+    return pd.concat(
+        (
+            pd.read_csv(Path(folder, "annotations", f"{table}_annotations.csv"), keep_default_na=False)
+            .rename(columns={"phone": "label", "word": "label"})
+            .assign(table=table)
+            for table in TABLES
+        ),
+        ignore_index=True,
+    )
+
+
+def measure(folder, tokens, layers, out):
+    from gensim.models import KeyedVectors
+
+    contrasts = pd.read_csv(f"{folder}/phone_contrasts.csv", keep_default_na=False).to_numpy().tolist()
+    text, scores, start = KeyedVectors.load_word2vec_format(f"{folder}/words.vec"), [], time.perf_counter()
+    for layer, x in layers.items():
+        phones, words, rsa_words = ((np.float64(x[own := tokens["table"] == table]), tokens[own]) for table in TABLES)
         found = [*fitted_measures("phone", *phones), *fitted_measures("word", *words)]
         found += [("phone_abx", abx(*phones, contrasts)), ("word_rsa", rsa(*rsa_words, text))]
         scores += [(measure, layer, score) for measure, score in found]
+    print(time.perf_counter() - start)
     pd.DataFrame(scores, columns=["measure", "layer", "score"]).to_csv(out, index=False)
 
 
+def per_token(name, folder, n=100):
+    """One pass over the recording for each row, as the SSL-NL authors' script makes. Scaled up from a sample."""
+    tokens, forward = read_tokens(folder), stock(name)
+    start = time.perf_counter()
+    for path in tokens["audio_filepath"].sample(n, random_state=0):
+        forward(soundfile.read(Path(folder, path), dtype="float32")[0])
+    print((time.perf_counter() - start) * len(tokens) / n)
+
+
+def snippet_probes(name, folder, sample, out):
+    """Gender across language on a sample that sslnl drew, with the five refits of each probe."""
+    rows, forward, vectors = pd.read_csv(sample), stock(name), defaultdict(list)
+    for path, own in rows.groupby("file_name"):
+        audio, rate = soundfile.read(Path(folder, path), dtype="float32")
+        audio = soxr.resample(audio, rate, RATE)
+        for start, end in zip(own["start_time"], own["end_time"], strict=True):
+            for layer, frames in forward(audio[round(start * RATE) : round(end * RATE)]).items():
+                vectors[layer].append(frames.max(axis=0))
+    rows = rows.sort_values("file_name", kind="stable")
+    y, language, group, train = (
+        rows["gender"].to_numpy(),
+        rows["language"],
+        rows["group_of_speakers"],
+        rows["split"] == "train",
+    )
+    domains = {"all": language.notna()} | {own: language == own for own in language.unique()}
+    sets, scores = domains | {f"all but {own}": language != own for own in language.unique()}, []
+    with threadpool_limits(1):
+        for layer, x in ((layer, np.array(own)) for layer, own in vectors.items()):
+            for trained, own in sets.items():
+                for left_out in (None, *range(5)):
+                    used = (train & own & (group != left_out)).to_numpy()
+                    right = make_pipeline(StandardScaler(), LogisticRegression()).fit(x[used], y[used]).predict(x) == y
+                    scores += [
+                        (layer, trained, d, right[~train & m].mean()) for d, m in domains.items() if left_out is None
+                    ]
+    pd.DataFrame(scores, columns=["layer", "train_domain", "test_domain", "score"]).to_csv(out, index=False)
+
+
+def wer(name, folder, out):
+    rows = pd.read_csv(f"{folder}/metadata.csv").query("split == 'test'")
+    transcribe = pipeline("automatic-speech-recognition", model=name)
+    heard = [
+        transcribe(soundfile.read(Path(folder, path), dtype="float32")[0])["text"].lower() for path in rows["file_name"]
+    ]
+    Path(out).write_text(json.dumps(jiwer.wer(rows["text"].str.lower().tolist(), heard)))
+
+
+JOBS = {
+    "score": lambda name, folder, out: measure(
+        folder, tokens := read_tokens(folder), extract(name, folder, tokens), out
+    ),
+    "extract": lambda name, folder, out: np.savez(out, **extract(name, folder, read_tokens(folder))),
+    "measures": lambda _, folder, vectors, out: measure(
+        folder, read_tokens(folder), {path.stem: np.load(path) for path in Path(vectors).glob("*.npy")}, out
+    ),
+    "per-token": per_token,
+    "probe": snippet_probes,
+    "wer": wer,
+}
+
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), sys.argv[3])
+    JOBS[sys.argv[1]](*sys.argv[2:])

@@ -34,8 +34,10 @@ def test_the_demo_is_the_same_each_time(tmp_path, monkeypatch):
     assert open_set(sslnl.demo()).about() == first
 
 
-def test_an_unknown_voice_is_refused_and_leaves_no_demo(monkeypatch, cache):
-    monkeypatch.setattr(demo, "_VOICES", [("nobody", 170, "train")])
-    with pytest.raises(sslnl.SslnlError, match="no voice variant nobody"):
+def test_a_demo_that_failed_or_was_damaged_is_made_again(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(sslnl.SslnlError, match="eSpeak NG failed"):
+        patch.setattr(demo, "_VOICES", [("nobody", 170, "train")])
         sslnl.demo()
-    assert not (cache / "demo" / "synthetic-dutch-1").exists()
+    whole = (table := sslnl.demo() / "metadata.csv").read_bytes()
+    table.write_bytes(whole[:100])
+    assert (sslnl.demo() / "metadata.csv").read_bytes() == whole

@@ -1,14 +1,34 @@
+import inspect
 import re
+import shlex
 from pathlib import Path
 
 import pytest
+import typer
+from loopback import Webmaus, listening
+from made_up import save_model
+from made_up_asr import save_ctc, write_transcribed
+from made_up_fairseq import save
+from made_up_speech import write_metadata, write_mls, write_speech
+from made_up_voices import people, write_folder
+
+import sslnl
+from sslnl.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+COMMANDS = typer.main.get_command(app).commands
 
 
-def examples(page):
-    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+def examples(page, language="python"):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def command_lines(page):
+    lines = (line for block in examples(page, "sh") for line in block.replace("\\\n", "").splitlines())
+    return [
+        words[words.index("sslnl") + 1 :] for line in lines if "sslnl" in (words := shlex.split(line, comments=True))
+    ]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -19,7 +39,55 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
         assert len(names["scores" if "scores" in names else "tokens"]) > 0
 
 
+def test_the_commands_of_the_readme_run(tmp_path, monkeypatch, no_pauses):
+    """On tiny stand-ins in folders of the names that it uses."""
+    monkeypatch.chdir(tmp_path)
+    save_ctc(Path("facebook/wav2vec2-base-960h"))
+    save_model(Path("openai/whisper-tiny"), "WhisperModel", encoder_layers=4)
+    write_metadata(Path("my-corpus"), write_speech(Path("my-corpus"), tiers=None))
+    write_folder(Path("common-voice"), people(["en", "nl"], each=4, clips=1).assign(seconds=2.2))
+    write_transcribed(Path("transcribed"), 5, ["train"] * 4 + ["test"])
+    write_mls(Path("mls_dutch"))
+    save(Path("checkpoint_best.pt"))
+    Path("about.yaml").write_text("title: T\nauthors: [A made-up lab]\nlicense: MIT")
+    lines = command_lines(ROOT / "README.md")
+    assert {line[0] for line in lines} == COMMANDS.keys() - {"fairseq-env"}
+    with listening(Webmaus().handler()) as address:
+        monkeypatch.setenv("SSLNL_WEBMAUS_URL", f"{address}/services")
+        for line in lines:
+            app(line + ["--yes"] * (line[0] == "align"), standalone_mode=False)
+    assert Path("merged/report.html").exists() and Path("model/CITATION.cff").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_and_option_in_the_docs_exists(page):
+    for name, *arguments in command_lines(page):
+        COMMANDS[name].make_context(name, arguments)
+    options = {
+        name for command in COMMANDS.values() for own in command.params for name in own.opts + own.secondary_opts
+    }
+    text = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    assert set(re.findall(r"`(--[a-z-]+)", text)) - options <= {"--help", "--only", "--fastabx", "--voices"}
+
+
+def test_each_command_is_a_function_with_its_options():
+    for name, command in COMMANDS.items():
+        parameters = inspect.signature(getattr(sslnl, name.replace("-", "_"))).parameters
+        options = {own.opts[0].lstrip("-").replace("-", "_") for own in command.params if own.opts[0].startswith("-")}
+        assert options - parameters.keys() == set(), name
+
+
 def test_links_between_pages_lead_somewhere():
-    links = [(p, link) for p in PAGES for link in re.findall(r"\]\((?!https:)([^)#]+)", p.read_text("utf-8"))]
+    links = [
+        (p, *link) for p in PAGES for link in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", p.read_text("utf-8"))
+    ]
     assert links
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    for page, file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists(), (page.name, file)
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], (
+                page.name,
+                anchor,
+            )

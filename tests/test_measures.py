@@ -16,7 +16,7 @@ from sslnl.evaluate_metrics.abx import abx
 from sslnl.evaluate_metrics.probe import fit_logistic, probe
 from sslnl.evaluate_metrics.rsa import rsa
 from sslnl.evaluate_metrics.silhouette import held_out_silhouette
-from sslnl.evaluate_metrics.tokens import Split, Tokens, standardise
+from sslnl.evaluate_metrics.tokens import Scaling, Split, Tokens
 
 PAIRS = [("0", "1"), ("2", "0"), ("2", "3")]
 
@@ -100,7 +100,7 @@ def test_scores_ignore_token_order_and_each_dimension_s_scale(seed):
 
 def test_a_constant_dimension_counts_as_zero():
     train, test = np.float32([[0.1, 1], [0.1, 2], [0.1, 6]]), np.float32([[7, 3]])
-    assert standardise(test, on=train).tolist() == [[0, 0]]
+    assert Scaling.of(train)(test).tolist() == [[0, 0]]
 
 
 def test_collapsed_vectors_give_chance_or_a_reason():

@@ -9,6 +9,7 @@ from sslnl.core.version import VERSION as __version__
 if TYPE_CHECKING:
     from sslnl.api.align import align
     from sslnl.api.build import build
+    from sslnl.api.cache import cache
     from sslnl.api.card import card
     from sslnl.api.cite import cite
     from sslnl.api.convert import convert
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from sslnl.api.probe import probe
     from sslnl.api.release import release
     from sslnl.api.report import report
+    from sslnl.api.reproduce import reproduce
     from sslnl.api.score import score
     from sslnl.api.wer import wer
     from sslnl.core.csv_files import read_csv
@@ -30,8 +32,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
-    "align", "build", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune", "manifest",
-    "probe", "read_csv", "register", "release", "report", "score", "wer",
+    "align", "build", "cache", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune",
+    "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score", "wer",
 ]  # fmt: skip
 
 # Imported on first use, so that `import sslnl` and `sslnl --help` are instant.

@@ -18,8 +18,8 @@ def flatten(items: Iterable[Any]) -> list[Any]:
     return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in flat]
 
 
-def paths(names: Name | Iterable[Name] | None) -> list[Path]:
-    return [Path(name).expanduser() for name in flatten([names or []])]
+def paths(names: Name | Iterable[Name | Iterable[Name]] | None) -> list[Path]:
+    return [Path(name).expanduser() for name in flatten(flatten([names or []]))]
 
 
 def listed(value: str | int | Iterable[str | int] | None) -> list[str] | None:

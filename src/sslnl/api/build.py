@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, flatten
+from sslnl.api.arguments import Name, check_seed, paths
 from sslnl.core.about import ABOUT, About
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest, refuse_to_overwrite, write_text
@@ -51,7 +51,7 @@ def build(
         seed: For the split and the samples.
     """
     check_seed(seed)
-    folders, folder = [Path(name).expanduser() for name in flatten(sources)], Path(out).expanduser()
+    folders, folder = paths(sources), Path(out).expanduser()
     if not folders:
         raise SslnlError("Name at least one folder of aligned speech.")
     if per_speaker is not None and per_speaker < 1:

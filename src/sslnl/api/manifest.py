@@ -11,7 +11,7 @@ from typing import get_args
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, flatten
+from sslnl.api.arguments import Name, check_seed, paths
 from sslnl.core.csv_files import write_csv
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import refuse_to_overwrite, write_text
@@ -65,7 +65,7 @@ def manifest(
     folder = Path(os.path.abspath(os.path.expanduser(out)))
     recipe = Recipe(folder, size, gpus, gpu_memory, updates, seed)
     _check(recipe, valid, preset)
-    speech = _read([Path(name).expanduser() for name in flatten(sources)])
+    speech = _read(paths(sources))
     asked, notes = _hours(speech, preset, hours)
     sets = [
         open_set(data) for data in (exclude if isinstance(exclude, list | tuple) else [exclude]) if data is not None

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from sslnl.api.metrics import Result, as_result
 from sslnl.core.corpus import Contrasts
 from sslnl.core.errors import SslnlError, UndefinedScoreError
 from sslnl.core.measures import WITHIN, Measure
+from sslnl.core.progress import worker_count
 from sslnl.encoders.word_vectors import WordVectors, word_vectors
 from sslnl.evaluate_metrics.tokens import Array
 from sslnl.sslnl_dataset.contrasts import given_contrasts, read_contrasts
@@ -57,9 +58,10 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
             material = replace(material, text_vectors=columns["text_vectors"])
         if not known and measure.method != "abx":  # leaving out each token in turn would be slow, and of no use
             material = replace(material, tokens=material.tokens.assign(group=""))
-        # The probe goes back and forth between NumPy and SciPy, whose thread pools would fight.
-        with threadpool_limits(1, user_api="blas") if measure.method == "probe" else nullcontext():
-            estimate, _ = Layer(columns["embeddings"], rows.index).measure(measure, material, subset="")
+        # ABX shares out its labels, and two measures go between NumPy and SciPy, whose thread pools would fight.
+        one_thread = measure.method in ("abx", "probe", "lda_shrunk")
+        with threadpool_limits(1 if one_thread else None, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
+            estimate, _ = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, material, subset="")
     except UndefinedScoreError as error:
         raise SslnlError(f"{measure.name} has no value on these tokens: {error}.") from error
     name = measure.name + WITHIN * (not known or material.shares_speakers)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, flatten
+from sslnl.api.arguments import Name, paths
 from sslnl.core.errors import SslnlError
 from sslnl.core.progress import log
 from sslnl.core.results import Results, refuse_mixed
@@ -21,7 +21,7 @@ def report(*results: Name | Iterable[Name], out: Name) -> pd.DataFrame:
     Where two folders hold the same score, the one named last counts. Scores of one measure and
     subset that were made on different tokens, contrasts or word vectors are refused.
     """
-    folders, target = [Path(name).expanduser() for name in flatten(results)], Path(out).expanduser()
+    folders, target = paths(results), Path(out).expanduser()
     if not folders:
         raise SslnlError("Name at least one folder of results.")
     folders = [folder.parent if folder.is_file() else folder for folder in folders]

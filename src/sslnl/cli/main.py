@@ -105,6 +105,7 @@ def report(
 app.command(cls=WithLists)(studies.probe)
 app.command(cls=WithLists)(studies.finetune)
 app.command(cls=WithLists)(studies.wer)
+app.command(cls=WithLists)(studies.reproduce)
 app.command()(sets.build)
 app.command()(sets.align)
 app.command()(sets.export)
@@ -114,6 +115,22 @@ app.command()(fairseq.fairseq_env)
 app.command(cls=WithLists)(publishing.card)
 app.command(cls=WithLists)(publishing.release)
 app.command()(publishing.cite)
+
+
+@app.command()
+def cache(
+    clear: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Delete these parts, or all. They are made again when needed.")
+    ] = None,
+) -> None:
+    """Show or clear the cache."""
+    from rich import filesize
+
+    from sslnl.core.cache import cache_path
+
+    print(cache_path())
+    for part, size in sslnl.cache(clear=clear).items():
+        print(f"{filesize.decimal(size):>12}  {part}")
 
 
 def _run() -> None:

@@ -16,6 +16,7 @@ Transcribed = Annotated[
         "--data", metavar="SOURCE...", help="CGN, MLS, Common Voice, IFADV, STM, or audio with a metadata.csv."
     ),
 ]
+Swapped = Annotated[str | None, typer.Option(metavar="A,B", help="As in probe. Default: the paper's.")]
 Components = Annotated[str | None, typer.Option(metavar="A,B", help="Of CGN. Default: o.")]
 
 
@@ -122,3 +123,36 @@ def wer(
         models, data=data, split=split, components=components, language=language, seed=seed, device=device, out=out
     )
     summarise(out)
+
+
+def reproduce(
+    study: Annotated[
+        Literal["ssl-nl", "gender-language"], typer.Argument(metavar="STUDY", help="ssl-nl or gender-language.")
+    ],
+    out: Out,
+    models: Annotated[list[str] | None, typer.Option(metavar="MODEL...", help="In place of the paper's.")] = None,
+    data: Annotated[
+        list[str] | None, typer.Option(metavar="DATA...", help="ssl-nl: another set. gender-language: Common Voice.")
+    ] = None,
+    train_data: Annotated[Path | None, typer.Option(metavar="SOURCE", help="ssl-nl: CGN, to fine-tune on.")] = None,
+    test_data: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="SOURCE...", help="ssl-nl: more sets for WER. gender-language: Pangloss."),
+    ] = None,
+    layers: Swapped = None,
+    snippet: Swapped = None,
+    train_size: Swapped = None,
+    test_size: Swapped = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="Of each fine-tuning.")] = None,
+    seed: RandomSeed = 0,
+    device: Device = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it downloads, needs and runs.")] = False,
+) -> None:
+    """Run a paper's experiments, and show them beside its tables."""
+    sslnl.reproduce(
+        study, out=out, models=models, data=data, train_data=train_data, test_data=test_data, layers=layers,
+        snippet=snippet, train_size=train_size, test_size=test_size, steps=steps, seed=seed, device=device,
+        dry_run=dry_run,
+    )  # fmt: skip
+    if not dry_run:
+        summarise(out)

@@ -13,6 +13,7 @@ from sslnl.reporting import notes
 from sslnl.reporting.folder import REPORT
 from sslnl.reporting.grids import Grid
 from sslnl.reporting.probe_tables import chosen_layers, grids
+from sslnl.reporting.published_tables import published_grids
 from sslnl.reporting.wer_tables import wer_grids
 from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
 from sslnl.studies.probes.findings import findings_of
@@ -26,7 +27,7 @@ def print_summary(folder: Path) -> None:
             console.print(f"\n{findings.title}, in %. {chosen_layers(findings, model)}", style="bold")
             for grid in grids(findings, model):
                 _print_grid(grid)
-    for grid in wer_grids(results.of("wer")):
+    for grid in wer_grids(results.of("wer")) + published_grids(results):
         _print_grid(grid)
     console.print(f"\nReport: {(folder / REPORT).absolute()}", soft_wrap=True)
 
@@ -49,6 +50,8 @@ def _print_grid(grid: Grid) -> None:
                     *names, *(f"{c.value}{'*' * c.clear}\n{c.interval}".strip().replace("−", "-") for c in cells)
                 )
             console.print(table)
+            if grid.warns:
+                console.print(grid.hint)
             if any(cell.clear for _, cells in rows for cell in cells):
                 console.print("* Its 95% interval lies above zero.")
 

@@ -18,6 +18,17 @@ from platformdirs import user_cache_path
 
 from sslnl.core.files import atomic, digest, stamp
 
+# What users see and clear -> its folders.
+PARTS = {
+    "vectors": ("vectors",),
+    "scores": ("scores", "transcripts"),
+    "data": ("zenodo", "unpacked", "reconstructed", "audio", "demo", "words"),
+    "other": (
+        "checksums", "folders", "listings", "metrics", "models", "places", "recordings", "records", "releases",
+        "snippets",
+    ),
+}  # fmt: skip
+
 # NumPy parses an array's header with `ast`, which on some Python 3.11 releases fails when two threads do so at once.
 _ONE_AT_A_TIME = threading.Lock()
 

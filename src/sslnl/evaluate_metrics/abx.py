@@ -1,14 +1,16 @@
 """ABX discrimination over every triplet, counted by sorting instead of one by one."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.core.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio
-from sslnl.evaluate_metrics.tokens import Array, Tokens, standardise, unit_length
+from sslnl.evaluate_metrics.tokens import Array, Scaling, Tokens, blocks, unit_length
 
 # Cosines are sorted as integers, with a speaker and the A-or-B bit packed beside them. Steps of
 # 2**-40 are far above float64 noise, so equal vectors tie, and far below real differences.
@@ -24,12 +26,12 @@ class AbxResult:
     by_contrast: list[tuple[str, str, float]]
 
 
-def abx(tokens: Tokens, contrasts: Sequence[tuple[str, str]]) -> AbxResult:
+def abx(tokens: Tokens, contrasts: Sequence[tuple[str, str]], each: Callable[..., Iterable[Any]] = map) -> AbxResult:
     """How often X is nearer by cosine to A, of its own label, than to B, from 0 to 1 (chance 0.5).
 
     A contrast (p, q) takes every triplet with A and X of p, B of q and three different speakers; a
     tie counts half. The score is the mean over both directions of all contrasts that have a
-    triplet. See de Heer Kloots et al. (2025), section 3.1.2.
+    triplet. See de Heer Kloots et al. (2025), section 3.1.2. `each` maps the labels, which may run side by side.
 
     >>> x = np.array([[1.0, 0], [1, 0.1], [1, 0.2], [0, 1], [0.1, 1], [0.2, 1]])
     >>> abx(Tokens(x, np.array(list("pppbbb")), np.array(list("123123"))), [("p", "b")]).estimate.score
@@ -39,9 +41,16 @@ def abx(tokens: Tokens, contrasts: Sequence[tuple[str, str]]) -> AbxResult:
     triplets = triplet_counts(tokens.labels, tokens.speakers, contrasts)
     if not triplets:
         raise UndefinedScoreError("no contrast has a triplet from three different speakers")
-    unit = unit_length(standardise(tokens.vectors))
-    rows = {label: np.flatnonzero(tokens.labels == label) for pair in triplets for label in pair}
-    wins = np.array([_wins(unit, codes, rows[p], rows[q], len(speakers)) for p, q in triplets])
+    scaling, others = Scaling.of(tokens.vectors), defaultdict(list)
+    for p, q in triplets:
+        others[p].append(q)
+    rows = {label: np.flatnonzero(tokens.labels == label) for label in {label for pair in triplets for label in pair}}
+    of = {label: (unit_length(scaling(tokens.vectors[own])), codes[own]) for label, own in rows.items()}
+    found = each(lambda p: _wins(of[p], [of[q] for q in others[p]], len(speakers)), others)
+    by_direction = {
+        (p, q): one for p, own in zip(others, found, strict=True) for q, one in zip(others[p], own, strict=True)
+    }
+    wins = np.array([by_direction[direction] for direction in triplets])
     counts = np.array(list(triplets.values()))
 
     # Each triplet is counted under each of its three speakers.
@@ -85,19 +94,26 @@ def _pairs_of_others(a: Array, b: Array) -> Array:
     return (a.sum() - a) * (b.sum() - b) - (a @ b - a * b)
 
 
-def _wins(unit: Array, speakers: Array, a: Array, b: Array, n_speakers: int) -> Array:
-    """For one direction, the won triplets that each speaker is in, as X, A or B."""
-    columns = np.concatenate([a, b])
-    is_a = (np.arange(len(columns)) < len(a)).astype(np.int64)
-    whose, candidates = speakers[columns], unit[columns]
-    wins = np.zeros(n_speakers)
-    step = max(32, _BLOCK // len(columns))
-    for x in np.split(a, range(step, len(a), step)):
-        nearness = np.rint((unit[x] @ candidates.T + 2) * _STEPS).astype(np.int64)
+def _wins(a: tuple[Array, Array], others: list[tuple[Array, Array]], n_speakers: int) -> list[Array]:
+    """For X and A of one label and B of each of the others, the won triplets that each speaker is in.
+
+    A label comes as its unit vectors and their speakers.
+    """
+    wins = [np.zeros(n_speakers) for _ in others]
+    step = max(32, _BLOCK // (len(a[0]) + max(len(b[0]) for b in others)))
+    for x, speakers in zip(blocks(a[0], step), blocks(a[1], step), strict=True):
+
+        def nearness(to: tuple[Array, Array], if_own: int, x: Array = x, speakers: Array = speakers) -> Array:
+            return np.where(speakers[:, None] == to[1], if_own, np.rint((x @ to[0].T + 2) * _STEPS).astype(np.int64))
+
         # An A of X's own speaker is put furthest and such a B nearest, where they are in no won pair.
-        np.copyto(nearness, (1 - is_a) * (2**_COSINE_BITS - 1), where=speakers[x, None] == whose)
-        by_x, by_a_or_b = _ordered_pairs(nearness, is_a, whose, n_speakers)
-        wins += np.bincount(speakers[x], by_x, n_speakers) + by_a_or_b
+        to_a = nearness(a, 0)
+        for b, total in zip(others, wins, strict=True):
+            is_a, whose = np.repeat([1, 0], [len(a[1]), len(b[1])]), np.concatenate([a[1], b[1]])
+            by_x, by_a_or_b = _ordered_pairs(
+                np.hstack([to_a, nearness(b, 2**_COSINE_BITS - 1)]), is_a, whose, n_speakers
+            )
+            total += np.bincount(speakers, by_x, n_speakers) + by_a_or_b
     return wins
 
 

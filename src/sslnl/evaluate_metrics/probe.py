@@ -43,5 +43,5 @@ def confusions(true: Array, predicted: Array) -> list[tuple[str, str, int]]:
 def fit_logistic(split: Split) -> tuple[Array, Array, Array]:
     """The labels, and the weights and intercept that minimise the penalised loss on train."""
     names, codes = np.unique(split.train.labels, return_inverse=True)
-    regression = Logistic([split.train.vectors], len(codes), *np.linalg.eigh(split.covariance), len(names))
+    regression = Logistic([split.train.vectors], len(codes), *split.spectrum, len(names))
     return names, *regression.weights(regression.fit(codes))

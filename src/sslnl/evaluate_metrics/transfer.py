@@ -1,14 +1,14 @@
 """A probe with its refits, and how much it loses outside the domain that it was trained on."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from sslnl.core.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio, without_each
 from sslnl.evaluate_metrics.logistic import Logistic
-from sslnl.evaluate_metrics.tokens import Array, sums_by
+from sslnl.evaluate_metrics.tokens import Array, Scaling, blocks, spectrum, sums_by
 
 GROUPS = 5  # of training speakers
 _BLOCK = 4096  # rows that are copied at a time
@@ -36,20 +36,20 @@ def refitted_probe(
     `codes`, `groups` and `shuffled` have a value for each train row. The refits keep the standardising.
     `each` maps the fits, which may run side by side.
     """
-    mean, scale = _moments(vectors, train)
+    scaling = Scaling(*(part.astype(np.float32) for part in astuple(Scaling.of(vectors, train))))
 
-    def standardised(rows: Array) -> Array:
-        return (vectors[rows] - mean) * scale
+    def standardised(rows: Array) -> Iterator[Array]:
+        return (scaling(vectors[own]) for own in blocks(rows, _BLOCK))
 
-    spectrum = _spectrum(standardised(train[:: -(-len(train) // _ROWS_FOR_AXES)]))
-    regression = Logistic(map(standardised, _blocks(train)), len(train), *spectrum, codes.max() + 1)
+    axes = spectrum(scaling(vectors[train[:: -(-len(train) // _ROWS_FOR_AXES)]]))
+    regression = Logistic(standardised(train), len(train), *axes, codes.max() + 1)
     labellings = [codes] if shuffled is None else [codes, shuffled]
     whole, *control = each(regression.fit, labellings)
     refits = list(each(lambda group: regression.fit(codes, used=groups != group, start=whole), range(GROUPS)))
     by_refit = (regression.inputs @ np.concatenate(refits).T.astype(np.float32)).reshape(len(train), GROUPS, -1)
     held_out, solutions = by_refit[np.arange(len(train)), groups.astype(int)].argmax(axis=1), [whole, *refits, *control]
     weights, intercept = regression.weights(np.concatenate(solutions))
-    logits = (standardised(rows) @ weights + intercept for rows in _blocks(test))
+    logits = (block @ weights + intercept for block in standardised(test))
     found = np.concatenate([block.reshape(len(block), len(solutions), -1).argmax(axis=2) for block in logits]).T
     return Predictions(found[: 1 + GROUPS], held_out, None if shuffled is None else found[-1])
 
@@ -88,27 +88,3 @@ def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
         gaps[0].mean(), left_out, names, n_items=n, bounds=(-1, 1), chance=0.0, floor=floor,
         extra_variance=of_training, extra_degrees=GROUPS - 1,
     )  # fmt: skip
-
-
-def _blocks(rows: Array) -> Iterator[Array]:
-    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))
-
-
-def _moments(vectors: Array, rows: Array) -> tuple[Array, Array]:
-    """The mean, and what gives unit variance. A constant dimension becomes zero."""
-    origin, sums = vectors[rows[0]], np.zeros((2, vectors.shape[1]))
-    for block in (vectors[own] - origin for own in _blocks(rows)):
-        sums += block.sum(axis=0, dtype=np.float64), np.square(block).sum(axis=0, dtype=np.float64)
-    mean, squares = sums / len(rows)
-    scale = np.nan_to_num(ratio(np.ones(len(mean)), np.sqrt((squares - mean**2).clip(0))))
-    return (origin + mean).astype(np.float32), scale.astype(np.float32)
-
-
-def _spectrum(x: Array) -> tuple[Array, Array]:
-    """Principal variances and axes. Fewer rows than dimensions span little, and give those from the smaller matrix."""
-    if len(x) >= x.shape[1]:
-        return np.linalg.eigh((x.T @ x).astype(np.float64) / len(x))
-    x = x.astype(np.float64)
-    squares, mixes = np.linalg.eigh(x @ x.T)
-    keep = squares > 1e-10 * squares[-1]
-    return squares[keep] / len(x), x.T @ (mixes[:, keep] / np.sqrt(squares[keep]))

@@ -20,6 +20,7 @@ class Grid:
     columns: list[tuple[str, str]]  # a header over several columns, which may be empty, and the column's own
     rows: list[tuple[list[str], list[Cell]]]
     in_terminal: bool = True
+    warns: bool = False  # the hint must be read wherever the numbers are
 
 
 def percent(value: float) -> str:

@@ -16,6 +16,7 @@ from sslnl.reporting import notes
 from sslnl.reporting.figures import Picture
 from sslnl.reporting.phone_figures import at_best_layers, phone_task
 from sslnl.reporting.probe_tables import chosen_layers, comparison, grids
+from sslnl.reporting.published_tables import published_grids, reproduced
 from sslnl.reporting.wer_tables import commonest_errors, sets_of, wer_grids
 from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
 from sslnl.studies.probes.findings import findings_of
@@ -52,6 +53,8 @@ def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
         subsets=_subsets(layerwise),
         probes=_probes(thinned(results.of("probe"))),
         wer=_transcription(results.of("wer")),
+        published=published_grids(results),
+        reproduced=reproduced(results),
         gender=GENDER,
         pictures=pictures,
         banners=banners,

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -10,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock
 
 from sslnl.core.about import ABOUT, About
-from sslnl.core.cache import cache_path
+from sslnl.core.cache import made_once
 from sslnl.core.errors import SslnlError
+from sslnl.core.files import digest
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Credit
 from sslnl.loaders.sources import METADATA
@@ -43,15 +42,7 @@ def demo() -> Path:
 
     It shows that everything works. Its scores say nothing about real speech.
     """
-    folder = cache_path("demo", f"{NAME}-{_VERSION}")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if not folder.is_dir():
-            partial = Path(f"{folder}.partial")
-            shutil.rmtree(partial, ignore_errors=True)
-            _make(partial)
-            partial.rename(folder)
-    return folder
+    return made_once("demo", digest(NAME, _VERSION), _make)
 
 
 def _make(folder: Path) -> None:

@@ -16,6 +16,7 @@ from sslnl.core.wording import count, some
 from sslnl.loaders import audio, ifadv, mls
 from sslnl.loaders.archives import unpacked
 from sslnl.loaders.folders import files_under
+from sslnl.loaders.sources import audio_among
 from sslnl.services.zenodo import find_record
 from sslnl.sslnl_dataset.turn_check import confirmed_turns
 
@@ -104,8 +105,7 @@ def _users_copy(variable: str) -> Path | None:
 
 
 def _by_stem(folder: Path) -> dict[str, Path]:
-    files = [path for path in files_under(folder).values() if path.suffix.lower() in audio.SUFFIXES]
-    return {path.stem: path for path in sorted(files, key=lambda path: -audio.SUFFIXES.index(path.suffix.lower()))}
+    return {path.stem: path for path in audio_among(files_under(folder)).values()}
 
 
 def _refuse_missing(wanted: Collection[str], found: Collection[str], place: str, remedy: str) -> None:

@@ -61,8 +61,7 @@ class Study:
                         if encoder.cached:
                             remember("scores", key(layer, job), done[layer][job])
 
-            with threadpool_limits(1, user_api="blas"):  # a layer per core
-                run_all(score_layer, todo, f"Scoring {model.given_as}")
+            on_each_layer(score_layer, todo, f"Scoring {model.given_as}")
 
         results = Results(models={model.id: model}, tasks={task.record.id: task.record for task in self.tasks})
         for layer in layers:
@@ -81,10 +80,16 @@ class Study:
         return jobs | {drawn[subset]: partial(layer.scatter, tokens) for subset, tokens in self.scatters.items()}
 
 
+def on_each_layer(work: Callable[[str], None], layers: Sequence[str], label: str) -> None:
+    with threadpool_limits(1, user_api="blas"):  # a layer per core
+        run_all(work, layers, label)
+
+
 class Layer:
     """One layer's vectors. The fitted measures of a table come one after another, and share their split."""
 
-    def __init__(self, vectors: Array, index: pd.Index) -> None:
+    def __init__(self, vectors: Array, index: pd.Index, each: Any = map) -> None:
+        self.each = each  # maps the parts of a measure
         self.vectors, self.positions = vectors, pd.Series(range(len(index)), index)
         self.splits: dict[tuple[str, str], Split] = {}
 
@@ -102,7 +107,7 @@ class Layer:
         """The estimate, and its details by contrast or by label."""
         match measure.method:
             case "abx":
-                discrimination = abx(self._tokens(material.tokens), material.contrasts)
+                discrimination = abx(self._tokens(material.tokens), material.contrasts, self.each)
                 return discrimination.estimate, discrimination.by_contrast
             case "rsa":
                 return rsa(self._tokens(material.tokens), material.text_vectors), []

@@ -11,7 +11,7 @@ from sslnl.core.corpus import Corpus
 from sslnl.core.errors import SslnlError
 from sslnl.core.wording import some
 from sslnl.evaluate_metrics.projections import principal_axes
-from sslnl.evaluate_metrics.tokens import Array, standardise
+from sslnl.evaluate_metrics.tokens import Array, spectrum, standardise
 from sslnl.sslnl_dataset.dutch import dutch_labels
 from sslnl.sslnl_dataset.sampling import commonest_first
 
@@ -43,11 +43,7 @@ def scatter_tokens(corpus: Corpus, phones: Sequence[str] | None, seed: int) -> d
 def scatter_points(vectors: Array, labels: Sequence[str]) -> list[list[Any]]:
     """Label, x and y for each token. The axes' signs are fixed by the first token."""
     x = standardise(vectors)
-    if len(x) < x.shape[1]:  # the same components, from the smaller matrix
-        found = principal_axes(x @ x.T, 2)
-        found = found * np.linalg.norm(x.T @ found, axis=0)
-    else:
-        found = x @ principal_axes(x.T @ x, 2)
+    found = x @ principal_axes(*spectrum(x), 2)
     points = np.pad(found * np.where(found[0] < 0, -1, 1), ((0, 0), (0, 2 - found.shape[1])))
     return [[label, *point] for label, point in zip(labels, points.round(3).tolist(), strict=True)]
 

@@ -1,0 +1,52 @@
+"""sslnl's measures on vectors that `sslnl extract` wrote, for run.py. Prints the seconds."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+import pandas as pd
+
+import sslnl
+from sslnl.core.measures import choose_measures
+from sslnl.sslnl_dataset.sources import open_set
+from sslnl.studies.layerwise import Layer, on_each_layer
+from sslnl.studies.tasks import plan_tasks
+
+
+def measures(data, folder, out, names):
+    corpus = open_set(data)
+    tasks, _ = plan_tasks(corpus, choose_measures(names.split(",")), None)
+    vectors, rows = {path.stem: np.load(path) for path in Path(folder).glob("*.npy")}, []
+
+    def score(name):
+        layer = Layer(vectors[name], corpus.tokens.index)
+        rows.extend((task.measure.name, name, layer.outcome(task)["estimate"]["score"]) for task in tasks)
+
+    start = time.perf_counter()
+    on_each_layer(score, list(vectors), "Scoring")
+    print(time.perf_counter() - start)
+    pd.DataFrame(rows, columns=["measure", "layer", "score"]).to_csv(out, index=False)
+
+
+def abx(data, folder, out):
+    """Timed with the real speakers and the interval. To compare the number, each token is then its own speaker."""
+    tokens = sslnl.read_csv(f"{folder}/tokens.csv").query("table == 'phone'")
+    inputs = {
+        "embeddings": np.load(f"{folder}/T4.npy")[tokens.index],
+        "labels": tokens["label"],
+        "contrasts": f"{data}/phone_contrasts.csv",
+    }
+    metric, seconds = sslnl.SslnlAbx(), []
+    for _ in range(5):
+        start = time.perf_counter()
+        metric.compute(**inputs, speakers=tokens["speaker_id"])
+        seconds.append(time.perf_counter() - start)
+    Path(out).write_text(json.dumps(metric.compute(**inputs, speakers=tokens.index.astype(str))["score"]))
+    print(median(seconds))
+
+
+if __name__ == "__main__":
+    {"measures": measures, "abx": abx}[sys.argv[1]](*sys.argv[2:])

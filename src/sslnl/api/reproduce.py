@@ -1,0 +1,188 @@
+"""`sslnl reproduce`: the papers' experiments as presets over the other commands."""
+
+import os
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sslnl.api.arguments import Name, flatten, paths
+from sslnl.api.finetune import finetune
+from sslnl.api.probe import probe
+from sslnl.api.score import score
+from sslnl.api.wer import wer
+from sslnl.core.errors import SslnlError
+from sslnl.core.files import slug
+from sslnl.core.model_record import UNTRAINED
+from sslnl.core.results_files import load_results
+from sslnl.core.wording import some
+from sslnl.reporting.folder import add_to_folder, earlier_results
+from sslnl.sslnl_dataset import official
+from sslnl.studies.published import GENDER_LANGUAGE_MODEL, GENDER_LANGUAGE_SETTINGS, SSL_NL_MODELS
+
+_COMMANDS: dict[str, Any] = {"score": score, "probe": probe, "finetune": finetune, "wer": wer}
+_OF_ONE_STUDY = {"ssl-nl": ("train_data", "steps"), "gender-language": ("snippet", "train_size", "test_size")}
+
+
+@dataclass(frozen=True)
+class _Step:
+    command: str
+    models: list[str]
+    options: dict[str, Any]
+
+    def __str__(self) -> str:
+        given = {f"--{name.replace('_', '-')}": flatten([value]) for name, value in self.options.items() if value}
+        words = (str(word) for option, values in given.items() for word in (option, *values))
+        return shlex.join(["sslnl", self.command, *self.models, *words])
+
+
+@dataclass(frozen=True)
+class _Plan:
+    steps: list[_Step]
+    downloads: list[str]
+    corpora: list[tuple[str, bool, str]]  # what the user supplies, whether it was given, and what goes without it
+    swapped: list[str]
+
+
+def reproduce(
+    study: str,
+    *,
+    out: Name,
+    models: Name | Iterable[Name] | None = None,
+    data: Name | Iterable[Name] | None = None,
+    train_data: Name | None = None,
+    test_data: Name | Iterable[Name] | None = None,
+    layers: str | None = None,
+    snippet: str | None = None,
+    train_size: str | None = None,
+    test_size: str | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    dry_run: bool = False,
+) -> pd.DataFrame | None:
+    """Run a paper's experiments, and report them beside its tables. Returns all rows of `scores.csv`.
+
+    It first prints what it downloads, what you must supply, and its commands. The same call resumes.
+
+    Args:
+        study: `ssl-nl` or `gender-language`.
+        out: A folder for the results, the report and any fine-tuned models.
+        models: In place of the paper's.
+        data: For `ssl-nl`, a set in place of the official one. For `gender-language`, Common Voice.
+        train_data: For `ssl-nl`, CGN, to fine-tune on. Without it, Table 1 is left out.
+        test_data: For `ssl-nl`, further sources for Table 1. For `gender-language`, Pangloss.
+        layers: In place of the paper's, and likewise `snippet`, `train_size`, `test_size` and `steps`.
+        dry_run: Only print. It returns None.
+    """
+    given = {
+        "train_data": train_data,
+        "steps": steps,
+        "snippet": snippet,
+        "train_size": train_size,
+        "test_size": test_size,
+    }
+    if study not in _OF_ONE_STUDY:
+        raise SslnlError(f"There is no study {study}. Choose {' or '.join(_OF_ONE_STUDY)}.")
+    if odd := [
+        f"--{name.replace('_', '-')}" for name, value in given.items() if value and name not in _OF_ONE_STUDY[study]
+    ]:
+        raise SslnlError(f"{study} has no use for {some(odd)}. Leave that out.")
+    folder, names, sources = Path(out).expanduser(), flatten([models or []]), flatten([data or []])
+    shared = {"seed": seed, "device": device, "out": folder}
+    if study == "ssl-nl":
+        plan = _ssl_nl(names, sources, paths(train_data), paths(test_data), layers, steps, shared)
+    else:
+        settings = {name: value for name, value in (given | {"layers": layers}).items() if value}
+        plan = _gender_language(names, sources, paths(test_data), settings, shared)
+    _tell(plan)
+    if dry_run:
+        return None
+    if not plan.steps:
+        raise SslnlError("Give --data the folder of Common Voice's languages.")
+    if lacking := [path for path in (*paths(train_data), *paths(test_data)) if not path.exists()]:
+        raise SslnlError(f"{lacking[0]} does not exist. Check the path.")
+
+    before = earlier_results(folder).runs
+    for step in plan.steps:
+        _COMMANDS[step.command](*step.models, **step.options)
+    results, mark = load_results(folder), {"reproduces": study, "swapped": plan.swapped}
+    runs = {key: run if key in before else run | mark for key, run in results.runs.items()}
+    return add_to_folder(folder, replace(results, runs=runs, gaps=[]), {}).table()
+
+
+def _ssl_nl(
+    names: list[str], sets: list[str], train: list[Path], tests: list[Path], layers: str | None, steps: int | None,
+    shared: dict[str, Any],
+) -> _Plan:  # fmt: skip
+    if sets[1:] or (not train and (tests or steps)):
+        raise SslnlError("ssl-nl takes one set as --data, and --test-data and --steps only with --train-data.")
+    models, data = names or list(SSL_NL_MODELS), sets[0] if sets else "sslnl"
+    todo = [_Step("score", models, {"data": data, "layers": layers, **shared})]
+    tuned = {
+        name: shared["out"] / "finetuned" / slug("-".join(Path(name).parts[-2:])) for name in models if name != "mfcc"
+    }
+    if train and tuned:
+        todo += [
+            _Step("finetune", [name], {"data": train, "steps": steps, **shared, "out": out})
+            for name, out in tuned.items()
+        ]
+        todo.append(_Step("wer", list(map(str, tuned.values())), {"data": train, "split": "test", **shared}))
+        todo += [replace(todo[-1], options={"data": tests, **shared})] * bool(tests)
+    of_the_set = [
+        f"the SSL-NL set (Zenodo record {official.RECORD}); if that has no audio, parts of MLS and IFADV (over 3 GB)",
+        f"{official.VECTORS} (several GB, and twice that in memory)",
+    ]
+    return _Plan(
+        todo,
+        _fetched(models)
+        + of_the_set * (data == "sslnl")
+        + ["a small text encoder, for the demo's words"] * (data == "demo"),
+        [
+            ("CGN, which is licensed (--train-data)", bool(train), "Table 1 is left out"),
+            ("IFADV, MLS, Common Voice and N-Best (--test-data)", bool(tests), "those columns stay empty"),
+        ],
+        ["models"] * (set(models) != SSL_NL_MODELS.keys()) + ["data"] * (data != "sslnl") + ["settings"] * bool(steps),
+    )
+
+
+def _gender_language(
+    names: list[str], sources: list[str], tests: list[Path], settings: dict[str, Any], shared: dict[str, Any]
+) -> _Plan:
+    models = names or [GENDER_LANGUAGE_MODEL]
+    options: dict[str, Any] = GENDER_LANGUAGE_SETTINGS | ({} if models == [GENDER_LANGUAGE_MODEL] else {"layers": None})
+    options = {"data": sources, **options, **settings, **shared}
+    todo = [
+        _Step("probe", models, {"target": "gender", "across": "language", "test_data": tests, **options}),
+        _Step("probe", models, {"target": "language", "across": "gender", **options}),
+    ]
+    return _Plan(
+        todo * bool(sources),
+        _fetched(models),
+        [
+            ("Common Voice 15 in en, es, fr, lg and sw (--data)", bool(sources), "nothing can run"),
+            ("Pangloss recordings with a speakers.csv (--test-data)", bool(tests), "section 3.3 is left out"),
+        ],
+        ["models"] * (models != [GENDER_LANGUAGE_MODEL])
+        + ["settings"] * any(value != GENDER_LANGUAGE_SETTINGS[name] for name, value in settings.items()),
+    )
+
+
+def _fetched(models: list[str]) -> list[str]:
+    names = dict.fromkeys(name.removeprefix(UNTRAINED) for name in models)
+    return [name for name in names if name != "mfcc" and not os.path.exists(os.path.expanduser(name))]
+
+
+def _tell(plan: _Plan) -> None:
+    parts = {
+        "It downloads, unless that is cached:": plan.downloads or ["nothing"],
+        "You supply:": [
+            f"{what}: {'given' if given else f'not given, so {loss}'}" for what, given, loss in plan.corpora
+        ],
+        "It runs:": list(map(str, plan.steps)) or ["nothing"],
+    }
+    for heading, lines in parts.items():
+        print(heading, *(f"  {line}" for line in lines), "", sep="\n", flush=True)
