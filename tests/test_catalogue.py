@@ -38,6 +38,8 @@ SAVED = {
     "empty rows": lambda text: text.replace("\n", "\n\n\t\t\t\t\t\t\n").encode(),
     "joined": lambda text: (text + text.splitlines()[0]).encode(),
     "no last cells": lambda text: text.replace("\tnl north", "").encode(),
+    "tab after each line": lambda text: text.replace("\n", "\t\n").encode(),
+    "tab after each row": lambda text: text.replace("north", "north\t").encode(),
     "semicolons": lambda text: text.replace('"', "").replace("\t", ";").encode(),
     "spaces": lambda text: text.replace("\t", " \t ").encode(),
 }

@@ -206,6 +206,17 @@ def test_a_later_release_is_a_new_version_also_from_another_folder(old_style, ow
         sslnl.release(own, **BOTH, metadata=tmp_path / "about.yaml")
 
 
+def test_old_weights_go_and_a_person_s_own_files_stay(own, sites):
+    sslnl.release(own, **BOTH)
+    theirs = {"results/mine.csv": b"x", "mine.zip": b"x"}
+    sites.hub.files().update(theirs, **{"pytorch_model.bin": b"old"})
+    sites.zenodo.deposits[101]["files"]["mine.zip"] = b"x"
+    (own / "notes.md").write_text("More.")
+    assert sslnl.release(own, **BOTH).version == "2"
+    assert theirs.keys() < sites.hub.files().keys() and "pytorch_model.bin" not in sites.hub.files()
+    assert {"mine.zip", "notes.md"} < sites.zenodo.deposits[101]["files"].keys()
+
+
 def test_a_public_repo_needs_the_option_and_the_sandbox_its_own_token(own, sites, monkeypatch):
     sslnl.release(own, hub="lab/m", public=True)
     assert not sites.hub.repos["models/lab/m"]["private"]

@@ -171,7 +171,7 @@ def test_views_are_restored_from_the_store_and_a_later_format_is_refused(data, t
         sslnl.report(out, out=tmp_path / "other")
 
 
-@pytest.mark.parametrize(("version", "figures"), [(1, 4), (2, 2)])
+@pytest.mark.parametrize(("version", "figures"), [(1, 4), (2, 2), (3, 4)])
 def test_stored_results_open_whole(version, figures, tmp_path):
     stored = (
         Path(__file__).parent / "stored" / f"results-{version}"

@@ -103,14 +103,15 @@ def _categorical(cells: pa.ChunkedArray) -> pd.Categorical:
 
 
 def _labels(cells: pa.ChunkedArray, column: str) -> pd.Categorical:
-    """Spellings that differ in letter case are one label, unless they are a single letter (E is not e)."""
+    """Spellings that differ in spaces or letter case are one label, but a single letter keeps its case."""
     found = _categorical(cells)
     uses = np.bincount(found.codes, minlength=len(found.categories))
     usual: dict[str, str] = {}
     spelt: dict[Any, str] = {}
     for label in found.categories[np.argsort(-uses, kind="stable")]:
-        folded = label.casefold() if label[1:] else label
-        spelt[label] = "" if label in _MISSING else usual.setdefault(folded, label)
+        spaced = " ".join(label.split())
+        folded = spaced.casefold() if spaced[1:] else spaced
+        spelt[label] = "" if label in _MISSING else usual.setdefault(folded, spaced)
         if column == "gender":
             spelt[label] = _GENDERS.get(label.lower(), spelt[label])
     labels, codes = np.unique([spelt[label] for label in found.categories], return_inverse=True)

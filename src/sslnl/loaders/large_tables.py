@@ -23,7 +23,7 @@ def read_large_table(path: Path, required: Sequence[str], optional: Sequence[str
     if path.stat().st_size > MAX_BYTES:
         raise SslnlError(f"{path} is over {MAX_BYTES // 2**30} GB. Use a sample of its rows.")
     with path.open("rb") as file:
-        header = column_names(file.readline(2**16).decode(errors="replace").strip().split("\t"), required)
+        header = column_names(file.readline(2**16).decode(errors="replace").split("\t"), required)
     if set(required) <= set(header) and len(set(header)) == len(header):
         with suppress(pa.ArrowInvalid):
             return _as_published(path, header, [name for name in (*required, *optional) if name in header], prose)
@@ -48,6 +48,8 @@ def _as_published(path: Path, header: list[str], wanted: list[str], prose: str) 
         csv.ParseOptions(delimiter="\t", quote_char=False, invalid_row_handler=set_aside),
         csv.ConvertOptions(include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())),
     )
+    if sum(line.count("\t") >= len(header) for line in odd) > len(table):
+        raise pa.ArrowInvalid("most rows are longer than the header, and not by a tab in their prose")
     rows = list(_mended(odd, len(header), header.index(prose) if prose in header else len(header) - 1))
     table = pa.concat_tables([table, as_text_table({n: [row[header.index(n)] for row in rows] for n in wanted})])
     table = pa.table({name: pc.utf8_trim(table[name], " " if name == prose else ' "') for name in wanted})

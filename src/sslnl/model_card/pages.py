@@ -3,8 +3,9 @@
 import re
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import Template
 
+from sslnl.core.templates import template
 from sslnl.core.wording import count
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#!@]|(?<=\w):(?=//)|(?<=www)\.")
@@ -25,24 +26,16 @@ def as_paragraph(value: object) -> str:
     return re.sub(r"^(\d*)([-+.)=])", r"\1\\\2", as_text(value))
 
 
-def render(template: str, **facts: object) -> str:
-    return _template(template).render(**facts)
+def render(name: str, **facts: object) -> str:
+    return _template(name).render(**facts)
 
 
-def sections(template: str, **facts: Any) -> dict[str, str]:
+def sections(name: str, **facts: Any) -> dict[str, str]:
     """Each block of a template that has text, by name."""
-    page = _template(template)
-    texts = {name: "".join(block(page.new_context(facts))).strip() for name, block in page.blocks.items()}
+    page = _template(name)
+    texts = {part: "".join(block(page.new_context(facts))).strip() for part, block in page.blocks.items()}
     return {name: f"{text}\n" for name, text in texts.items() if text}
 
 
 def _template(name: str) -> Template:
-    pages = Environment(
-        loader=PackageLoader("sslnl.model_card", "."),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    pages.filters.update(text=as_text, paragraph=as_paragraph, counted=count)
-    return pages.get_template(name)
+    return template("sslnl.model_card", name, text=as_text, paragraph=as_paragraph, counted=count)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sslnl.core.errors import SslnlError
+from sslnl.core.local_paths import without_paths
 from sslnl.core.results import Results, Score
 from sslnl.core.results_files import load_results
 from sslnl.core.wording import count, duration, some
@@ -69,7 +70,7 @@ def score_facts(results: Results, ids: Collection[str] | None) -> dict[str, Any]
         for title, score in _headlines(own)
         for task in [results.tasks[score.task]]
     ]  # fmt: skip
-    return {"rows": rows, "notes": notes.caveats(results)}
+    return {"rows": rows, "notes": without_paths(notes.caveats(results))}
 
 
 def figure_of(results: Results) -> bytes | None:

@@ -5,12 +5,11 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from sslnl.core.citations import works_behind
 from sslnl.core.measures import measure_of
 from sslnl.core.probe_terms import GENDER
 from sslnl.core.results import Results, Score
+from sslnl.core.templates import template
 from sslnl.core.wording import count, duration
 from sslnl.reporting import notes
 from sslnl.reporting.figures import Picture
@@ -25,14 +24,9 @@ _CONFUSIONS_LISTED = 8
 
 
 def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
-    pages = Environment(
-        loader=PackageLoader("sslnl.reporting", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters.update(
+    page = template(
+        "sslnl.reporting",
+        "report.html.jinja",
         number=notes.number,
         interval=notes.interval,
         task_title=notes.task_title,
@@ -46,7 +40,7 @@ def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
     methods = defaultdict(list)
     for measure in dict.fromkeys(measure_of(layerwise.tasks[task].measure) for task in layerwise.curves):
         methods[measure.method].append(measure)
-    return pages.get_template("report.html.jinja").render(
+    return page.render(
         results=results,
         layerwise=layerwise,
         data=[notes.subset_title(results, subset) for subset in results.subsets],

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
+from sslnl.core.templates import template
 from sslnl.loaders.audio import CLIP_RATE
 from sslnl.training.pieces import MAX_SECONDS, MIN_SECONDS
 
@@ -51,11 +50,10 @@ class Recipe:
         return f"fairseq-hydra-train --config-dir {shlex.quote(str(self.folder))} --config-name pretrain"
 
     def files(self) -> dict[str, str]:
-        pages = Environment(
-            loader=PackageLoader("sslnl.training", "."), undefined=StrictUndefined, keep_trailing_newline=True
+        page = template(
+            "sslnl.training", "pretrain.yaml.jinja", quoted=lambda path: json.dumps(str(path), ensure_ascii=False)
         )
-        pages.filters["quoted"] = lambda path: json.dumps(str(path), ensure_ascii=False)
-        config = pages.get_template("pretrain.yaml.jinja").render(
+        config = page.render(
             recipe=self,
             size=_SIZES[self.size],
             plugin=self.folder / _PLUGIN,

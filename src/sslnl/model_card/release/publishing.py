@@ -1,6 +1,5 @@
 """The order of a release, and the record that lets the same command finish it or make the next version."""
 
-import fnmatch
 import json
 import re
 from dataclasses import asdict, dataclass, field
@@ -16,8 +15,12 @@ from sslnl.services.hub_uploads import HubRepo
 
 FORMAT_VERSION = 1
 STATE = ".sslnl-release.json"
-# Files of an earlier release that would be loaded in place of, or beside, the new ones.
-_LOADED = ("*.parquet", "model*.safetensors*", "pytorch_model*.bin*", "fairseq[/.]*", "results[/.]*", "training[/.]*")
+# What an earlier release may have left that would pass for a part of this one. Other files there stay.
+_OF_A_RELEASE = re.compile(
+    r"(model|pytorch_model)(-\d+-of-\d+)?\.(safetensors|bin)(\.index\.json)?|sslnl-layers\.png|fairseq/[^/]+\.pt"
+    r"|(data|phone|word-\w+)/[^/]+\.parquet|results/(scores\.csv|run\.json|results\.json)"
+    r"|(data|phone|word-\w+|fairseq|results|training)\.zip"
+)
 
 
 @dataclass
@@ -80,13 +83,11 @@ class Release:
         self._save()
 
         def outdated(name: str) -> bool:
-            return name in earlier or any(fnmatch.fnmatch(name, pattern) for pattern in _LOADED)
+            return name in earlier or bool(_OF_A_RELEASE.fullmatch(name))
 
         if self.zenodo and deposit and not deposit.published:
             self.zenodo.describe(deposit, for_zenodo(links.added_to(self.package.metadata or {}), self.package.kind))
-            self.zenodo.upload(
-                deposit, self.package.contents.for_zenodo(), lambda name: outdated(name) or name.endswith(".zip")
-            )
+            self.zenodo.upload(deposit, self.package.contents.for_zenodo(), outdated)
         for repo, files in self.package.repos(self.hub).items() if self.hub else ():
             repo.upload(files, outdated, _tag(state.version))
             if public and not visible[repo.repo]:
