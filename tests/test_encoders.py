@@ -80,7 +80,7 @@ def test_layers_equal_stock_transformers(case, tmp_path):
     encoder, record = find_model(str(folder)).load()
     assert record.layers == ["CNN", "embeds", "T1", "T2", "T3"]
     with encoder.running():
-        for n in (47_003, 20_720, 3000):  # several chunks of the convolutions, exactly one, and part of one
+        for n in (87_003, 20_720, 3000):  # attention by heads and several chunks, exactly one, and part of one
             audio = noise(n)
             ours, stock = encoder.frames(audio, 5), stock_frames(folder, class_name, audio)
             assert abs(len(ours[0]) - n / encoder.hop) < 2
@@ -226,7 +226,7 @@ def test_no_code_from_a_checkpoint_runs(copy, tmp_path):
     (copy / "custom.py").write_text(f"open({str(marker)!r}, 'w')")
     auto_map = {"AutoModel": "custom.Model", "AutoConfig": "custom.Config"}
     edit_json(copy / "config.json", auto_map=auto_map, _attn_implementation_internal="some/kernel")
-    assert find_model(str(copy)).load()[0].model.config._attn_implementation == "sdpa"
+    assert find_model(str(copy)).load()[0].model.config._attn_implementation in ("sdpa", "sslnl_onednn")
     (copy / "model.safetensors").unlink()
     torch.save({"x": Touch()}, copy / "pytorch_model.bin")
     with pytest.raises(SslnlError, match="weights cannot be loaded"):

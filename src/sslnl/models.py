@@ -57,8 +57,10 @@ class Model:
 
             def load() -> tuple[Encoder, ModelRecord]:
                 encoder, record = self.load(device=device, seed=seed)
-                if weights := getattr(encoder, "model", None):  # which reference cycles would keep for a while
-                    stack.callback(weights.to_empty, device="meta")
+                if weights := getattr(encoder, "model", None):
+                    from sslnl.encoders.cpu_kernels import release
+
+                    stack.callback(release, weights)
                 return encoder, record
 
             if (key := self._files_key(device, seed)) and (known := recall("models", key)):

@@ -5,10 +5,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import AttentionInterface
 
 from sslnl.encoders.architectures import hop_and_field
 
 _CHUNK_FRAMES = 64  # few enough that the widest activations stay in the CPU's cache
+_PACKED_UP_TO = 500_000_000  # parameters: a second copy of the weights, laid out for oneDNN, gains a tenth
+_OWN_ATTENTION_FROM = 250  # frames
+_ATTENTION = "sslnl_onednn"
 
 
 def speed_up(model: Any) -> None:
@@ -19,11 +23,36 @@ def speed_up(model: Any) -> None:
     # oneDNN keeps code and buffers for 1,024 input shapes a thread, and each recording brings new ones.
     for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(setting, "64")
+    small = model.num_parameters() < _PACKED_UP_TO
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = _Linear
+            vars(module)["packed"] = _packed(module.weight) if small else None
     if hasattr(model, "feature_extractor") and model.config.feat_extract_activation == "gelu":
         model.feature_extractor = _ChunkedConvolutions(model.feature_extractor.conv_layers)
+        if model.config._attn_implementation == "sdpa":  # these models get no mask
+            AttentionInterface.register(_ATTENTION, _attention)
+            model.config._attn_implementation = _ATTENTION
+
+
+def release(model: Any) -> None:
+    """Free the weights, which reference cycles would keep in memory for a while."""
+    for module in model.modules():
+        vars(module).pop("packed", None)
+    model.to_empty(device="meta")
+
+
+def _packed(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 512)
+
+
+def _attention(module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, scaling: float, **_: Any) -> Any:
+    """From batch x heads x frames x width to batch x frames x heads x width. Long ones go a head at a time."""
+    if query.shape[2] < _OWN_ATTENTION_FROM:
+        return nn.functional.scaled_dot_product_attention(query, key, value, scale=scaling).transpose(1, 2), None
+    heads = zip(*(x.flatten(0, 1).contiguous() for x in (query * scaling, key, value.mT)), strict=True)
+    found = torch.stack([_linear(_linear(q, k, None).softmax(dim=-1), v, None) for q, k, v in heads])
+    return found.view(query.shape).transpose(1, 2), None
 
 
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, *, gelu: bool = False) -> Tensor:
@@ -33,8 +62,10 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None, *, gelu: bool = Fals
 
 
 class _Linear(nn.Linear):
+    packed: Tensor | None
+
     def forward(self, input: Tensor) -> Tensor:
-        return _linear(input, self.weight, self.bias)
+        return _linear(input, self.weight if self.packed is None else self.packed, self.bias)
 
 
 class _ChunkedConvolutions(nn.Module):
@@ -46,6 +77,7 @@ class _ChunkedConvolutions(nn.Module):
         convs = [layer.conv for layer in conv_layers]
         self.hop, self.field = hop_and_field([c.kernel_size[0] for c in convs], [c.stride[0] for c in convs])
         self.matrices = [conv.weight.detach().mT.flatten(1).contiguous() for conv in convs]
+        self.matrices[1:] = map(_packed, self.matrices[1:])
 
     def forward(self, batch: Tensor) -> Tensor:
         return torch.stack([self._frames(audio) for audio in batch]).mT

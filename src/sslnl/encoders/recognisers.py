@@ -27,7 +27,7 @@ class CtcRecogniser:
 
     def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
         return series_of_passes(
-            self.model.device, side_by_side=self.model.config._attn_implementation == "sdpa" and not alone
+            self.model.device, side_by_side=self.model.config._attn_implementation != "eager" and not alone
         )
 
     def language(self, code: str) -> str | None:

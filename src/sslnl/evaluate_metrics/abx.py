@@ -45,7 +45,9 @@ def abx(tokens: Tokens, contrasts: Sequence[tuple[str, str]], each: Callable[...
     for p, q in triplets:
         others[p].append(q)
     rows = {label: np.flatnonzero(tokens.labels == label) for label in {label for pair in triplets for label in pair}}
-    of = {label: (unit_length(scaling(tokens.vectors[own])), codes[own]) for label, own in rows.items()}
+    of = dict(
+        zip(rows, each(lambda own: (unit_length(scaling(tokens.vectors[own])), codes[own]), rows.values()), strict=True)
+    )
     found = each(lambda p: _wins(of[p], [of[q] for q in others[p]], len(speakers)), others)
     by_direction = {
         (p, q): one for p, own in zip(others, found, strict=True) for q, one in zip(others[p], own, strict=True)

@@ -8,8 +8,6 @@ from scipy import linalg, optimize
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.evaluate_metrics.tokens import Array
 
-# The loss's typical curvature per token at the optimum. It sets the speed, not the solution.
-_CURVATURE = 0.001
 _MAX_STEPS = 5000
 
 
@@ -23,14 +21,19 @@ class Logistic:
     def __init__(self, blocks: Iterable[Array], n: int, variances: Array, axes: Array, n_labels: int) -> None:
         # With two labels scikit-learn fits one weight vector; two opposite ones match it at twice the penalty.
         strength = 2.0 if n_labels == 2 else 1.0
-        scale = 1 / np.sqrt(_CURVATURE * n * variances.clip(0) + strength)
-        self.n_labels, self.basis, self.one = n_labels, axes * scale, 1 / np.sqrt(_CURVATURE * n)
+        # A guess at the loss's curvature per token, which is low where few tokens can be told apart in many
+        # dimensions. It sets the speed, not the solution.
+        curvature = np.clip(4e-6 * (n / len(axes)) ** 2, 1e-4, 1e-2)
+        scale = 1 / np.sqrt(curvature * n * variances.clip(0) + strength)
+        self.n_labels, self.basis, self.one = n_labels, axes * scale, 1 / np.sqrt(curvature * n)
         # The labels' weights sum to zero at the optimum, so one row fewer does. For two labels that is much faster.
         self.contrasts = linalg.helmert(n_labels).astype(np.float32)
         self.penalty = np.append(strength * scale**2, 0)
         self.inputs, filled = np.full((n, len(scale) + 1), self.one, dtype=np.float32), 0
         for block in blocks:
-            self.inputs[filled : filled + len(block), :-1] = block @ self.basis.astype(block.dtype)
+            self.inputs[filled : filled + len(block), :-1] = block.astype(np.float32, copy=False) @ self.basis.astype(
+                np.float32
+            )
             filled += len(block)
 
     def fit(self, codes: Array, *, used: Array | None = None, start: Array | None = None) -> Array:

@@ -95,7 +95,7 @@ def spectrum(x: Array) -> tuple[Array, Array]:
 def unit_length(vectors: Array) -> Array:
     """Rows whose dot products are cosines. A zero row stays zero: cosine 0 with everything."""
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-    return vectors / np.where(norms > 0, norms, 1)
+    return vectors * (1 / np.where(norms > 0, norms, 1))
 
 
 def sums_by(codes: Array, values: Array, n: int) -> Array:

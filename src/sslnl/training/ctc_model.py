@@ -8,6 +8,7 @@ import transformers
 
 from sslnl.core.model_record import UNTRAINED, ModelRecord
 from sslnl.encoders.architectures import ARCHITECTURES
+from sslnl.encoders.cpu_kernels import release
 from sslnl.encoders.weights import quietly
 from sslnl.models import Model
 from sslnl.studies.asr.checkpoints import find_asr_model, has_ctc_head
@@ -62,7 +63,7 @@ class Parent:
         ):  # lacking, and never filled
             del own["masked_spec_embed"]
         model.base_model.load_state_dict(weights | own)
-        self.encoder.model.to_empty(device="meta")
+        release(self.encoder.model)
         if hasattr(model, "freeze_feature_encoder"):
             model.freeze_feature_encoder()
         return model, keep_rows(model.lm_head, vocabulary, *self.head) if self.head else []

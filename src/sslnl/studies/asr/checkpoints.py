@@ -70,10 +70,12 @@ class AsrModel:
 
     @contextmanager
     def loaded(self, device: str | None) -> Iterator[tuple["Recogniser", ModelRecord]]:
+        from sslnl.encoders.cpu_kernels import release  # brings in torch
+
         recogniser, record = self.load(device)
         with offered(partial(_loaded_by_name, self.name, device), record.id):
             yield recogniser, record
-        recogniser.model.to_empty(device="meta")  # reference cycles would keep it in memory for a while
+        release(recogniser.model)
 
     def load(self, device: str | None) -> tuple["Recogniser", ModelRecord]:
         from sslnl.encoders.recognisers import recogniser_of
