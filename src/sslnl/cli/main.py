@@ -1,5 +1,7 @@
 """The `sslnl` command."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -157,6 +159,9 @@ def _started_by_the_launcher() -> bool:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that cannot show the IPA must not end the run
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing torch makes millions of objects that stay. Looking through them again and again costs a second.
+    gc.set_threshold(100_000, 10, 10)
+    atexit.register(gc.freeze)
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Note: %(message)s"))
     logging.getLogger("sslnl").addHandler(handler)
