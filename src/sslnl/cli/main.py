@@ -74,7 +74,7 @@ def score(
         device=device,
         out=out,
     )
-    summarise(out)
+    summarise(out, "score")
 
 
 @app.command()
@@ -101,7 +101,7 @@ def report(
 ) -> None:
     """Merge earlier results into one comparison."""
     sslnl.report(results, out=out)
-    summarise(out)
+    summarise(out, "report")
 
 
 app.command(cls=WithLists)(studies.probe)

@@ -46,7 +46,7 @@ class WithLists(TyperCommand):
         return super().parse_args(ctx, spelt)
 
 
-def summarise(out: Path) -> None:
+def summarise(out: Path, command: str) -> None:
     from sslnl.cli.summary import print_summary  # brings in pandas, which --help should not wait for
 
-    print_summary(out.expanduser())
+    print_summary(out.expanduser(), command)

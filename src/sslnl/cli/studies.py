@@ -49,7 +49,7 @@ def probe(
         models, data=data, target=target, across=across, balance=balance, test_data=test_data, snippet=snippet,
         train_size=train_size, test_size=test_size, pooling=pooling, layers=layers, seed=seed, device=device, out=out,
     )  # fmt: skip
-    summarise(out)
+    summarise(out, "probe")
 
 
 def finetune(
@@ -122,7 +122,7 @@ def wer(
     sslnl.wer(
         models, data=data, split=split, components=components, language=language, seed=seed, device=device, out=out
     )
-    summarise(out)
+    summarise(out, "wer")
 
 
 def reproduce(
@@ -155,4 +155,4 @@ def reproduce(
         dry_run=dry_run,
     )  # fmt: skip
     if not dry_run:
-        summarise(out)
+        summarise(out, "reproduce")

@@ -19,15 +19,21 @@ from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinne
 from sslnl.studies.probes.findings import findings_of
 
 
-def print_summary(folder: Path) -> None:
+def print_summary(folder: Path, command: str) -> None:
+    """The part that the command adds to; after `report`, all."""
     results = load_results(folder)
-    _print_layerwise(results.of("score"))
-    for findings in findings_of(thinned(results)):
-        for model in findings.models:
-            console.print(f"\n{findings.title}, in %. {chosen_layers(findings, model)}", style="bold")
-            for grid in grids(findings, model):
-                _print_grid(grid)
-    for grid in wer_grids(results.of("wer")) + published_grids(results):
+    if command in ("score", "report"):
+        _print_layerwise(results.of("score"))
+    if command in ("probe", "report"):
+        latest = {score.task for score in results.scores if command == "report" or score.run == [*results.runs][-1]}
+        for findings in findings_of(thinned(results)):
+            for model in findings.models if any(task.id in latest for task in findings.tasks.values()) else ():
+                console.print(f"\n{findings.title}, in %. {chosen_layers(findings, model)}", style="bold")
+                for grid in grids(findings, model):
+                    _print_grid(grid)
+    for grid in wer_grids(results.of("wer")) if command in ("wer", "report") else ():
+        _print_grid(grid)
+    for grid in published_grids(results) if command == "reproduce" else ():
         _print_grid(grid)
     console.print(f"\nReport: {(folder / REPORT).absolute()}", soft_wrap=True)
 

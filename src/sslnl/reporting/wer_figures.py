@@ -26,7 +26,7 @@ def wer_figure(results: Results) -> Figure:
             for score in results.curves[task.id].get(model, []):
                 _point(ax, place + 0.6 * ((i + 0.5) / len(looks) - 0.5), score.estimate, looks[model])
     ax.set_xticks(range(len(sets)), [textwrap.fill(name, 16) for name in sets])
-    ax.set(xlim=(-0.5, len(sets) - 0.5), ylim=(0, None), ylabel="WER")
+    ax.set(xlim=(-0.5, len(sets) - 0.5), ylim=(0, 1.06 * ax.dataLim.ymax or 0.01), ylabel="WER")
     _finish(ax)
     return figure
 
