@@ -8,7 +8,7 @@ demo: install
 	$(BIN)/sslnl score facebook/wav2vec2-base-960h --data demo -o out/demo
 
 test: install .venv/cff/installed
-	SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert $(BIN)/python -m pytest -q
+	SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert $(BIN)/python -m pytest -q -n 2
 
 lint: install
 	$(BIN)/ruff check .
