@@ -38,7 +38,7 @@ def test_what_a_run_writes(model, data, tmp_path):
         assert pdf.startswith(b"%PDF")
 
     run = json.loads((out / "run.json").read_text())
-    assert (run["format_version"], run["runs"][0]["seed"], run["runs"][0]["options"]["data"]) == (2, 3, str(data))
+    assert (run["format_version"], run["runs"][0]["seed"], run["runs"][0]["options"]["data"]) == (3, 3, str(data))
     assert len(run["models"]["tiny"]["weights_digest"]) == len(run["runs"][0]["data"]["digest"]) == 64
 
     page = (out / "report.html").read_text("utf-8")

@@ -5,7 +5,8 @@ from typing import Any
 
 _START = r"(?:~|\.\.|[A-Za-z]:|\\\\[^\\/\s]+|/[^\\/\s]+)[\\/]"
 _WHOLE = re.compile(rf"(untrained:)?{_START}[^\n]*")
-_INSIDE = re.compile(rf"""(?<![\w:/\\.<>|)\]}}-]){_START}(?:[^\\/'"\n]{{1,60}}?[\\/](?=\S))*""")
+_FOLDER = r"""(?:[^\\/'"\s]+|[^\\/'"\n.:,]{1,60})"""  # with spaces only where it does not look like a sentence
+_INSIDE = re.compile(rf"""(?<![\w:/\\.<>|)\]}}-]){_START}(?:{_FOLDER}[\\/](?=\S))*+""")
 _HOST = re.compile(r"(?<=tcp://)[^\s:/]+")
 
 
