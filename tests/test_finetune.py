@@ -99,7 +99,7 @@ def test_a_killed_run_resumes_to_the_same_model(run, model, speech, tmp_path):
     process = subprocess.Popen(
         [sys.executable, "-m", "sslnl", *options, "cut"], cwd=tmp_path, stderr=subprocess.DEVNULL
     )
-    while process.poll() is None and not (tmp_path / "cut/checkpoints/checkpoint-9").exists():
+    while process.poll() is None and not list(tmp_path.glob("cut/checkpoints/checkpoint-[1-5]?")):
         time.sleep(0.002)
     process.send_signal(signal.SIGKILL)
     assert process.wait() < 0

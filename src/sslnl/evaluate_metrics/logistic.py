@@ -9,6 +9,7 @@ from sslnl.core.errors import UndefinedScoreError
 from sslnl.evaluate_metrics.tokens import Array
 
 _MAX_STEPS = 5000
+_FEW_TOKENS = 500
 
 
 class Logistic:
@@ -53,7 +54,9 @@ class Logistic:
             return loss, (self.contrasts @ odds * counts @ self.inputs + self.penalty * w).ravel()
 
         start = np.zeros((self.n_labels - 1, len(self.penalty))) if start is None else self.contrasts @ start
-        options = {"maxiter": _MAX_STEPS, "ftol": 1e-6, "gtol": 1e-6, "maxcor": 5}
+        # With few tokens, one of them on the boundary shows in the accuracy, so the whole fit goes further.
+        tolerance = 1e-9 if len(codes) < _FEW_TOKENS and used is None else 1e-6
+        options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6, "maxcor": 5}
         found = optimize.minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options)
         if found.nit >= _MAX_STEPS:
             raise UndefinedScoreError(f"the probe did not converge in {_MAX_STEPS:,} steps")
