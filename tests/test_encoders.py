@@ -10,8 +10,11 @@ from made_up import LARGE_STYLE, RATE, edit_json, save_model
 from safetensors.torch import load_file, save_file
 from scipy import fft, signal
 from transformers import audio_utils
+from transformers.models.wav2vec2.modeling_wav2vec2 import Wav2Vec2FeatureEncoder
 
 from sslnl import SslnlError
+from sslnl.encoders import products
+from sslnl.encoders.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.pooling import pool_recording
 from sslnl.models import choose_layers, find_model, find_models
@@ -73,8 +76,16 @@ def stock_frames(folder, class_name, audio):
     return [layer[0].numpy() for layer in (cnn, *output.hidden_states)]
 
 
+@pytest.fixture(params=[False, True], ids=["default products", "oneDNN"])
+def either_library(request, monkeypatch):
+    """Whichever this processor would take."""
+    if request.param and not torch.backends.mkldnn.is_available():
+        pytest.skip("no oneDNN")
+    monkeypatch.setattr(products, "BY_ONEDNN", request.param)
+
+
 @pytest.mark.parametrize("case", CASES)
-def test_layers_equal_stock_transformers(case, tmp_path):
+def test_layers_equal_stock_transformers(case, tmp_path, either_library):
     class_name, config = CASES[case]
     folder = save_model(tmp_path / "model", class_name, **config)
     encoder, record = find_model(str(folder)).load()
@@ -88,6 +99,28 @@ def test_layers_equal_stock_transformers(case, tmp_path):
                 np.testing.assert_allclose(a, b, atol=1e-4)
         too_short_for_a_frame = pool_recording(encoder, [noise(100)], 100, np.array([[0, 100]]), 5, "mean")
     assert all(np.isfinite(layer).all() and len(layer) == 1 for layer in too_short_for_a_frame)
+
+
+@pytest.mark.parametrize(("taps", "groups", "bias"), [(128, 4, True), (127, 2, True), (16, 1, False), (1, 8, True)])
+def test_the_fourier_convolution_is_torch_s_at_every_length(taps, groups, bias):
+    torch.manual_seed(taps)
+    conv = torch.nn.Conv1d(8, 8, taps, padding=taps // 2, groups=groups, bias=bias).requires_grad_(False)
+    fast = FourierConvolution(conv)
+    for length in range(1, 140):
+        batch = torch.randn(1 + length % 3, 8, length)
+        torch.testing.assert_close(fast(batch), conv(batch), rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("style", [{}, LARGE_STYLE])
+@pytest.mark.parametrize("kernels", [(10, 3, 3, 3, 3, 2, 2), (10, 3, 3)])
+def test_the_chunked_convolutions_are_the_stock_ones_at_every_length(style, kernels, either_library):
+    torch.manual_seed(0)
+    shape = {"conv_kernel": kernels, "conv_stride": (5, *[2] * (len(kernels) - 1)), "conv_dim": [8] * len(kernels)}
+    stock = Wav2Vec2FeatureEncoder(transformers.Wav2Vec2Config(**shape, **style)).eval().requires_grad_(False)
+    fast = ChunkedConvolutions(stock.conv_layers)
+    for frames in (*range(10), 63, 64, 65, 130):
+        batch = torch.randn(2, fast.field + frames * fast.hop + 7 * frames % fast.hop)
+        torch.testing.assert_close(fast(batch), stock(batch), rtol=0, atol=1e-4)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -82,10 +82,13 @@ def _direct(conv: nn.Conv1d, matrix: Tensor, bias: Tensor | None, x: Tensor, *, 
 
 def _winograd(outer: Tensor, middle: Tensor, bias: Tensor | None, x: Tensor, *, gelu: bool) -> Tensor:
     """Three taps at a stride of two. The outer taps see the even frames, so nine products do the work of twelve."""
-    length = (len(x) - 1) // 2
-    if spare := -length % _TILE:
-        x = nn.functional.pad(x, (0, 0, 0, 2 * spare))
-    tiles = _OF_INPUTS @ x[::2].unfold(0, _TILE + 1, _TILE).mT
+    length, even = (len(x) - 1) // 2, x[::2]
+    whole = length // _TILE
+    tiles = x.new_empty(whole + 1, _TILE + 1, x.shape[1])
+    if whole:
+        torch.matmul(_OF_INPUTS, even.unfold(0, _TILE + 1, _TILE).mT, out=tiles[:whole])
+    rest = even[whole * _TILE :]
+    tiles[whole] = _OF_INPUTS[:, : len(rest)] @ rest
     y = (_TO_OUTPUTS @ (tiles.transpose(0, 1) @ outer).transpose(0, 1)).flatten(0, 1)[:length]
     y.addmm_(x[1 : 2 * length : 2], middle)
     if bias is not None:
