@@ -40,7 +40,16 @@ def test_abx_counts_ties_half(seed):
     assert_same(abx(repeated, PAIRS).estimate, reference.abx(repeated, PAIRS))
 
 
-def test_abx_in_blocks_and_per_contrast(monkeypatch):
+def test_abx_of_equal_and_opposite_vectors():
+    """Cosines at the ends of their range, which rounding may overstep."""
+    tokens = random_tokens(0, n=60)
+    vectors = np.tile([1.0, -1], 30)[:, None] * tokens.vectors[0]
+    assert_same(abx(ends := replace(tokens, vectors=vectors), PAIRS).estimate, reference.abx(ends, PAIRS))
+
+
+@pytest.mark.parametrize("held", [0, 10**6])
+def test_abx_in_blocks_and_per_contrast(held, monkeypatch):
+    monkeypatch.setattr(abx_module, "_HELD", held)
     monkeypatch.setattr(abx_module, "_BLOCK", 1)
     tokens = random_tokens(0, n=76, labels=2, speakers=4)
     result = abx(tokens, [("0", "1"), ("0", "absent")])

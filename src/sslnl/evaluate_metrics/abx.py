@@ -10,14 +10,19 @@ import numpy as np
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.core.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio
-from sslnl.evaluate_metrics.tokens import Array, Scaling, Tokens, blocks, unit_length
+from sslnl.evaluate_metrics.tokens import Array, Scaling, Tokens, unit_length
 
 # Cosines are sorted as integers, with a speaker and the A-or-B bit packed beside them. Steps of
 # 2**-40 are far above float64 noise, so equal vectors tie, and far below real differences.
-_STEPS = 2.0**40
+_TO_STEPS = 2.0**12 + 2  # added to a cosine, this leaves it in the last 42 bits of a float64, in those steps
 _COSINE_BITS = 42
 _SPEAKER_BITS = 20
+_IS_A = 1 << _SPEAKER_BITS
 _BLOCK = 2**17
+_HELD = 2**23  # cosines
+
+_Pairs = Sequence[tuple[str, str]]
+_Map = Callable[..., Iterable[Any]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +31,7 @@ class AbxResult:
     by_contrast: list[tuple[str, str, float]]
 
 
-def abx(tokens: Tokens, contrasts: Sequence[tuple[str, str]], each: Callable[..., Iterable[Any]] = map) -> AbxResult:
+def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
     """How often X is nearer by cosine to A, of its own label, than to B, from 0 to 1 (chance 0.5).
 
     A contrast (p, q) takes every triplet with A and X of p, B of q and three different speakers; a
@@ -41,14 +46,11 @@ def abx(tokens: Tokens, contrasts: Sequence[tuple[str, str]], each: Callable[...
     triplets = triplet_counts(tokens.labels, tokens.speakers, contrasts)
     if not triplets:
         raise UndefinedScoreError("no contrast has a triplet from three different speakers")
-    scaling, others = Scaling.of(tokens.vectors), defaultdict(list)
+    rows = {label: np.flatnonzero(tokens.labels == label) for label in {label for pair in triplets for label in pair}}
+    labels, others = _Labels(tokens.vectors, codes, rows, list(triplets), each), defaultdict(list)
     for p, q in triplets:
         others[p].append(q)
-    rows = {label: np.flatnonzero(tokens.labels == label) for label in {label for pair in triplets for label in pair}}
-    of = dict(
-        zip(rows, each(lambda own: (unit_length(scaling(tokens.vectors[own])), codes[own]), rows.values()), strict=True)
-    )
-    found = each(lambda p: _wins(of[p], [of[q] for q in others[p]], len(speakers)), others)
+    found = each(lambda p: _wins(labels, p, others[p]), others)
     by_direction = {
         (p, q): one for p, own in zip(others, found, strict=True) for q, one in zip(others[p], own, strict=True)
     }
@@ -74,9 +76,7 @@ def abx(tokens: Tokens, contrasts: Sequence[tuple[str, str]], each: Callable[...
     return AbxResult(at_least_wilson(estimate), [(p, q, float(np.mean(s))) for (p, q), s in directions.items() if s])
 
 
-def triplet_counts(
-    labels: Array, speakers: Array, contrasts: Sequence[tuple[str, str]]
-) -> dict[tuple[str, str], Array]:
+def triplet_counts(labels: Array, speakers: Array, contrasts: _Pairs) -> dict[tuple[str, str], Array]:
     """For each direction (p, q) that has triplets, how many of them each speaker is in."""
     names, codes = np.unique(speakers, return_inverse=True)
     tokens_of = {p: np.bincount(codes[labels == p], minlength=len(names)).astype(float) for p in np.unique(labels)}
@@ -96,53 +96,81 @@ def _pairs_of_others(a: Array, b: Array) -> Array:
     return (a.sum() - a) * (b.sum() - b) - (a @ b - a * b)
 
 
-def _wins(a: tuple[Array, Array], others: list[tuple[Array, Array]], n_speakers: int) -> list[Array]:
-    """For X and A of one label and B of each of the others, the won triplets that each speaker is in.
+class _Labels:
+    """Each label's unit vectors and speakers. Where they are few, both directions of a contrast share its cosines."""
 
-    A label comes as its unit vectors and their speakers.
-    """
-    wins = [np.zeros(n_speakers) for _ in others]
-    step = max(32, _BLOCK // (len(a[0]) + max(len(b[0]) for b in others)))
-    for x, speakers in zip(blocks(a[0], step), blocks(a[1], step), strict=True):
+    def __init__(self, vectors: Array, speakers: Array, rows: dict[str, Array], pairs: _Pairs, each: _Map) -> None:
+        scaling = Scaling.of(vectors)
+        self.units = dict(zip(rows, each(lambda own: unit_length(scaling(vectors[own])), rows.values()), strict=True))
+        self.speakers, self.n_speakers = {label: speakers[own] for label, own in rows.items()}, speakers.max() + 1
+        self.held: dict[tuple[str, str], Array] = {}
+        once = [(p, q) for p, q in pairs if p < q]
+        if sum(len(rows[p]) * len(rows[q]) for p, q in once) <= _HELD:
+            for (p, q), found in zip(once, each(lambda pair: self.cosines(*pair, slice(None)), once), strict=True):
+                self.held[p, q], self.held[q, p] = found, found.T
 
-        def nearness(to: tuple[Array, Array], if_own: int, x: Array = x, speakers: Array = speakers) -> Array:
-            return np.where(speakers[:, None] == to[1], if_own, np.rint((x @ to[0].T + 2) * _STEPS).astype(np.int64))
+    def cosines(self, p: str, q: str, rows: slice) -> Array:
+        return self.held[p, q][rows].copy() if (p, q) in self.held else self.units[p][rows] @ self.units[q].T
 
-        # An A of X's own speaker is put furthest and such a B nearest, where they are in no won pair.
-        to_a = nearness(a, 0)
-        for b, total in zip(others, wins, strict=True):
-            is_a, whose = np.repeat([1, 0], [len(a[1]), len(b[1])]), np.concatenate([a[1], b[1]])
-            by_x, by_a_or_b = _ordered_pairs(
-                np.hstack([to_a, nearness(b, 2**_COSINE_BITS - 1)]), is_a, whose, n_speakers
-            )
-            total += np.bincount(speakers, by_x, n_speakers) + by_a_or_b
+
+def _wins(labels: _Labels, p: str, others: list[str]) -> list[Array]:
+    """For X and A of one label and B of each of the others, the won triplets that each speaker is in."""
+    of, wins = labels.speakers, [np.zeros(labels.n_speakers) for _ in others]
+    step = max(32, _BLOCK // (len(of[p]) + max(len(of[q]) for q in others)))
+    for rows in (slice(start, start + step) for start in range(0, len(of[p]), step)):
+        to_a = _keys(labels.cosines(p, p, rows), of[p][rows], of[p], is_a=True)
+        for q, total in zip(others, wins, strict=True):
+            to_b = _keys(labels.cosines(p, q, rows), of[p][rows], of[q], is_a=False)
+            by_x, by_a_or_b = _ordered_pairs(np.hstack([to_a, to_b]), of[p], of[q], labels.n_speakers)
+            total += np.bincount(of[p][rows], by_x, labels.n_speakers) + by_a_or_b
     return wins
 
 
-def _ordered_pairs(nearness: Array, is_a: Array, whose: Array, n_speakers: int) -> tuple[Array, Array]:
-    """Count the pairs of two speakers in which A is nearer than B: per row, and per speaker in the pair."""
-    by_row, by_speaker = np.zeros(len(nearness)), np.zeros(n_speakers)
-    n_a, grouped = is_a.sum(), np.sort(whose)
+def _keys(cosines: Array, of_x: Array, whose: Array, *, is_a: bool) -> Array:
+    """Turn cosines, in place, into integers: the cosine, then the A-or-B bit, then that token's speaker."""
+    # An A of X's own speaker is put furthest and such a B nearest, where they are in no won pair.
+    np.copyto(cosines, -1.5 if is_a else 1.5, where=of_x[:, None] == whose)
+    cosines += _TO_STEPS
+    keys = cosines.view(np.int64)
+    keys <<= _SPEAKER_BITS + 1
+    keys |= _IS_A * is_a | whose
+    return keys
+
+
+def _ordered_pairs(keys: Array, of_a: Array, of_b: Array, n_speakers: int) -> tuple[Array, Array]:
+    """Count the pairs of two speakers in which A is nearer than B: per row, and per speaker in the pair.
+
+    As in the Mann-Whitney test, these follow from the places that the A's take when a row is sorted.
+    """
+    whose, places = np.concatenate([of_a, of_b]), np.arange(1, keys.shape[1] + 1, dtype=np.int32)
+    n_a, n_b = (np.bincount(own, minlength=n_speakers) for own in (of_a, of_b))
+    grouped = np.sort(whose)
+    own_places = (places - np.searchsorted(grouped, grouped)).astype(float)  # among the tokens of one speaker
+    least, own_least = len(of_a) * (len(of_a) + 1) / 2, n_a * (n_a + 1) / 2
+
+    by_row, by_speaker = np.zeros(len(keys)), np.zeros(n_speakers)
     # Sorting ties once with A last and once with A first, and averaging, counts them half.
     for passes, flip in enumerate((0, 1), start=1):
-        key = nearness << 1 | (is_a ^ flip)
-
-        order = np.sort(key << _SPEAKER_BITS | whose, axis=1)
-        here_a = (order >> _SPEAKER_BITS & 1) ^ flip
-        a_so_far = here_a.cumsum(axis=1)
-        as_b = (1 - here_a) * (n_a - a_so_far)
-        as_a = here_a * (np.arange(1, len(whose) + 1) - a_so_far)
-        by_row += as_b.sum(axis=1)
-        by_speaker += np.bincount((order & (2**_SPEAKER_BITS - 1)).ravel(), (as_a + as_b).ravel(), n_speakers)
+        if flip:
+            keys ^= _IS_A
+        order = np.sort(keys, axis=1)
+        low = order.astype(np.int32)
+        here_a = (low >> _SPEAKER_BITS & 1) ^ flip
+        taken = here_a * places
+        by_row += taken.sum(axis=1) - least
+        taken -= here_a.cumsum(axis=1, dtype=np.int32)  # for an A, the B's before it; for a B, minus the A's
+        by_speaker += np.bincount((low & _IS_A - 1).ravel(), taken.ravel(), n_speakers) + len(keys) * len(of_a) * n_b
 
         # Take back the pairs whose A and B share a speaker: the same count, within each speaker.
-        here_a = (np.sort(whose << (_COSINE_BITS + 1) | key, axis=1) & 1) ^ flip
-        a_up_to_speaker = np.bincount(whose[is_a == 1], minlength=n_speakers).cumsum()[grouped]
-        shared = (1 - here_a) * (a_up_to_speaker - here_a.cumsum(axis=1))
-        by_row -= shared.sum(axis=1)
-        by_speaker -= 2 * np.bincount(grouped, shared.sum(axis=0), n_speakers)
+        within = keys >> _SPEAKER_BITS
+        within |= whose << _COSINE_BITS + 1
+        within.sort(axis=1)
+        here_a = ((within.astype(np.int8) & 1) ^ flip).astype(float)
+        by_row -= here_a @ own_places - own_least.sum()
+        by_speaker -= 2 * (np.bincount(grouped, here_a.sum(axis=0) * own_places, n_speakers) - len(keys) * own_least)
 
         # Neighbours that differ in the A-or-B bit alone are a tie.
-        if passes == 1 and not ((order[:, 1:] ^ order[:, :-1]) >> _SPEAKER_BITS == 1).any():
+        order >>= _SPEAKER_BITS
+        if not flip and not (order[:, 1:] ^ order[:, :-1] == 1).any():
             break
     return by_row / passes, by_speaker / passes

@@ -46,9 +46,10 @@ class Logistic:
             w = flat.reshape(self.n_labels - 1, -1)
             logits = self.contrasts.T @ (w.astype(np.float32) @ self.inputs.T)
             logits -= logits.max(axis=0)
-            odds = np.exp(logits.clip(-40))  # smaller values would become subnormal, which is slow
+            of_true = logits[true]
+            odds = np.exp(logits.clip(-40, out=logits), out=logits)  # smaller ones would be subnormal, which is slow
             total = odds.sum(axis=0, dtype=np.float64)
-            loss = np.sum(counts * (np.log(total) - logits[true])) + np.sum(self.penalty * w * w) / 2
+            loss = np.sum(counts * (np.log(total) - of_true)) + np.sum(self.penalty * w * w) / 2
             odds /= total.astype(np.float32)
             odds[true] -= 1
             return loss, (self.contrasts @ odds * counts @ self.inputs + self.penalty * w).ravel()
