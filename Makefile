@@ -2,13 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 TORCH := torch==2.13.0
 
-.PHONY: demo test lint install
+.PHONY: demo test test-slow lint install
 
 demo: install
 	$(BIN)/sslnl score facebook/wav2vec2-base-960h --data demo -o out/demo
 
+# The tests start many processes, two at a time: compile the source once, and let idle threads sleep.
 test: install .venv/cff/installed
-	SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert $(BIN)/python -m pytest -q -n 2
+	$(BIN)/python -m compileall -q src
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_THREAD_TIMEOUT=4 SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert \
+		$(BIN)/python -m pytest -q -n 2 --dist worksteal -m 'not slow'
+
+test-slow: install
+	$(BIN)/python -m pytest -q -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -243,6 +243,7 @@ def test_bad_options_are_refused(options, message, voices):
         sslnl.probe("mfcc", **{"data": voices, "target": "gender"} | options)
 
 
+@pytest.mark.slow
 def test_real_common_voice(real_data, tmp_path):
     name, folder = "facebook/wav2vec2-base-960h", real_data / "commonvoice"
     table = sslnl.probe(name, data=folder, target="gender", across="language", layers="T2", out=tmp_path)

@@ -191,7 +191,7 @@ def test_the_scatter_is_scikit_learn_s_pca(shape):
     np.testing.assert_allclose(points, expected * np.sign(expected[0]), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["dutch-commonvoice", "librispeech"])
+@pytest.mark.parametrize("name", ["dutch-commonvoice", pytest.param("librispeech", marks=pytest.mark.slow)])
 def test_real_speech_gives_the_expected_scores(real_data, name):
     expected = pd.read_csv(real_data / name / "expected_scores.csv", index_col=["measure", "layer"])["score"]
     scores = sslnl.score("facebook/wav2vec2-base-960h", data=real_data / name).set_index(["measure", "layer"])["score"]

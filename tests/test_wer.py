@@ -128,6 +128,7 @@ def test_a_fairseq_file_transcribes_as_its_conversion(real_data, speech, tmp_pat
     assert table["model"].tolist() == [file.name] * 2  # listed once
 
 
+@pytest.mark.slow
 def test_real_models_on_real_speech(real_data, tmp_path):
     source = real_data / "librispeech"
     rows = pd.read_csv(source / "metadata.csv").head(6)
