@@ -40,6 +40,17 @@ def test_abx_counts_ties_half(seed):
     assert_same(abx(repeated, PAIRS).estimate, reference.abx(repeated, PAIRS))
 
 
+@pytest.mark.parametrize(("n", "dims"), [(8, 300), (60, 300), (400, 3), (400, 120), (400, 140)])
+@pytest.mark.parametrize("apart", [0, 1, 30])
+def test_the_probe_of_two_labels_equals_scikit_learn_with_either_solver(n, dims, apart):
+    labels = np.arange(n) % 4 == 0
+    vectors = np.random.default_rng(n).standard_t(3, size=(n, dims)) + apart * labels[:, None]
+    tokens = Tokens(vectors, labels, np.arange(n))
+    _, weights, intercept = fit_logistic(split := Split.standardised(tokens, tokens))
+    expected = reference.fitted_probe(tokens).decision_function(split.train.vectors)
+    np.testing.assert_allclose(np.diff(split.train.vectors @ weights + intercept)[:, 0], expected, atol=0.02)
+
+
 def test_abx_of_equal_and_opposite_vectors():
     """Cosines at the ends of their range, which rounding may overstep."""
     tokens = random_tokens(0, n=60)

@@ -1,5 +1,6 @@
 """wav2vec2's convolutions with less arithmetic, for inference on a CPU. Inputs are time x channels."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from sslnl.encoders import products
 from sslnl.encoders.architectures import hop_and_field
 
-_CHUNK_FRAMES = 64  # few enough that the widest activations stay in the CPU's cache
+_CHUNK_FRAMES = 64  # and under twice as many: few enough that the widest activations stay in the CPU's cache
 
 # Winograd's F(4, 2): four outputs of a two-tap filter from five products, at the points 0, 1, -1, 2 and infinity.
 _TILE = 4
@@ -40,30 +41,30 @@ class ChunkedConvolutions(nn.Module):
         if isinstance(norms[0], nn.GroupNorm):  # only ever on the first layer
             steps[0], norms[0] = _with_group_norm(self.conv_layers[0].conv, norms[0], audio), None
 
-        chunks = []
-        for start in range(0, len(audio) - self.field + 1, _CHUNK_FRAMES * self.hop):
-            x = audio[start : start + (_CHUNK_FRAMES - 1) * self.hop + self.field]
+        frames, chunks = (len(audio) - self.field) // self.hop + 1, []
+        size = math.ceil(frames / max(1, frames // _CHUNK_FRAMES))
+        for start in range(0, frames * self.hop, size * self.hop):
+            x = audio[start : start + (size - 1) * self.hop + self.field]
             for step, norm in zip(steps, norms, strict=True):
                 x = step(x, gelu=True) if norm is None else nn.functional.gelu(norm(step(x, gelu=False)))
             chunks.append(x)
         return torch.cat(chunks)
 
 
-class FourierConvolution(nn.Module):
-    """The positional convolution, whose kernel is long, as products of the spectra of overlapping blocks."""
+class FourierConvolution:
+    """What the positional convolution computes with its long kernel, from the spectra of overlapping blocks."""
 
     def __init__(self, conv: nn.Conv1d) -> None:
-        super().__init__()
         self.conv, self.size = conv, conv.kernel_size[0] * 3 // 2
         spectra = torch.fft.rfft(conv.weight.detach().flip(-1), self.size).unflatten(0, (conv.groups, -1))
-        self.prepared = spectra.permute(3, 0, 2, 1).contiguous()  # frequency x group x in x out
+        self.spectra = spectra.permute(3, 0, 2, 1).contiguous()  # frequency x group x in x out
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def __call__(self, batch: Tensor) -> Tensor:
         (taps,), padding = self.conv.kernel_size, int(self.conv.padding[0])
         length, step = batch.shape[-1] + 2 * padding - taps + 1, self.size - taps + 1
         blocks = nn.functional.pad(batch, (padding, padding + -length % step)).unfold(-1, self.size, step)
         spectra = torch.fft.rfft(blocks.transpose(1, 2)).flatten(0, 1).unflatten(1, (self.conv.groups, -1))
-        filtered = (spectra.permute(3, 1, 0, 2).contiguous() @ self.prepared).permute(2, 1, 3, 0).flatten(1, 2)
+        filtered = (spectra.permute(3, 1, 0, 2).contiguous() @ self.spectra).permute(2, 1, 3, 0).flatten(1, 2)
         found = torch.fft.irfft(filtered, self.size)[..., taps - 1 :].unflatten(0, (len(batch), -1))
         found = found.transpose(1, 2).flatten(2)[..., :length]
         return found if self.conv.bias is None else found + self.conv.bias[:, None]

@@ -17,7 +17,7 @@ _ATTENTION = "sslnl_onednn"
 
 
 def speed_up(model: Any) -> None:
-    """Swap in the fast modules, in place and for inference only. Other devices keep the stock ones."""
+    """Swap in the fast modules, in place and for inference only. The state dict stays as it is."""
     if model.device.type != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return
     # oneDNN keeps code and buffers for 1,024 input shapes a thread, and each recording brings new ones.
@@ -29,13 +29,14 @@ def speed_up(model: Any) -> None:
         if model.config.feat_extract_activation == "gelu":
             model.feature_extractor = ChunkedConvolutions(model.feature_extractor.conv_layers)
         if hasattr(positions := model.encoder.pos_conv_embed, "conv"):  # data2vec has several short ones instead
-            positions.conv = FourierConvolution(positions.conv)
+            positions.conv.forward = FourierConvolution(positions.conv)
 
 
 def release(model: Any) -> None:
     """Free the weights, which reference cycles would keep in memory for a while."""
     for module in model.modules():
-        vars(module).pop("prepared", None)
+        for name in ("prepared", "forward"):
+            vars(module).pop(name, None)
     model.to_empty(device="meta")
 
 

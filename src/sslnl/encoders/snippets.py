@@ -75,7 +75,7 @@ def embed_snippets(
         parts.append((path, np.arange(len(own)), np.array([missing[key] for key in names])))
 
     with encoder.running() as workers:
-        widths = [layer.shape[1] for layer in encoder.frames(np.zeros(length, np.float32), depth)]
+        widths = [layer.shape[1] for layer in encoder.frames(np.zeros(encoder.min_samples, np.float32), depth)]
         folder.mkdir(parents=True, exist_ok=True)
         check_free_space(
             folder, 4 * sum(widths) * len(missing), f"Keeping the vectors of {count(len(missing), 'snippet')}"

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy import linalg, optimize
+from scipy import linalg, optimize, special
 
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.evaluate_metrics.tokens import Array
 
 _MAX_STEPS = 5000
 _FEW_TOKENS = 500
+_NEWTON_UP_TO = 128  # dimensions, which are no more than the tokens
 
 
 class Logistic:
@@ -41,6 +42,10 @@ class Logistic:
         """The solution in this basis, a row per label, for the vectors that are `used`."""
         true = codes, np.arange(len(codes))
         counts = np.ones(len(codes), np.float32) if used is None else used.astype(np.float32)
+        start = np.zeros((self.n_labels - 1, len(self.penalty))) if start is None else self.contrasts @ start
+        if self.n_labels == 2 and len(self.penalty) <= _NEWTON_UP_TO:
+            towards_own = (self.contrasts[0, codes] - self.contrasts[0, 1 - codes])[:, None] * self.inputs
+            return self.contrasts.T * _newton(towards_own[counts > 0].astype(np.float64), self.penalty, start[0])
 
         def loss_and_gradient(flat: Array) -> tuple[float, Array]:
             w = flat.reshape(self.n_labels - 1, -1)
@@ -54,7 +59,6 @@ class Logistic:
             odds[true] -= 1
             return loss, (self.contrasts @ odds * counts @ self.inputs + self.penalty * w).ravel()
 
-        start = np.zeros((self.n_labels - 1, len(self.penalty))) if start is None else self.contrasts @ start
         # With few tokens, one of them on the boundary shows in the accuracy, so the whole fit goes further.
         tolerance = 1e-9 if len(codes) < _FEW_TOKENS and used is None else 1e-6
         options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6, "maxcor": 5}
@@ -66,3 +70,22 @@ class Logistic:
     def weights(self, solution: Array) -> tuple[Array, Array]:
         """The weights and the intercept for standardised vectors."""
         return self.basis @ solution[:, :-1].T, self.one * solution[:, -1]
+
+
+def _newton(rows: Array, penalty: Array, w: Array) -> Array:
+    """The solution for two labels, where `rows @ w` are the log odds of each token's own. It halves steps that lose."""
+
+    def loss(w: Array) -> float:
+        return np.logaddexp(0, -(rows @ w)).sum() + penalty @ w**2 / 2
+
+    now, ridge = loss(w), np.diag(penalty + 1e-12)  # with tokens of one label alone, nothing bounds the intercept
+    for _ in range(_MAX_STEPS):
+        wrong = special.expit(-(rows @ w))
+        gradient = penalty * w - wrong @ rows
+        step = np.linalg.solve(rows.T * (wrong * (1 - wrong)) @ rows + ridge, gradient)
+        if gradient @ step <= 1e-8 * (1 + now):
+            return w - step
+        while (then := loss(w - step)) > now:
+            step /= 2
+        w, now = w - step, then
+    raise UndefinedScoreError(f"the probe did not converge in {_MAX_STEPS:,} steps")
