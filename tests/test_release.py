@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import zipfile
 from contextlib import ExitStack
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from huggingface_hub import constants, hf_api
 from loopback import listening
 from loopback_uploads import HUB_TOKEN, ZENODO_TOKEN, Deposits, Repos, Traffic
 from made_up import edit, save_model
+from made_up_asr import write_transcribed
 from made_up_fairseq import checkpoint, save
 from made_up_speech import write_mls
 from test_card import ABOUT
@@ -204,6 +206,25 @@ def test_a_later_release_is_a_new_version_also_from_another_folder(old_style, ow
     (tmp_path / "about.yaml").write_text(ABOUT + "version: 2\n")
     with pytest.raises(sslnl.SslnlError, match="Version 2 is released already"):
         sslnl.release(own, **BOTH, metadata=tmp_path / "about.yaml")
+
+
+def test_a_stored_fine_tuning_with_its_card_and_release_opens_whole(sites, tmp_path):
+    """A tiny random model after two steps on synthetic tones, released to the stand-in for Zenodo."""
+    folder = shutil.copytree(Path(__file__).parent / "stored/finetuning-1", tmp_path / "tuned")
+    speech = write_transcribed(tmp_path / "synthetic-tones", 3, ["train", "dev", "test"])
+    rates = sslnl.wer(folder, data=speech).set_index("measure")["score"]
+    (speech / "metadata.csv").write_text("file_name,text\ns0_0.wav,maan\n")
+    with pytest.raises(sslnl.SslnlError, match="trained or validated on"):
+        sslnl.wer(folder, data=speech)
+
+    card = sslnl.card(folder).read_text("utf-8")
+    kept = ("# A test model", "fine-tuned with CTC from parent", f"| {rates['cer']:.3f} |", "A line of the authors'")
+    assert [text for text in kept if text not in card] == []
+
+    sites.zenodo.new(submitted=True, metadata={"version": "1"})
+    (folder / "notes.md").write_text("More.")
+    assert sslnl.release(folder, zenodo=True).version == "2"
+    assert [deposit["concept"] for deposit in sites.zenodo.deposits.values()] == ["100", "100"]
 
 
 def test_old_weights_go_and_a_person_s_own_files_stay(own, sites):
