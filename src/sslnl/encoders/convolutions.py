@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -15,10 +16,11 @@ _CHUNK_FRAMES = 64  # and under twice as many: few enough that the widest activa
 
 # Winograd's F(4, 2): four outputs of a two-tap filter from five products, at the points 0, 1, -1, 2 and infinity.
 _TILE = 4
-_POWERS = torch.cat([torch.vander(torch.tensor([0.0, 1, -1, 2]), 5, increasing=True), torch.eye(5)[-1:]]).double()
-_OF_TAPS = torch.cat([_POWERS[:-1, :2], torch.eye(2)[-1:]]).float()
-_OF_INPUTS = torch.linalg.inv(_POWERS).T.float().contiguous()
-_TO_OUTPUTS = torch.cat([_POWERS[:-1, :_TILE], torch.eye(_TILE)[-1:]]).T.float().contiguous()
+_POWERS = {n: np.vstack([np.vander([0, 1, -1, 2], n, increasing=True), np.eye(n)[-1]]) for n in (2, _TILE, _TILE + 1)}
+_OF_TAPS, _TO_OUTPUTS, _OF_INPUTS = (
+    torch.from_numpy(matrix.astype(np.float32, order="C"))
+    for matrix in (_POWERS[2], _POWERS[_TILE].T, np.linalg.inv(_POWERS[_TILE + 1]).T)
+)
 
 _Step = Callable[..., Tensor]  # a convolution of x, with GELU if gelu=
 

@@ -150,7 +150,7 @@ def _ordered_pairs(keys: Array, of_a: Array, of_b: Array, n_speakers: int) -> tu
 
     by_row, by_speaker = np.zeros(len(keys)), np.zeros(n_speakers)
     # Sorting ties once with A last and once with A first, and averaging, counts them half.
-    for passes, flip in enumerate((0, 1), start=1):
+    for flip in (0, 1):
         if flip:
             keys ^= _IS_A
         order = np.sort(keys, axis=1)
@@ -173,4 +173,4 @@ def _ordered_pairs(keys: Array, of_a: Array, of_b: Array, n_speakers: int) -> tu
         order >>= _SPEAKER_BITS
         if not flip and not (order[:, 1:] ^ order[:, :-1] == 1).any():
             break
-    return by_row / passes, by_speaker / passes
+    return by_row / (1 + flip), by_speaker / (1 + flip)
