@@ -106,10 +106,10 @@ class _Labels:
         self.held: dict[tuple[str, str], Array] = {}
         once = [(p, q) for p, q in pairs if p < q]
         if sum(len(rows[p]) * len(rows[q]) for p, q in once) <= _HELD:
-            for (p, q), found in zip(once, each(lambda pair: self.cosines(*pair, slice(None)), once), strict=True):
+            for (p, q), found in zip(once, each(lambda pair: self.cosines(*pair), once), strict=True):
                 self.held[p, q], self.held[q, p] = found, found.T
 
-    def cosines(self, p: str, q: str, rows: slice) -> Array:
+    def cosines(self, p: str, q: str, rows: slice = slice(None)) -> Array:
         return self.held[p, q][rows].copy() if (p, q) in self.held else self.units[p][rows] @ self.units[q].T
 
 
