@@ -9,6 +9,7 @@ from transformers import AttentionInterface
 
 from sslnl.encoders import products
 from sslnl.encoders.convolutions import ChunkedConvolutions, FourierConvolution
+from sslnl.encoders.inference import on_threads
 from sslnl.encoders.products import linear
 
 _PACKED_UP_TO = 500_000_000  # parameters: a second copy of the weights, laid out for oneDNN, gains a tenth
@@ -16,6 +17,7 @@ _OWN_ATTENTION_FROM = 250  # frames
 _ATTENTION = "sslnl_onednn"
 
 
+@on_threads(1)  # their number moves the last bit of a weight norm, and differs between launchers
 def speed_up(model: Any) -> None:
     """Swap in the fast modules, in place and for inference only. The state dict stays as it is."""
     if model.device.type != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):

@@ -20,12 +20,21 @@ def series_of_passes(device: torch.device, *, side_by_side: bool) -> Iterator[in
     threads = torch.get_num_threads()
     workers = min(worker_count(), threads) if side_by_side and device.type == "cpu" else 1
     with ExitStack() as stack:
-        stack.callback(torch.set_num_threads, threads)
-        torch.set_num_threads(threads // workers)
+        stack.enter_context(on_threads(threads // workers))
         for backend in _ROUNDING_BACKENDS:
             stack.callback(setattr, backend, "fp32_precision", backend.fp32_precision)
             backend.fp32_precision = "ieee"
         yield workers
+
+
+@contextmanager
+def on_threads(n: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(n)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @contextmanager
