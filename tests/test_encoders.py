@@ -78,7 +78,7 @@ def stock_frames(folder, class_name, audio):
 
 @pytest.fixture(params=[False, True], ids=["default products", "oneDNN"])
 def either_library(request, monkeypatch):
-    """Whichever this processor would take."""
+    """Each library for matrix products in turn, whichever this processor would take."""
     if request.param and not torch.backends.mkldnn.is_available():
         pytest.skip("no oneDNN")
     monkeypatch.setattr(products, "BY_ONEDNN", request.param)

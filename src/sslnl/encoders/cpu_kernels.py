@@ -10,7 +10,6 @@ from transformers import AttentionInterface
 from sslnl.encoders import products
 from sslnl.encoders.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.encoders.inference import on_threads
-from sslnl.encoders.products import linear
 
 _PACKED_UP_TO = 500_000_000  # parameters: a second copy of the weights, laid out for oneDNN, gains a tenth
 _OWN_ATTENTION_FROM = 250  # frames
@@ -58,7 +57,7 @@ def _attention(module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Non
     if query.shape[2] < _OWN_ATTENTION_FROM:
         return nn.functional.scaled_dot_product_attention(query, key, value, scale=scaling).transpose(1, 2), None
     heads = zip(*(x.flatten(0, 1).contiguous() for x in (query * scaling, key, value.mT)), strict=True)
-    found = torch.stack([linear(linear(q, k, None).softmax(dim=-1), v, None) for q, k, v in heads])
+    found = torch.stack([products.linear(products.linear(q, k, None).softmax(dim=-1), v, None) for q, k, v in heads])
     return found.view(query.shape).transpose(1, 2), None
 
 
@@ -66,4 +65,4 @@ class _Linear(nn.Linear):
     prepared: Tensor | None
 
     def forward(self, input: Tensor) -> Tensor:
-        return linear(input, self.weight if self.prepared is None else self.prepared, self.bias)
+        return products.linear(input, self.weight if self.prepared is None else self.prepared, self.bias)

@@ -46,8 +46,7 @@ def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
     triplets = triplet_counts(tokens.labels, tokens.speakers, contrasts)
     if not triplets:
         raise UndefinedScoreError("no contrast has a triplet from three different speakers")
-    rows = {label: np.flatnonzero(tokens.labels == label) for label in {label for pair in triplets for label in pair}}
-    labels, others = _Labels(tokens.vectors, codes, rows, list(triplets), each), defaultdict(list)
+    labels, others = _Labels(tokens, codes, list(triplets), each), defaultdict(list)
     for p, q in triplets:
         others[p].append(q)
     found = each(lambda p: _wins(labels, p, others[p]), others)
@@ -99,8 +98,9 @@ def _pairs_of_others(a: Array, b: Array) -> Array:
 class _Labels:
     """Each label's unit vectors and speakers. Where they are few, both directions of a contrast share its cosines."""
 
-    def __init__(self, vectors: Array, speakers: Array, rows: dict[str, Array], pairs: _Pairs, each: _Map) -> None:
-        scaling = Scaling.of(vectors)
+    def __init__(self, tokens: Tokens, speakers: Array, pairs: _Pairs, each: _Map) -> None:
+        vectors, scaling = tokens.vectors, Scaling.of(tokens.vectors)
+        rows = {label: np.flatnonzero(tokens.labels == label) for label in {label for pair in pairs for label in pair}}
         self.units = dict(zip(rows, each(lambda own: unit_length(scaling(vectors[own])), rows.values()), strict=True))
         self.speakers, self.n_speakers = {label: speakers[own] for label, own in rows.items()}, speakers.max() + 1
         self.held: dict[tuple[str, str], Array] = {}

@@ -9,8 +9,9 @@ from sslnl.core.errors import UndefinedScoreError
 from sslnl.evaluate_metrics.tokens import Array
 
 _MAX_STEPS = 5000
+_NOT_CONVERGED = f"the probe did not converge in {_MAX_STEPS:,} steps"
 _FEW_TOKENS = 500
-_NEWTON_UP_TO = 128  # dimensions, which are no more than the tokens
+_NEWTON_UP_TO = 128  # weights; fewer tokens than dimensions give about one each
 
 
 class Logistic:
@@ -64,7 +65,7 @@ class Logistic:
         options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6, "maxcor": 5}
         found = optimize.minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options)
         if found.nit >= _MAX_STEPS:
-            raise UndefinedScoreError(f"the probe did not converge in {_MAX_STEPS:,} steps")
+            raise UndefinedScoreError(_NOT_CONVERGED)
         return self.contrasts.T @ found.x.reshape(self.n_labels - 1, -1)
 
     def weights(self, solution: Array) -> tuple[Array, Array]:
@@ -88,4 +89,4 @@ def _newton(rows: Array, penalty: Array, w: Array) -> Array:
         while (then := loss(w - step)) > now:
             step /= 2
         w, now = w - step, then
-    raise UndefinedScoreError(f"the probe did not converge in {_MAX_STEPS:,} steps")
+    raise UndefinedScoreError(_NOT_CONVERGED)
