@@ -13,11 +13,11 @@ from praatio import textgrid as praatio
 from sslnl import SslnlError
 from sslnl.core.speech import Interval, Tier
 from sslnl.loaders.alignments import speech_tiers
-from sslnl.loaders.ctm import read_ctm
-from sslnl.loaders.elan import read_elan
-from sslnl.loaders.tables import read_text
-from sslnl.loaders.textgrid import parse_textgrid, read_textgrid
-from sslnl.loaders.word_lists import read_word_list
+from sslnl.loaders.formats.ctm import read_ctm
+from sslnl.loaders.formats.elan import read_elan
+from sslnl.loaders.formats.tables import read_text
+from sslnl.loaders.formats.textgrid import parse_textgrid, read_textgrid
+from sslnl.loaders.formats.word_lists import read_word_list
 from sslnl.sslnl_dataset import dutch
 
 LABELS = ['"', 'a "b"', "! 12", "[3]", "x = 5", "item [1]:", "één\ntwee", "IntervalTier", "r\\", "7", "<p:>"]
@@ -88,7 +88,7 @@ def test_real_textgrids_lose_no_interval(real_data, monkeypatch):
     files = real_textgrids(real_data / "annotations")
     assert set(files) == set((real_data / "annotations").glob("*.TextGrid"))
     # Praat counts empty intervals too, so give each a label.
-    monkeypatch.setattr("sslnl.loaders.textgrid.Interval", lambda a, b, label: Interval(a, b, label or "empty"))
+    monkeypatch.setattr("sslnl.loaders.formats.textgrid.Interval", lambda a, b, label: Interval(a, b, label or "empty"))
     for path, counts in files.items():
         if counts is None:
             with pytest.raises(SslnlError, match=f"{path.name}, line 78"):

@@ -12,8 +12,8 @@ from test_manifest import write_cgn, write_common_voice
 
 from sslnl import SslnlError
 from sslnl.core.speech import Clip, Source
-from sslnl.loaders import cgn
-from sslnl.loaders.audio import read_clip
+from sslnl.loaders.corpora import cgn
+from sslnl.loaders.formats.audio import read_clip
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.sources import read_transcribed
 from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to

@@ -4,8 +4,8 @@ import soundfile
 import soxr
 
 from sslnl import SslnlError
-from sslnl.loaders import audio
-from sslnl.loaders.audio import check_recording, read_audio
+from sslnl.loaders.formats import audio
+from sslnl.loaders.formats.audio import check_recording, read_audio
 
 
 def samples(path, channel):

@@ -5,7 +5,7 @@ from made_up_voices import people, write_common_voice, write_folder, write_pangl
 
 from sslnl import SslnlError
 from sslnl.loaders.catalogue import read_catalogue
-from sslnl.loaders.large_tables import read_large_table
+from sslnl.loaders.formats.large_tables import read_large_table
 
 
 def rows_of(*folders, columns=("gender", "language")):

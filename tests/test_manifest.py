@@ -141,7 +141,7 @@ def plain(tmp_path):
 
 @pytest.mark.parametrize("at_once", [2000, 1], ids=["threads", "processes"])
 def test_any_audio_becomes_2_to_20_s_at_16_khz(at_once, plain, tmp_path, monkeypatch):
-    monkeypatch.setattr("sslnl.loaders.audio._HEADERS_AT_ONCE", at_once)
+    monkeypatch.setattr("sslnl.loaders.formats.audio._HEADERS_AT_ONCE", at_once)
     before = files_of(plain)
     sslnl.manifest(plain, out=(out := tmp_path / "out"))
     files = listed(out)

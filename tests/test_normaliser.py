@@ -3,7 +3,7 @@ import unicodedata
 
 import pytest
 
-from sslnl.loaders.normaliser import normalise
+from sslnl.loaders.text import normalise
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from made_up_speech import textgrid
 
-from sslnl.loaders.ifadv import Dialogue
+from sslnl.loaders.corpora.ifadv import Dialogue
 from sslnl.sslnl_dataset.dutch import IPA
 from sslnl.sslnl_dataset.turn_check import confirmed_turns
 

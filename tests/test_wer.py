@@ -16,7 +16,7 @@ from made_up_asr import save_ctc, write_transcribed
 import sslnl
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.evaluate_metrics.error_rates import edit_counts, error_rate, word_errors
-from sslnl.loaders.normaliser import UNKNOWN, normalise
+from sslnl.loaders.text import UNKNOWN, normalise
 from sslnl.studies.asr.checkpoints import find_asr_model
 
 

@@ -14,7 +14,7 @@ from sslnl.core.files import LOCK, refuse_to_overwrite, write_text
 from sslnl.core.progress import log
 from sslnl.core.wording import count
 from sslnl.loaders.about import read_about
-from sslnl.loaders.sources import METADATA, list_source, read_source
+from sslnl.loaders.corpora.registry import METADATA, list_source, read_source
 from sslnl.services import webmaus
 from sslnl.sslnl_dataset import aligning
 from sslnl.sslnl_dataset.source_speakers import with_seated_speakers

@@ -15,7 +15,7 @@ from sslnl.core.folders import writing_folder
 from sslnl.core.progress import log
 from sslnl.core.version import VERSION
 from sslnl.encoders.word_vectors import word_vectors
-from sslnl.loaders.word_lists import read_word_list
+from sslnl.loaders.formats.word_lists import read_word_list
 from sslnl.sslnl_dataset.building import Reading, read_aligned, sample_subsets
 from sslnl.sslnl_dataset.folder import WORD_VECTORS
 from sslnl.sslnl_dataset.set_writer import write_set

@@ -16,7 +16,7 @@ from sslnl.core.results_files import describe_run
 from sslnl.encoders.embeddings import embed
 from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Frames
-from sslnl.loaders.audio import read_audio
+from sslnl.loaders.formats.audio import read_audio
 from sslnl.models import choose_layers, find_model
 from sslnl.sslnl_dataset.sources import Data, data_name, open_set
 

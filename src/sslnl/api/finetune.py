@@ -15,7 +15,7 @@ from sslnl.core.wording import count, duration
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import load_weights, weights_digest
-from sslnl.loaders.normaliser import NORMALISER
+from sslnl.loaders.text import NORMALISER
 from sslnl.models import find_model
 from sslnl.studies.asr.sources import read_transcribed
 from sslnl.training import ctc_folder

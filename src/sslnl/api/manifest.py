@@ -20,9 +20,9 @@ from sslnl.core.progress import log
 from sslnl.core.speech import Source
 from sslnl.core.version import VERSION
 from sslnl.core.wording import some
-from sslnl.loaders.audio import CLIP_RATE
-from sslnl.loaders.sources import check_apart, list_source, read_source
-from sslnl.loaders.tables import to_number
+from sslnl.loaders.corpora.registry import check_apart, list_source, read_source
+from sslnl.loaders.formats.audio import CLIP_RATE
+from sslnl.loaders.formats.tables import to_number
 from sslnl.sslnl_dataset.sources import Data, open_set
 from sslnl.training.manifests import RECORD, manifest_text, train_and_valid
 from sslnl.training.pieces import Piece, prepare

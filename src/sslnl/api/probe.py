@@ -17,7 +17,7 @@ from sslnl.core.results import Results, refuse_clash
 from sslnl.core.results_files import describe_run
 from sslnl.encoders.pooling import WINDOW_SECONDS, Pooling
 from sslnl.loaders.catalogue import Catalogue, read_catalogue
-from sslnl.loaders.tables import plain_name, to_number
+from sslnl.loaders.formats.tables import plain_name, to_number
 from sslnl.models import choose_layers, find_models
 from sslnl.reporting.folder import earlier_results
 from sslnl.studies.probes.design import Design, known_clips, lay_out

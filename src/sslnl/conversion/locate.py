@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.wording import some
-from sslnl.loaders.archives import is_archive, member_names, unpacked
 from sslnl.loaders.folders import portable
+from sslnl.loaders.formats.archives import is_archive, member_names, unpacked
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.services.zenodo import find_record
 

@@ -14,7 +14,7 @@ from sslnl.encoders.pooling import WINDOW_SECONDS
 from sslnl.encoders.pretrained import choose_device, move
 from sslnl.encoders.protocol import Samples
 from sslnl.encoders.weights import quietly
-from sslnl.loaders.normaliser import UNKNOWN
+from sslnl.loaders.text import UNKNOWN
 
 _WHOLE_UP_TO = 60  # seconds
 _CONTEXT_SECONDS = 5

@@ -14,8 +14,8 @@ from sslnl.core.files import digest, file_digest
 from sslnl.core.progress import log
 from sslnl.core.wording import some
 from sslnl.encoders.checkpoint import find_checkpoint
+from sslnl.loaders.formats.vector_files import SUFFIXES, Found, read_vectors
 from sslnl.loaders.hub import HubPath, hub_errors
-from sslnl.loaders.vector_files import SUFFIXES, Found, read_vectors
 
 _FORMAT_VERSION = 1
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from sslnl.core.about import ABOUT, About
 from sslnl.core.errors import SslnlError
 from sslnl.loaders.folders import find
-from sslnl.loaders.tables import read_text
+from sslnl.loaders.formats.tables import read_text
 
 
 def read_about(folder: Path) -> About:

@@ -10,11 +10,11 @@ from typing import Literal
 from sslnl.core.errors import SslnlError, abridged, collecting, refuse
 from sslnl.core.speech import Clip, Interval, Source, Tier
 from sslnl.core.wording import count, some
-from sslnl.loaders.ctm import read_ctm
-from sslnl.loaders.elan import read_elan
-from sslnl.loaders.ifadv import Dialogue, seat_of
-from sslnl.loaders.sources import ClipFinder
-from sslnl.loaders.textgrid import read_textgrid
+from sslnl.loaders.corpora.ifadv import Dialogue, seat_of
+from sslnl.loaders.corpora.registry import ClipFinder
+from sslnl.loaders.formats.ctm import read_ctm
+from sslnl.loaders.formats.elan import read_elan
+from sslnl.loaders.formats.textgrid import read_textgrid
 from sslnl.loaders.transcripts import is_speech, plain_word
 
 Level = Literal["word", "phone"]

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Credit, Source
-from sslnl.loaders import common_voice, pangloss
+from sslnl.loaders.corpora import common_voice, pangloss
+from sslnl.loaders.corpora.registry import METADATA, check_apart, list_source, read_source
 from sslnl.loaders.folders import find
-from sslnl.loaders.large_tables import as_text_table
-from sslnl.loaders.sources import METADATA, check_apart, list_source, read_source
+from sslnl.loaders.formats.large_tables import as_text_table
 from sslnl.loaders.speaker_table import SPEAKERS, with_speaker_table
 
 _GENDERS = {

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Source
 from sslnl.loaders.folders import portable
-from sslnl.loaders.tables import read_table
+from sslnl.loaders.formats.tables import read_table
 
 SPEAKERS = "speakers.csv"
 

@@ -15,7 +15,7 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.files import slug
 from sslnl.core.progress import log
 from sslnl.core.results import Results
-from sslnl.loaders.tables import read_text
+from sslnl.loaders.formats.tables import read_text
 from sslnl.model_card.citing import CITATION, Links, as_work, citation_file
 from sslnl.model_card.dataset_card import dataset_card, hub_licence, set_facts, split_files
 from sslnl.model_card.merging import head_and_body, merged_body, merged_head

@@ -10,7 +10,7 @@ import yaml
 
 from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.wording import some
-from sslnl.loaders.tables import read_text
+from sslnl.loaders.formats.tables import read_text
 
 Metadata = dict[str, Any]
 

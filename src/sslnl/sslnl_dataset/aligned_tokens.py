@@ -10,7 +10,7 @@ from sslnl.core.corpus import MAX_TOKEN_SECONDS
 from sslnl.core.speech import Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.alignments import Alignments
-from sslnl.loaders.audio import END_TOLERANCE
+from sslnl.loaders.formats.audio import END_TOLERANCE
 from sslnl.loaders.transcripts import is_said_as_spelt, is_speech, plain_word
 from sslnl.sslnl_dataset.inventory import phone_inventory
 from sslnl.sslnl_dataset.sampling import commonest_first

@@ -18,12 +18,12 @@ from sslnl.core.progress import run_all
 from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.alignments import speech_tiers
-from sslnl.loaders.audio import clip_bytes, encoded, stated_seconds
+from sslnl.loaders.corpora.registry import METADATA
 from sslnl.loaders.folders import short_names
+from sslnl.loaders.formats.audio import clip_bytes, encoded, stated_seconds
+from sslnl.loaders.formats.tables import read_table, read_text
+from sslnl.loaders.formats.textgrid import parse_textgrid, read_textgrid
 from sslnl.loaders.languages import LANGUAGES, language_code
-from sslnl.loaders.sources import METADATA
-from sslnl.loaders.tables import read_table, read_text
-from sslnl.loaders.textgrid import parse_textgrid, read_textgrid
 from sslnl.services import webmaus
 from sslnl.services.http import UnreachableError
 

@@ -10,11 +10,11 @@ import pandas as pd
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders import ifadv, mls
 from sslnl.loaders.alignments import Alignments, Level, find_alignments, own_alignments
+from sslnl.loaders.corpora import ifadv, mls
+from sslnl.loaders.corpora.registry import list_source, read_source
 from sslnl.loaders.folders import short_names
 from sslnl.loaders.languages import language_code
-from sslnl.loaders.sources import list_source, read_source
 from sslnl.sslnl_dataset.aligned_tokens import FORMULA, aligned_tokens
 from sslnl.sslnl_dataset.paper_rules import sample_subset
 from sslnl.sslnl_dataset.source_speakers import find_speakers

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sslnl.core.corpus import Contrasts
 from sslnl.core.errors import abridged, refuse
-from sslnl.loaders.tables import read_table
+from sslnl.loaders.formats.tables import read_table
 from sslnl.sslnl_dataset import dutch
 
 CONTRASTS = "phone_contrasts.csv"

@@ -16,7 +16,7 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Credit
-from sslnl.loaders.sources import METADATA
+from sslnl.loaders.corpora.registry import METADATA
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.sampling import most_widespread, sample_per_label, sample_per_speaker
 from sslnl.sslnl_dataset.set_writer import write_table

@@ -22,7 +22,7 @@ from sslnl.core.corpus import TABLES, Contrasts, Corpus, Note
 from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.files import atomic, digest, file_digest, stays_inside
 from sslnl.core.wording import some
-from sslnl.loaders.audio import SUFFIXES
+from sslnl.loaders.formats.audio import SUFFIXES
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.sslnl_dataset.contents import Contents, oddities
 from sslnl.sslnl_dataset.token_tables import OPTIONAL, REQUIRED, typed_tokens

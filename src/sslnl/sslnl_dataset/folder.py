@@ -13,9 +13,9 @@ from sslnl.core.about import About
 from sslnl.core.corpus import TABLES, table_file
 from sslnl.core.errors import collecting, refuse
 from sslnl.loaders.about import read_about
+from sslnl.loaders.corpora.registry import METADATA
 from sslnl.loaders.folders import find, portable
-from sslnl.loaders.sources import METADATA
-from sslnl.loaders.tables import read_table
+from sslnl.loaders.formats.tables import read_table
 from sslnl.sslnl_dataset.contents import Contents
 from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts
 from sslnl.sslnl_dataset.token_tables import read_tokens

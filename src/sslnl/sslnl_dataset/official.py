@@ -13,9 +13,10 @@ from sslnl.core.errors import SslnlError, refuse
 from sslnl.core.files import file_digest
 from sslnl.core.speech import Credit
 from sslnl.core.wording import some
-from sslnl.loaders import audio, ifadv, mls
-from sslnl.loaders.archives import is_archive, member_names, unpacked
+from sslnl.loaders.corpora import ifadv, mls
 from sslnl.loaders.folders import files_under
+from sslnl.loaders.formats import audio
+from sslnl.loaders.formats.archives import is_archive, member_names, unpacked
 from sslnl.services.zenodo import find_record
 from sslnl.sslnl_dataset.contents import Contents, with_subsets
 from sslnl.sslnl_dataset.contrasts import CONTRASTS

@@ -13,10 +13,11 @@ from sslnl.core.files import digest
 from sslnl.core.progress import log, run_all
 from sslnl.core.speech import Clip
 from sslnl.core.wording import count, some
-from sslnl.loaders import audio, ifadv, mls
-from sslnl.loaders.archives import unpacked
+from sslnl.loaders.corpora import ifadv, mls
+from sslnl.loaders.corpora.registry import audio_among
 from sslnl.loaders.folders import files_under
-from sslnl.loaders.sources import audio_among
+from sslnl.loaders.formats import audio
+from sslnl.loaders.formats.archives import unpacked
 from sslnl.services.zenodo import find_record
 from sslnl.sslnl_dataset.turn_check import confirmed_turns
 

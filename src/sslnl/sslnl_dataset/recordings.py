@@ -8,7 +8,7 @@ import pandas as pd
 from sslnl.core.corpus import MAX_TOKEN_SECONDS, Recording
 from sslnl.core.errors import BadAudioError
 from sslnl.core.progress import run_all
-from sslnl.loaders.audio import END_TOLERANCE, check_recording
+from sslnl.loaders.formats.audio import END_TOLERANCE, check_recording
 from sslnl.sslnl_dataset.token_tables import describe
 
 

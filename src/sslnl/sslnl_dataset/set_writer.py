@@ -13,8 +13,8 @@ from sslnl.core.errors import BadAudioError, abridged, refuse
 from sslnl.core.files import write_text
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Clip
-from sslnl.loaders.audio import check_recording, encoded
-from sslnl.loaders.sources import METADATA
+from sslnl.loaders.corpora.registry import METADATA
+from sslnl.loaders.formats.audio import check_recording, encoded
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.building import Subset
 from sslnl.sslnl_dataset.contrasts import CONTRASTS

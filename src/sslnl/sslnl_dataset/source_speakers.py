@@ -11,9 +11,9 @@ import pandas as pd
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Source
 from sslnl.core.wording import count, some
-from sslnl.loaders import ifadv, mls
+from sslnl.loaders.corpora import ifadv, mls
+from sslnl.loaders.corpora.registry import METADATA, with_metadata
 from sslnl.loaders.folders import find
-from sslnl.loaders.sources import METADATA, with_metadata
 
 SEATS = "speakers.csv"
 _FIRST_PART = r"^([^-_ ]+)"

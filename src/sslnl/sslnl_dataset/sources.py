@@ -10,7 +10,7 @@ from sslnl.core.corpus import TABLES, Corpus, table_file
 from sslnl.core.errors import SslnlError
 from sslnl.core.wording import some
 from sslnl.encoders.word_vectors import vectors_for
-from sslnl.loaders.archives import is_archive
+from sslnl.loaders.formats.archives import is_archive
 from sslnl.sslnl_dataset import exported, official
 from sslnl.sslnl_dataset.contents import Contents, checked
 from sslnl.sslnl_dataset.contrasts import read_contrasts

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sslnl.core.corpus import Note, Recording
 from sslnl.core.wording import count
-from sslnl.loaders.mls import SEGMENT
+from sslnl.loaders.corpora.mls import SEGMENT
 
 MIN_SPEAKERS = 4
 _LONG_SECONDS, _STRETCH_SECONDS = 60, 30

@@ -10,7 +10,7 @@ from sslnl.core.corpus import TABLES, Note, table_file
 from sslnl.core.errors import SslnlError, abridged
 from sslnl.core.wording import some
 from sslnl.loaders.folders import portable
-from sslnl.loaders.tables import read_table, to_number
+from sslnl.loaders.formats.tables import read_table, to_number
 
 MAX_TOKENS = 1_000_000
 REQUIRED = ["audio_filepath", "start_time", "end_time"]  # and the label

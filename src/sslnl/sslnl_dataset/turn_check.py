@@ -11,8 +11,8 @@ from statistics import median
 import pandas as pd
 
 from sslnl.core.speech import Clip, Tier
-from sslnl.loaders.audio import END_TOLERANCE
-from sslnl.loaders.ifadv import NUMBERINGS, Dialogue
+from sslnl.loaders.corpora.ifadv import NUMBERINGS, Dialogue
+from sslnl.loaders.formats.audio import END_TOLERANCE
 from sslnl.loaders.transcripts import plain_word
 from sslnl.sslnl_dataset.dutch import SPELLINGS
 

@@ -25,7 +25,7 @@ from sslnl.evaluate_metrics.probe import probe
 from sslnl.evaluate_metrics.rsa import rsa
 from sslnl.evaluate_metrics.silhouette import held_out_silhouette
 from sslnl.evaluate_metrics.tokens import Array, Split, Tokens
-from sslnl.loaders.audio import read_audio
+from sslnl.loaders.formats.audio import read_audio
 from sslnl.studies import scatter
 from sslnl.studies.code_digest import code_digest
 from sslnl.studies.tasks import Material, Task

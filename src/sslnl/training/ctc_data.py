@@ -9,7 +9,7 @@ import pandas as pd
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
 from sslnl.core.wording import count, duration, some
-from sslnl.loaders import cgn
+from sslnl.loaders.corpora import cgn
 from sslnl.studies.asr.sources import Transcribed
 from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to
 from sslnl.studies.asr.utterances import Utterance, checked

@@ -18,8 +18,8 @@ from sslnl.encoders.pretrained import choose_device
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import quietly
 from sslnl.evaluate_metrics.error_rates import edit_counts
-from sslnl.loaders.audio import read_clip
-from sslnl.loaders.normaliser import normalise
+from sslnl.loaders.formats.audio import read_clip
+from sslnl.loaders.text import normalise
 from sslnl.studies.asr.scoring import transcribe
 from sslnl.studies.asr.utterances import Utterance
 from sslnl.training.ctc_data import CtcData

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from sslnl.core.templates import template
-from sslnl.loaders.audio import CLIP_RATE
+from sslnl.loaders.formats.audio import CLIP_RATE
 from sslnl.training.pieces import MAX_SECONDS, MIN_SECONDS
 
 Size = Literal["base", "tiny"]

@@ -9,7 +9,7 @@ from sslnl.core.corpus import Corpus
 from sslnl.core.files import file_digest
 from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count
-from sslnl.loaders import cgn, common_voice, mls
+from sslnl.loaders.corpora import cgn, common_voice, mls
 
 _LEFT_OUT_OF_CGN = {"c": "telephone speech", "d": "telephone speech", "m": "sermons"}
 _ID_PREFIX = 8  # a set may shorten Common Voice's long speaker ids

@@ -21,9 +21,9 @@ from sslnl.core.local_paths import without_paths
 from sslnl.core.results import Results
 from sslnl.core.results_files import save_results
 from sslnl.core.wording import some
-from sslnl.loaders import cgn
+from sslnl.loaders.corpora import cgn
 from sslnl.loaders.folders import files_under
-from sslnl.loaders.tables import read_text
+from sslnl.loaders.formats.tables import read_text
 from sslnl.training.manifests import RECORD
 
 _OF_TRAINING = (

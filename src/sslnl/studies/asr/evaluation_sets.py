@@ -7,7 +7,7 @@ from sslnl.core.files import digest
 from sslnl.core.results import TaskRecord
 from sslnl.core.wording import count
 from sslnl.loaders.languages import language_code
-from sslnl.loaders.normaliser import NORMALISER
+from sslnl.loaders.text import NORMALISER
 from sslnl.studies.asr.sources import Transcribed
 from sslnl.studies.asr.splits import has_test_split, split_name, splits_of
 from sslnl.studies.asr.utterances import Utterance, checked

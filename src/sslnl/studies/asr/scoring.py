@@ -12,8 +12,8 @@ from sslnl.core.model_record import ModelRecord
 from sslnl.core.results import NO_LAYER, Results, Score
 from sslnl.core.wording import count
 from sslnl.evaluate_metrics.error_rates import KINDS, edit_counts, error_rate
-from sslnl.loaders.audio import read_clip
-from sslnl.loaders.normaliser import normalise
+from sslnl.loaders.formats.audio import read_clip
+from sslnl.loaders.text import normalise
 from sslnl.studies.asr.checkpoints import AsrModel
 from sslnl.studies.asr.evaluation_sets import EvaluationSet
 from sslnl.studies.asr.utterances import Utterance

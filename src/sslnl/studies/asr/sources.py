@@ -8,10 +8,10 @@ from pathlib import Path
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders import cgn, common_voice, ifadv, mls
+from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls
+from sslnl.loaders.corpora.registry import METADATA, check_apart, list_source, read_source
+from sslnl.loaders.corpora.stm import read_stm
 from sslnl.loaders.folders import find
-from sslnl.loaders.sources import METADATA, check_apart, list_source, read_source
-from sslnl.loaders.stm import read_stm
 from sslnl.sslnl_dataset.source_speakers import with_seated_speakers
 
 _TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence")

@@ -7,8 +7,8 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
 from sslnl.core.speech import VALIDATION, Clip, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders import cgn
-from sslnl.loaders.audio import stated_lengths
+from sslnl.loaders.corpora import cgn
+from sslnl.loaders.formats.audio import stated_lengths
 
 SPLITS = ("train", "validation", "test")
 CGN_TRAIN_HOURS = 78  # as in the SSL-NL paper, with 10 hours each for validation and test

@@ -9,8 +9,8 @@ from sslnl.core.errors import BadAudioError
 from sslnl.core.files import digest
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Clip
-from sslnl.loaders.audio import check_recording
-from sslnl.loaders.normaliser import normalise
+from sslnl.loaders.formats.audio import check_recording
+from sslnl.loaders.text import normalise
 
 _PAST_THE_END = 0.5  # seconds that a transcriber's last stretch may overshoot
 

@@ -15,8 +15,8 @@ from sslnl.core.files import digest, file_digest
 from sslnl.core.progress import progress_bar, worker_count
 from sslnl.core.speech import Clip, Source
 from sslnl.loaders import silence
-from sslnl.loaders.audio import read_audio
 from sslnl.loaders.catalogue import Catalogue
+from sslnl.loaders.formats.audio import read_audio
 
 _FORMAT_VERSION = 1  # raise it with any change to where snippets lie
 _FRAMES_A_SECOND = silence.RATE // silence.FRAME

@@ -24,7 +24,7 @@ from sslnl.evaluate_metrics.intervals import accuracy
 from sslnl.evaluate_metrics.probe import confusions
 from sslnl.evaluate_metrics.tokens import Array
 from sslnl.evaluate_metrics.transfer import Predictions, balanced_accuracy, drop, refitted_probe
-from sslnl.loaders.audio import read_audio
+from sslnl.loaders.formats.audio import read_audio
 from sslnl.studies.code_digest import code_digest
 from sslnl.studies.probes.design import Design
 from sslnl.studies.probes.sample import Sample

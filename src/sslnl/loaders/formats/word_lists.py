@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sslnl.core.errors import SslnlError
-from sslnl.loaders.tables import read_table, read_text
+from sslnl.loaders.formats.tables import read_table, read_text
 from sslnl.loaders.transcripts import plain_word
 
 _HEADERS = ("word", "words", "woord", "woorden")

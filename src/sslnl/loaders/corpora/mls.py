@@ -7,9 +7,9 @@ from pathlib import Path
 from sslnl.core.errors import SslnlError
 from sslnl.core.progress import log
 from sslnl.core.speech import Clip, Credit, Source
+from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.loaders.languages import LANGUAGES
-from sslnl.loaders.tables import read_text
 
 CREDIT = Credit("MLS", "cc-by-4.0", "https://www.openslr.org/94")
 SEGMENT = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment

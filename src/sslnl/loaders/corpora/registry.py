@@ -10,11 +10,11 @@ from typing import Any
 from sslnl.core.errors import SslnlError, abridged, refuse
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders import cgn, common_voice, ifadv, mls
 from sslnl.loaders.about import read_about
-from sslnl.loaders.audio import SUFFIXES
+from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls
 from sslnl.loaders.folders import files_under, find, portable
-from sslnl.loaders.tables import read_table
+from sslnl.loaders.formats.audio import SUFFIXES
+from sslnl.loaders.formats.tables import read_table
 
 METADATA = "metadata.csv"
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,7}$")

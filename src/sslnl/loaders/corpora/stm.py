@@ -7,8 +7,8 @@ from pathlib import Path
 from sslnl.core.errors import abridged, refuse
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import some
-from sslnl.loaders.sources import ClipFinder, audio_among
-from sslnl.loaders.tables import read_text, to_number
+from sslnl.loaders.corpora.registry import ClipFinder, audio_among
+from sslnl.loaders.formats.tables import read_text, to_number
 
 _LINE = re.compile(r"(\S+)\s+(\S+)\s+(\S+)\s+(\S+)\s+(\S+)(?:\s+<[^\s>]*>)?(?:\s+(.*))?")
 _CHOICE = re.compile(r"\{([^{}/]*)/[^{}]*\}")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from sslnl.core.errors import SslnlError
-from sslnl.loaders.tables import column_names, read_table
+from sslnl.loaders.formats.tables import column_names, read_table
 
 MAX_BYTES = 8 * 2**30
 

@@ -11,8 +11,8 @@ from pathlib import Path, PurePosixPath
 from sslnl.core.errors import SslnlError, collecting, refuse
 from sslnl.core.speech import Clip, Credit, Interval, Source, Tier
 from sslnl.core.wording import count, some
-from sslnl.loaders.tables import read_table, read_text
-from sslnl.loaders.textgrid import read_textgrid
+from sslnl.loaders.formats.tables import read_table, read_text
+from sslnl.loaders.formats.textgrid import read_textgrid
 from sslnl.loaders.transcripts import spoken_words
 from sslnl.loaders.turns import joined
 

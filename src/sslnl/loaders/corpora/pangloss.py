@@ -10,8 +10,8 @@ from xml.etree import ElementTree
 from sslnl.core.errors import SslnlError, abridged, collecting, refuse
 from sslnl.core.speech import Clip, Credit, Interval, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders.sources import ClipFinder, audio_among
-from sslnl.loaders.tables import to_number
+from sslnl.loaders.corpora.registry import ClipFinder, audio_among
+from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.turns import joined
 
 CREDIT = Credit("Pangloss", url="https://pangloss.cnrs.fr")  # each recording has a licence of its own

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Interval, Tier
-from sslnl.loaders.tables import read_text
+from sslnl.loaders.formats.tables import read_text
 
 _VALUE = re.compile(
     r'![^\r\n]*|\[[^\]\r\n"]*\]|[A-Za-z_]\w*'  # a comment, an index or a word

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sslnl.core.errors import abridged, refuse
 from sslnl.core.speech import Interval
-from sslnl.loaders.tables import read_text, to_number
+from sslnl.loaders.formats.tables import read_text, to_number
 
 
 def read_ctm(path: Path) -> dict[tuple[str, str], list[Interval]]:

@@ -11,7 +11,7 @@ import numpy as np
 import smart_open
 
 from sslnl.core.errors import SslnlError, first_line
-from sslnl.loaders.tables import to_number
+from sslnl.loaders.formats.tables import to_number
 
 SUFFIXES = (".vec", ".vec.gz", ".bin", ".bin.gz", ".txt", ".txt.gz")
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from sslnl.core.errors import SslnlError, abridged, collecting, refuse
 from sslnl.core.speech import Clip, Credit, Interval, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders.tables import decoded
-from sslnl.loaders.textgrid import parse_textgrid
+from sslnl.loaders.formats.tables import decoded
+from sslnl.loaders.formats.textgrid import parse_textgrid
 from sslnl.loaders.transcripts import spoken_words
 from sslnl.loaders.turns import joined
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders.large_tables import read_large_table
+from sslnl.loaders.formats.large_tables import read_large_table
 
 CREDIT = Credit("Common Voice", "cc0-1.0", "https://commonvoice.mozilla.org")
 _TABLES = {"validated": "", "train": "train", "dev": "dev", "test": "test"}  # -> the split; a later one counts

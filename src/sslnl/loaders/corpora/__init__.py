@@ -1,0 +1,1 @@
+"""One module for each corpus layout. `registry` tells which of them a folder has."""
