@@ -105,6 +105,8 @@ class Webmaus:
                 parts = {part.get_param("name", header="content-disposition"): part for part in form.get_payload()}
                 job = {name: part.get_payload(decode=True) for name, part in parts.items()}
                 assert (parts["SIGNAL"].get_filename()[-4:], parts["TEXT"].get_filename()[-4:]) == (".wav", ".txt")
+                if len(job["TEXT"].split()) > 3000 and b"CHUNKER" not in job["PIPE"]:
+                    maus.faults.insert(0, "false")
                 with lock:
                     maus.events.append("job")
                     maus.jobs.append(job)

@@ -102,8 +102,9 @@ class Deposits:
             if method == "POST":
                 need(json.loads(body) == {}, 400, "Send {}.")
                 return 201, self.shown(self.new(), base)
-            (status,), (size,), (page,) = (request.query[name] for name in ("status", "size", "page"))
-            own = [self.shown(n, base) for n, d in self.deposits.items() if d["submitted"] == (status == "published")]
+            # As InvenioRDM's search_drafts: `status` is ignored, and each record stands once, at its newest version.
+            (size,), (page,) = (request.query[name] for name in ("size", "page"))
+            own = [self.shown(n, base) for n in {d["concept"]: n for n, d in self.deposits.items()}.values()]
             return 200, own[(int(page) - 1) * int(size) :][: int(size)]
         area, number, rest = re.fullmatch(
             r"/api/(deposit/depositions/|files/b|records/)(\d+)/?(.*)", path, re.DOTALL
@@ -130,6 +131,7 @@ class Deposits:
         if (method, area) == ("PUT", "files/b"):
             need("/" not in rest and len({*own["files"], rest}) <= 100, 400, "No slash, and 100 files.")
             need(request.headers["Content-Type"] == "application/octet-stream", 415, "Send raw bytes.")
+            need(body, 400, "Empty files are not accepted.")
             own["files"][rest], checksum = body, hashlib.md5(body).hexdigest()
             self.received.append((rest, checksum))
             return 201, {"key": rest, "size": len(body), "checksum": f"md5:{checksum}"}
@@ -148,6 +150,8 @@ class Deposits:
             400,
             "Creators.",
         )
+        if method == "PUT":
+            need(all({"start", "end"} <= d.keys() for d in metadata.get("dates", ())), 400, "Invalid date provided.")
         own["metadata"] = metadata
         if method == "PUT":
             return 200, self.shown(number, base)

@@ -8,7 +8,8 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.preprocessing import StandardScaler
 
 from sslnl.evaluate_metrics import transfer
-from sslnl.evaluate_metrics.transfer import GROUPS, balanced_accuracy, drop, refitted_probe
+from sslnl.evaluate_metrics.intervals import balanced_accuracy
+from sslnl.evaluate_metrics.transfer import GROUPS, drop, refitted_probe
 
 
 @pytest.mark.parametrize(("n", "labels", "dims"), [(300, 4, 10), (40, 3, 80), (200, 2, 5)])

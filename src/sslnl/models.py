@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,8 +17,10 @@ from sslnl.core.crew import offered
 from sslnl.core.errors import SslnlError, collecting, refuse
 from sslnl.core.files import digest, file_digest
 from sslnl.core.model_record import CONVERSION, UNTRAINED, ModelRecord
+from sslnl.core.records import read_record
 from sslnl.core.results_files import library_versions
 from sslnl.core.wording import some
+from sslnl.encoders.adapters import adapter_languages, choose_adapter
 from sslnl.encoders.architectures import ARCHITECTURES, layer_names
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
 from sslnl.encoders.deferred import KNOWN, DeferredEncoder
@@ -45,6 +47,12 @@ class Model:
     conversion: dict[str, Any] = field(default_factory=dict)  # the record of a local folder that `convert` wrote
     in_memory: Any = None  # the caller's own encoder
     cached: bool = True  # False for weights that will not come again, as during training
+    adapters: tuple[str, ...] = ()  # the languages that it has one for
+    adapter: str | None = None  # the one to load
+
+    def in_language(self, language: str) -> "Model":
+        """With the adapter of this language, if it is a model with adapters."""
+        return replace(self, adapter=choose_adapter(self.name, self.adapters, language)) if self.adapters else self
 
     @contextmanager
     def loaded(self, *, device: str | None = None, seed: int = 0) -> Iterator[tuple[Encoder, ModelRecord]]:
@@ -75,7 +83,7 @@ class Model:
             if not encoder.cached:
                 stack.callback(shutil.rmtree, vector_folder(encoder), ignore_errors=True)
             if self.in_memory is None:
-                stack.enter_context(offered(partial(_loaded_by_name, self.name, device, seed), record.id))
+                stack.enter_context(offered(partial(_loaded_by_name, self.name, self.adapter, device, seed), record.id))
             yield encoder, record
 
     def _files_key(self, device: str | None, seed: int) -> str | None:
@@ -85,10 +93,10 @@ class Model:
         folder, hub = self.checkpoint.folder, self.checkpoint.hub
         files = [] if hub else sorted(p for p in folder.iterdir() if p.suffix in _OF_A_CHECKPOINT and p.is_file())
         machine = platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), library_versions("torch", "transformers")
+        files = [path for path in files if not path.name.startswith("adapter.") or f".{self.adapter}." in path.name]
         contents = [(path.name, file_digest(path)) for path in files]
-        return digest(
-            self.name, str(folder), repr(hub), contents, self.preprocessor, device, seed, machine, FORMAT_VERSION
-        )
+        settings = self.preprocessor, self.adapter, device, seed
+        return digest(self.name, str(folder), repr(hub), contents, settings, machine, FORMAT_VERSION)
 
     def load(self, *, device: str | None = None, seed: int = 0) -> tuple[Encoder, ModelRecord]:
         if self.name == "mfcc":
@@ -111,11 +119,12 @@ class Model:
             notes=list(self.notes),
             updates=trained.get("updates"),
             run=digest(beside, trained["run"])[:16] if "run" in trained else None,
+            language=self.adapter,
         )
 
     def _encoder(self, device: str | None, untrained_seed: int | None) -> tuple[Any, dict[str, Any]]:
         """With what is known of its training in fairseq."""
-        from sslnl.conversion.checkpoint import read_fairseq  # these bring in torch, which takes seconds
+        from sslnl.conversion.checkpoint import read_weights  # these bring in torch, which takes seconds
         from sslnl.conversion.encoder import fairseq_encoder
         from sslnl.encoders.in_memory import encoder_of
         from sslnl.encoders.pretrained import load_encoder
@@ -123,16 +132,25 @@ class Model:
         if self.in_memory is not None:
             return encoder_of(self.in_memory, self.preprocessor, device=device, cached=self.cached), {}
         if self.fairseq and untrained_seed is None:
-            source = read_fairseq(self.fairseq)
+            source = read_weights(self.fairseq)
             return fairseq_encoder(source, device), {"updates": source.updates, "run": source.run}
         checkpoint = self.checkpoint or Checkpoint(self.name, Path(), None)  # untrained, it needs no files
-        encoder = load_encoder(checkpoint, self.config, self.preprocessor, device=device, untrained_seed=untrained_seed)
+        encoder = load_encoder(
+            checkpoint,
+            self.config,
+            self.preprocessor,
+            device=device,
+            untrained_seed=untrained_seed,
+            adapter=self.adapter,
+        )
         # Those facts are not of weights that were trained on and saved in the same folder.
         return encoder, self.conversion if self.conversion.get("weights_digest") == encoder.weights else {}
 
 
-def _loaded_by_name(name: str, device: str | None, seed: int) -> AbstractContextManager[tuple[Encoder, ModelRecord]]:
-    return find_model(name).loaded(device=device, seed=seed)
+def _loaded_by_name(
+    name: str, adapter: str | None, device: str | None, seed: int
+) -> AbstractContextManager[tuple[Encoder, ModelRecord]]:
+    return replace(find_model(name), adapter=adapter).loaded(device=device, seed=seed)
 
 
 def origin_of(source: Checkpoint | Located | None) -> tuple[Path | None, str | None]:
@@ -186,10 +204,11 @@ def find_model(model: Any, *, feature_extractor: Any = None) -> Model:
     n_blocks = config.get("encoder_layers" if kind == "whisper" else "num_hidden_layers")
     if not isinstance(n_blocks, int) or n_blocks < 1:
         raise SslnlError(f"{source}: config.json does not give the number of layers. Restore it from its source.")
-    conversion = ((checkpoint.folder / CONVERSION).is_file() and checkpoint.read_json(CONVERSION)) or {}
     return Model(
-        name, layer_names(n_blocks), checkpoint, config, *_preprocessor(checkpoint, config), conversion=conversion
-    )
+        name, layer_names(n_blocks), checkpoint, config, *_preprocessor(checkpoint, config),
+        conversion=read_record(checkpoint.folder / CONVERSION),
+        adapters=() if name.startswith(UNTRAINED) else adapter_languages(checkpoint, config),
+    )  # fmt: skip
 
 
 def choose_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> list[tuple[str, ...]]:

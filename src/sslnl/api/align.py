@@ -1,23 +1,22 @@
 """`sslnl align`."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock
-
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.core.about import ABOUT, About
 from sslnl.core.errors import SslnlError, abridged
-from sslnl.core.files import LOCK, refuse_to_overwrite, write_text
+from sslnl.core.files import locked, refuse_to_overwrite, write_text
+from sslnl.core.folders import refuse_input, refuse_other_output
 from sslnl.core.progress import log
 from sslnl.core.wording import count
 from sslnl.loaders.about import read_about
-from sslnl.loaders.corpora.registry import METADATA, list_source, read_source
+from sslnl.loaders.corpora.layout import METADATA
+from sslnl.loaders.corpora.registry import read_source
+from sslnl.loaders.folders import check_not_among
 from sslnl.services import webmaus
 from sslnl.sslnl_dataset import aligning
-from sslnl.sslnl_dataset.source_speakers import with_seated_speakers
 
 
 def align(
@@ -38,21 +37,22 @@ def align(
     Args:
         source: A folder of MLS, of IFADV, or of audio with transcripts in metadata.csv or in .txt or .lab files.
         out: A new folder, or that of an earlier run.
-        language: A code of WebMAUS, such as `nld-NL`. MLS and IFADV need none.
+        language: Such as `nl-BE`, or a code of WebMAUS, such as `nld-NL`. MLS and IFADV need none.
         splits: Only these, such as `"dev,test"` of MLS.
         minutes: About this much of each speaker, sampled with `seed`.
-        speakers: For IFADV, a table with the columns dialogue, spreker1 and spreker2.
+        speakers: A table in place of the source's `speakers.csv`.
         yes: True accepts WebMAUS's terms and the upload. A function is asked, once the terms are shown.
     """
     check_seed(seed)
     if minutes is not None and not minutes > 0:
         raise SslnlError(f"--minutes is {minutes}. Give a number above 0.")
     origin, folder = Path(source).expanduser(), Path(out).expanduser()
-    speech = with_seated_speakers(read_source(origin, list_source(origin)), os.fspath(speakers) if speakers else None)
+    speech = read_source(origin, whole_recordings=True, speakers=Path(speakers).expanduser() if speakers else None)
     code = aligning.maus_language(language, speech)
     about = About(synthetic=speech.synthetic, language=code, sources=(replace(speech.credit, alignments="WebMAUS"),))
     _check_folder(folder, origin, about)
     clips, notes = aligning.choose_clips(speech, listed(splits), minutes, seed)
+    aligning.check_same_speech(folder, clips)
     for note in (*speech.notes, *notes):
         log.warning(note)
 
@@ -63,8 +63,7 @@ def align(
             raise SslnlError(
                 "Nothing was sent. To accept the terms and upload, answer yes or give --yes (in Python, yes=True)."
             )
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / LOCK):
+    with locked(folder):
         write_text(folder / ABOUT, about.json())
         aligning.write_metadata(folder, clips)
         failures = aligning.align_clips(folder, todo, code)
@@ -80,8 +79,9 @@ def align(
 def _check_folder(folder: Path, source: Path, about: About) -> None:
     """It must be new, or hold a run on the same source and language."""
     earlier = read_about(folder)
-    if folder.resolve() == source.resolve():
-        raise SslnlError(f"{folder} is the source. Write the alignments to a folder of their own.")
+    refuse_input(folder, [source])
+    refuse_other_output(folder, "align")
+    check_not_among(folder, [source])
     if earlier.language and earlier != about:
         raise SslnlError(
             f"{folder} holds alignments of {earlier.sources[0].name if earlier.sources else 'other speech'} in "

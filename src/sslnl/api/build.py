@@ -10,11 +10,12 @@ import pandas as pd
 from sslnl.api.arguments import Name, check_seed, paths
 from sslnl.core.about import ABOUT, About
 from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest, refuse_to_overwrite, write_text
-from sslnl.core.folders import writing_folder
+from sslnl.core.files import digest, write_text
+from sslnl.core.folders import Output, fingerprint
 from sslnl.core.progress import log
 from sslnl.core.version import VERSION
 from sslnl.encoders.word_vectors import word_vectors
+from sslnl.loaders.folders import check_not_among
 from sslnl.loaders.formats.word_lists import read_word_list
 from sslnl.sslnl_dataset.building import Reading, read_aligned, sample_subsets
 from sslnl.sslnl_dataset.folder import WORD_VECTORS
@@ -38,7 +39,7 @@ def build(
     """Sample an evaluation set from aligned speech, by the rules of the SSL-NL paper. Returns its folder.
 
     Args:
-        sources: Folders of MLS, of IFADV, or of any audio with TextGrid, ELAN or CTM files. Each is a subset.
+        sources: Folders of MLS, IFADV, TIMIT, or any audio with TextGrid, ELAN or CTM files. Each is a subset.
         out: The set's folder.
         alignments: The folder of the alignments, if they are not under the source.
         speakers: `tiers`, `folders`, `files`, `one`, a table, or a regular expression on file names with one group.
@@ -56,9 +57,9 @@ def build(
         raise SslnlError("Name at least one folder of aligned speech.")
     if per_speaker is not None and per_speaker < 1:
         raise SslnlError(f"--per-speaker is {per_speaker}. Give 1 or more.")
-    if folder.resolve() in {source.resolve() for source in folders}:
-        raise SslnlError(f"{folder} is a source. Write the set to a folder of its own.")
-    refuse_to_overwrite(folder, [])
+    output = Output(folder, "build", [*folders, alignments, speakers, words, vectors])
+    output.check()
+    check_not_among(folder, folders)
     listed = read_word_list(Path(words).expanduser()) if words else None
     how = Reading(
         alignments=Path(alignments).expanduser() if alignments else None,
@@ -75,7 +76,8 @@ def build(
         for c in credits
         if not c.licence
     ]
-    with writing_folder(folder) as staging:
+    recordings = [fingerprint("", (clip.path for clip in subset.aligned.clips.values())) for subset in subsets]
+    with output.writing(recordings) as staging:
         tokens = write_set(staging, subsets)
         if rsa_words := set(tokens["label"][tokens["table"] == "word-rsa"]):
             notes += _store_vectors(staging, vectors, rsa_words)
@@ -84,7 +86,9 @@ def build(
             "word_list": words and {"name": Path(words).name, "digest": digest(sorted(listed or ()))},
         }  # fmt: skip
         synthetic = any(subset.aligned.synthetic for subset in subsets)
+        languages = {subset.aligned.credit.name: subset.aligned.language for subset in subsets}
         about = About(" and ".join(credit.name for credit in credits), synthetic, sources=credits)
+        about = about.in_languages(languages)
         write_text(staging / ABOUT, about.json(sampling=sampling))
     for note in notes:
         log.warning(note)

@@ -4,10 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from filelock import FileLock
-
 from sslnl.api.arguments import Name, paths
-from sslnl.core.files import LOCK, atomic
+from sslnl.core.files import atomic, check_writable, locked
 from sslnl.model_card.cards import FIGURE, README, Card, metadata_for
 from sslnl.model_card.citing import Links
 from sslnl.model_card.release.package import main_folder
@@ -35,7 +33,8 @@ def card(
     """
     own = main_folder(Path(folder).expanduser())
     subject = subject_in(own)
-    with FileLock(own / LOCK):
+    check_writable(own)
+    with locked(own):
         about = metadata_for(own, os.fspath(metadata) if metadata else None, licence) or {}
         files = Card.of(own, subject, about, paths(results), next(iter(paths(manifest)), None)).files(Links())
         if FIGURE not in files:

@@ -1,6 +1,5 @@
 """`sslnl convert`."""
 
-import json
 import os
 import shutil
 from pathlib import Path
@@ -9,13 +8,12 @@ from sslnl.api.arguments import Name
 from sslnl.conversion.folder import write_model
 from sslnl.conversion.locate import locate
 from sslnl.core.errors import SslnlError
-from sslnl.core.files import refuse_to_overwrite, write_text
-from sslnl.core.folders import writing_folder
+from sslnl.core.files import write_text
+from sslnl.core.folders import Output
 from sslnl.core.model_record import CONVERSION
 from sslnl.core.progress import log
+from sslnl.core.records import record_text
 from sslnl.core.results_files import library_versions
-
-FORMAT_VERSION = 1
 
 
 def convert(
@@ -37,14 +35,15 @@ def convert(
         pretrained: The checkpoint that an old CTC model was fine-tuned from, if it does not hold its architecture.
         fairseq_python: The Python, or the folder, of an environment with fairseq, to check against as well.
     """
-    refuse_to_overwrite(folder := Path(out).expanduser(), [])
+    output = Output(folder := Path(out).expanduser(), "convert", [checkpoint, dict, pretrained])
+    output.check()
     python = _python(os.fspath(fairseq_python)) if fairseq_python else None
     dictionary, earlier = (locate(os.fspath(name)) if name else None for name in (dict, pretrained))
     file = locate(os.fspath(checkpoint))
-    with writing_folder(folder) as staging:
+    with output.writing() as staging:
         facts = write_model(staging, file, dictionary=dictionary, pretrained=earlier, python=python)
-        record = {"format_version": FORMAT_VERSION, **facts, "versions": library_versions("torch", "transformers")}
-        write_text(staging / CONVERSION, json.dumps(record, indent=2) + "\n")
+        record = facts | {"versions": library_versions("torch", "transformers")}
+        write_text(staging / CONVERSION, record_text(CONVERSION, record))
     for note in facts["notes"]:
         log.warning(note)
     return folder

@@ -5,13 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from sslnl.api.arguments import Name, check_seed
-from sslnl.core.files import refuse_to_overwrite, write_text
-from sslnl.core.folders import writing_folder
+from sslnl.core.files import write_text
+from sslnl.core.folders import Output, fingerprint
 from sslnl.core.progress import log
 from sslnl.core.speech import Credit
 from sslnl.core.wording import some
 from sslnl.model_card.dataset_card import dataset_card
 from sslnl.model_card.metric_cards import METRICS
+from sslnl.sslnl_dataset.contrasts import Pairs
 from sslnl.sslnl_dataset.exported import FOLDER, remember_place
 from sslnl.sslnl_dataset.parquet import write_parquet
 from sslnl.sslnl_dataset.rows import Rows
@@ -23,7 +24,7 @@ def export(
     out: Name,
     data: Data = "sslnl",
     vectors: Name | None = None,
-    contrasts: Name | None = None,
+    contrasts: Pairs = None,
     licence: str | None = None,
     seed: int = 0,
 ) -> Path:
@@ -33,18 +34,21 @@ def export(
         out: The folder that gets `sslnl/` (Parquet and a card), `sslnl_abx/` and the other metrics.
         data: As in `score`.
         vectors: Word vectors to store with the tokens, so that nobody needs to fetch them. By default, the set's own.
-        contrasts: A CSV file of contrasts to store in place of the set's own.
+        contrasts: A table of contrasts, or pairs of phones, to store in place of the set's own.
         licence: Of the sources whose licence the set does not state, such as `cc-by-4.0`.
         seed: For a split that must be made. It is stored, so later seeds do not change it.
     """
     check_seed(seed)
-    refuse_to_overwrite(folder := Path(out).expanduser(), [])
-    corpus = open_set(data, contrasts=Path(contrasts).expanduser() if contrasts else None, seed=seed)
+    local = None if isinstance(data, str) and data in ("sslnl", "demo") else data
+    output = Output(folder := Path(out).expanduser(), "export", [local, vectors, contrasts])
+    output.check()
+    corpus = open_set(data, contrasts=contrasts, seed=seed)
     corpus = with_own_vectors(corpus, os.fspath(vectors) if vectors else None)
     sources = corpus.sources or [Credit(subset) for subset in corpus.tokens["subset"].unique()]
     if licence:
         corpus = replace(corpus, sources=tuple(replace(s, licence=s.licence or licence) for s in sources))
-    with writing_folder(folder) as staging:
+    recordings = fingerprint(corpus.name, (recording.path for recording in corpus.recordings.values()))
+    with output.writing([recordings]) as staging:
         files = write_parquet(staging / FOLDER, Rows(corpus))
         write_text(staging / FOLDER / "README.md", dataset_card(corpus, files))
         for card in METRICS.values():

@@ -17,6 +17,7 @@ from sslnl.encoders.embeddings import embed
 from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Frames
 from sslnl.loaders.formats.audio import read_audio
+from sslnl.loaders.languages import sole_language
 from sslnl.models import choose_layers, find_model
 from sslnl.sslnl_dataset.sources import Data, data_name, open_set
 
@@ -45,6 +46,7 @@ def extract(
     data: Data = "sslnl",
     layers: str | int | Iterable[str | int] | None = None,
     pooling: Pooling = "mean",
+    language: str | None = None,
     seed: int = 0,
     device: str | None = None,
     out: Name | None = None,
@@ -61,6 +63,7 @@ def extract(
     if folder:
         check_extraction_folder(folder, chosen)
     corpus = open_set(data, seed=seed)
+    found = found.in_language(language or sole_language(corpus.languages.values()))
     tokens = corpus.tokens[_COLUMNS].reset_index(drop=True)
 
     with found.loaded(device=device, seed=seed) as (encoder, record):
@@ -75,7 +78,8 @@ def extract(
             log.warning(note)
         if folder is None:
             return Extraction(tokens, {layer: embeddings[layer] for layer in chosen})
-        options = {"model": found.name, "data": data_name(data), "layers": chosen, "pooling": pooling, "device": device}
+        options: dict[str, Any] = {"model": found.name, "data": data_name(data), "layers": chosen, "pooling": pooling}
+        options |= {"language": language, "device": device}
         about = describe_run("extract", options, seed=seed, data=the_set, model=asdict(record), notes=notes)
         return Extraction(
             tokens, save_extraction(folder, {**about, "contents": contents}, tokens, chosen, embeddings.__getitem__)

@@ -8,6 +8,8 @@ from typing import Any
 
 from sslnl.api.arguments import Name, check_seed, listed, paths
 from sslnl.core.errors import SslnlError
+from sslnl.core.files import check_writable
+from sslnl.core.folders import refuse_input
 from sslnl.core.model_record import display_names
 from sslnl.core.progress import log, tell
 from sslnl.core.results_files import describe_run, library_versions
@@ -15,6 +17,7 @@ from sslnl.core.wording import count, duration
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import load_weights, weights_digest
+from sslnl.loaders.languages import sole_language
 from sslnl.loaders.text import NORMALISER
 from sslnl.models import find_model
 from sslnl.studies.asr.sources import read_transcribed
@@ -33,6 +36,7 @@ def finetune(
     out: Name,
     hours: float | None = None,
     components: str | Iterable[str] | None = None,
+    language: str | None = None,
     steps: int | None = None,
     epochs: float | None = None,
     batch_size: int | None = None,
@@ -51,6 +55,7 @@ def finetune(
         out: Gets a folder that `pipeline("automatic-speech-recognition")` loads.
         hours: To train on, of each source. By default all, and of CGN 78.
         components: Of CGN. By default, `o`.
+        language: For MMS's adapter and for letter case, such as `tr`. By default the sources'.
         steps: By default, 20 epochs, and with a new head at least 1,000 steps.
         epochs: In place of `steps`.
         batch_size: Utterances a step, over all processes. By default a hundredth of them, from 8 to 66.
@@ -72,11 +77,14 @@ def finetune(
     folder, found = Path(out).expanduser(), find_model(model)
     if found.config.get("model_type") in (None, "whisper"):
         raise SslnlError(f"{found.name} has no CTC class. Give a model such as facebook/wav2vec2-base.")
+    refuse_input(folder, [model, *paths(data)])
     ctc_folder.recorded(folder)
-    speech, parent = read_transcribed(paths(data), listed(components)), Parent.of(found, seed)
+    check_writable(folder)
+    speech = read_transcribed(paths(data), listed(components))
+    parent = Parent.of(found.in_language(language or sole_language(one.source.language for one in speech)), seed)
     arguments = training_arguments(folder / ctc_folder.CHECKPOINTS, device)
     first = arguments.process_index == 0
-    utterances = ctc_data(speech, hours, seed, parent.frames)
+    utterances = ctc_data(speech, hours, language, seed, parent.frames)
     vocabulary = vocabulary_of(utterance.text for utterance in utterances["train"])
     ctc, kept = parent.for_ctc(vocabulary, seed)
     schedule = Schedule.suiting(len(utterances["train"]), new_head=len(kept) < len(vocabulary) / 2, **given)
@@ -99,10 +107,16 @@ def finetune(
         hours_used = (table["end_time"] - table["start_time"]).groupby([table["source"], table["split"]]).sum() / 3600
         record = describe_run(
             "finetune",
-            {"hours": hours, "components": listed(components), "pass_seconds": pass_seconds, **given},
+            {
+                "hours": hours,
+                "components": listed(components),
+                "language": language,
+                "pass_seconds": pass_seconds,
+                **given,
+            },
             plan=plan,
             parent={"name": display_names([parent.record])[parent.record.id]}
-            | {key: getattr(parent.record, key) for key in ("id", "weights_digest", "revision")},
+            | {key: getattr(parent.record, key) for key in ("id", "weights_digest", "revision", "language")},
             weights_digest=weights_digest(load_weights(type(ctc), Checkpoint("The best checkpoint", best, None))),
             sources=[
                 asdict(one.source.credit) | {"name": one.name, "synthetic": one.source.synthetic} for one in speech

@@ -1,6 +1,5 @@
 """`sslnl manifest`."""
 
-import json
 import math
 import os
 import re
@@ -14,22 +13,24 @@ import pandas as pd
 from sslnl.api.arguments import Name, check_seed, paths
 from sslnl.core.csv_files import write_csv
 from sslnl.core.errors import SslnlError
-from sslnl.core.files import refuse_to_overwrite, write_text
-from sslnl.core.folders import writing_folder
+from sslnl.core.files import write_text
+from sslnl.core.folders import Output, fingerprint
 from sslnl.core.progress import log
+from sslnl.core.records import record_text
 from sslnl.core.speech import Source
 from sslnl.core.version import VERSION
 from sslnl.core.wording import some
-from sslnl.loaders.corpora.registry import check_apart, list_source, read_source
+from sslnl.loaders.corpora.registry import check_apart, read_source
+from sslnl.loaders.folders import CONVERTED_AUDIO
 from sslnl.loaders.formats.audio import CLIP_RATE
 from sslnl.loaders.formats.tables import to_number
+from sslnl.loaders.speakers import with_one_spelling
 from sslnl.sslnl_dataset.sources import Data, open_set
 from sslnl.training.manifests import RECORD, manifest_text, train_and_valid
 from sslnl.training.pieces import Piece, prepare
 from sslnl.training.recipe import PRESETS, Recipe, Size
 from sslnl.training.selection import Excluded, usable_clips
 
-FORMAT_VERSION = 1
 Hours = float | str | Mapping[str, float] | None
 
 
@@ -65,6 +66,8 @@ def manifest(
     folder = Path(os.path.abspath(os.path.expanduser(out)))
     recipe = Recipe(folder, size, gpus, gpu_memory, updates, seed)
     _check(recipe, valid, preset)
+    output = Output(folder, "manifest")  # it may lie in a source, since it replaces no audio
+    output.check()
     speech = _read(paths(sources))
     asked, notes = _hours(speech, preset, hours)
     sets = [
@@ -73,8 +76,9 @@ def manifest(
     excluded = Excluded.of(sets) if sets else None
 
     splits: dict[str, list[Piece]] = {"train": [], "valid": []}
-    rows, converted = [], folder / "converted-audio"
-    with writing_folder(folder) as staging:
+    rows, converted = [], folder / CONVERTED_AUDIO
+    recordings = [fingerprint(name, (clip.path for clip in source.clips)) for name, source in speech.items()]
+    with output.writing(recordings) as staging:
         for name, source in speech.items():
             clips, left_out = usable_clips(source, excluded)
             pieces, passed = prepare(clips, asked[name], converted, name, seed)
@@ -90,7 +94,6 @@ def manifest(
             raise SslnlError("There is one piece of audio, and training and validation each need one. Give more.")
         table = pd.DataFrame(rows, columns=["source", "split", "clips", "hours", "n_speakers"])
         record = {
-            "format_version": FORMAT_VERSION,
             "sslnl": VERSION,
             "sources": [asdict(s.credit) | {"name": name, "hours_asked": asked[name]} for name, s in speech.items()],
             "hours": table.to_dict("records"),
@@ -100,7 +103,7 @@ def manifest(
             "notes": notes,
         }
         texts = {f"{split}.tsv": manifest_text(own) for split, own in splits.items()}
-        for name, text in (texts | recipe.files() | {RECORD: json.dumps(record, indent=2) + "\n"}).items():
+        for name, text in (texts | recipe.files() | {RECORD: record_text(RECORD, record)}).items():
             write_text(staging / name, text)
         write_csv(staging / "hours.csv", table)
     for note in notes:
@@ -121,7 +124,6 @@ def _check(recipe: Recipe, valid: float, preset: str | None) -> None:
     }
     if failed := [message for message, holds in checks.items() if not holds]:
         raise SslnlError(f"{failed[0]}.")
-    refuse_to_overwrite(recipe.folder, [])
     if any((recipe.folder / "checkpoints").glob("*.pt")):
         raise SslnlError(
             f"{recipe.folder} holds a training run, which would go on with other data. Choose another folder."
@@ -133,11 +135,11 @@ def _read(folders: list[Path]) -> dict[str, Source]:
     check_apart(folders)
     speech: dict[str, Source] = {}
     for folder in map(Path.resolve, folders):
-        source = read_source(folder, list_source(folder))
+        source = read_source(folder, whole_recordings=True)
         if earlier := speech.get(name := source.credit.name):
             source = replace(earlier, clips=earlier.clips + source.clips, notes=earlier.notes + source.notes)
         speech[name] = source
-    return speech
+    return dict(zip(speech, with_one_spelling(list(speech.values())), strict=True))
 
 
 def _hours(speech: Mapping[str, Source], preset: str | None, hours: Hours) -> tuple[dict[str, float | None], list[str]]:

@@ -1,14 +1,14 @@
 """Scores as plain dicts, for the `evaluate` metrics and the `Trainer` callback."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
+from sslnl.api.runs import by_adapter
 from sslnl.core.corpus import SYNTHETIC, Corpus
 from sslnl.core.errors import SslnlError
 from sslnl.core.estimate import Estimate
 from sslnl.core.measures import Measure
-from sslnl.core.results import COLUMNS, Results
+from sslnl.core.results import BALANCED, COLUMNS, Results
 from sslnl.models import Model
 from sslnl.reporting.notes import left_out
 from sslnl.studies.layerwise import Study
@@ -26,15 +26,25 @@ class Scorer:
         if not tasks:
             raise SslnlError("\n- ".join(["Nothing can be scored:", *left_out(Results(gaps=self.gaps))]))
 
-    def __call__(self, model: Model, layers: tuple[str, ...], *, device: str | None, seed: int) -> Results:
-        with model.loaded(device=device, seed=seed) as (encoder, record):
-            results = self.study.score(encoder, record, layers, run="")
-        return replace(results, gaps=self.gaps + results.gaps)
+    def __call__(
+        self, model: Model, layers: tuple[str, ...], *, device: str | None, seed: int, language: str | None = None
+    ) -> Results:
+        results = Results(gaps=self.gaps)
+        for adapted, study in by_adapter(model, self.study, language):
+            with adapted.loaded(device=device, seed=seed) as (encoder, record):
+                own = study.score(encoder, record, layers, run="")
+            results = Results(
+                models=results.models | own.models,
+                tasks=results.tasks | own.tasks,
+                scores=results.scores + own.scores,
+                gaps=results.gaps + own.gaps,
+            )
+        return results
 
 
 def by_subset_and_layer(results: Results, layers: tuple[str, ...]) -> dict[str, dict[str, Result]]:
     """For one model and measure. A layer on which the measure has no value has a score of None."""
-    (model,) = results.models.values()
+    model = next(iter(results.models.values()))  # its notes are the same with any adapter
     found: dict[str, dict[str, Result]] = {}
     for task in results.tasks.values():
         scores = {score.layer: score.estimate for score in results.scores if score.task == task.id}
@@ -53,6 +63,8 @@ def by_subset_and_layer(results: Results, layers: tuple[str, ...]) -> dict[str, 
 def as_result(estimate: Estimate | str, measure: str, sources: Mapping[str, str], notes: list[str]) -> Result:
     """`estimate` may be the reason why there is none."""
     numbers = {name: getattr(estimate, name, None) for name in COLUMNS[4:]}
+    if balanced := getattr(estimate, "balanced", None):
+        numbers |= {column: getattr(balanced, name) for column, name in BALANCED.items()}
     if isinstance(estimate, str):
         notes = [*notes, f"Not scored: {estimate}."]
     elif estimate.why_no_interval:

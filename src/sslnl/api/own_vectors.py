@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,18 +11,23 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from sslnl.api.metrics import Result, as_result
-from sslnl.core.corpus import Contrasts
+from sslnl.core.corpus import Corpus
 from sslnl.core.errors import SslnlError, UndefinedScoreError
 from sslnl.core.measures import WITHIN, Measure
 from sslnl.core.progress import worker_count
 from sslnl.encoders.word_vectors import WordVectors, word_vectors
 from sslnl.evaluate_metrics.tokens import Array
-from sslnl.sslnl_dataset.contrasts import given_contrasts, read_contrasts
+from sslnl.loaders.formats.tables import to_number
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.spelling import in_one_spelling, name_key, phone_key, word_key
+from sslnl.loaders.splits import train_or_test
+from sslnl.sslnl_dataset.contrasts import given_contrasts
 from sslnl.sslnl_dataset.speakers import seeded_split
 from sslnl.sslnl_dataset.token_tables import MAX_TOKENS
 from sslnl.studies.layerwise import Layer
 from sslnl.studies.tasks import material_for
 
+_FEW_CLASSES = 20
 _MATRICES = ("embeddings", "text_vectors")
 
 
@@ -44,16 +48,20 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
     if not 0 < n <= MAX_TOKENS:
         raise SslnlError(f"There are {n:,} tokens. Give from 1 to {MAX_TOKENS:,}.")
     known = "speakers" in columns
-    rows = pd.DataFrame({"label": columns["labels"], "group": columns.get("speakers", np.arange(n).astype(str))})
+    groups = _speakers(columns["speakers"]) if known else np.arange(n).astype(str)
+    rows = pd.DataFrame({"label": _labels(columns["labels"], measure), "group": groups})
     notes = [] if known else ["Without speakers, each token stands for one. That says nothing about new speakers."]
     if measure.fitted:
-        rows["split"] = np.char.lower(columns["splits"]) if "splits" in columns else seeded_split(rows["group"], seed)
-        if "splits" not in columns:
+        if "splits" in columns:
+            rows["split"] = columns["splits"]
+            rows["split"] = rows["split"].map({name: train_or_test(name) for name in rows["split"].unique()})
+        else:
+            rows["split"] = seeded_split(rows["group"], seed)
             notes.append(f"The split was made by {'speaker' if known else 'token'}: two thirds train, seed {seed}.")
         _check_split(rows, given="splits" in columns)
     try:
         text = _text_vectors(rows["label"], columns.get("text_vectors"), vectors) if measure.method == "rsa" else None
-        material = material_for(measure, rows, as_contrasts(contrasts), text)
+        material = material_for(measure, rows, given_contrasts(contrasts), text)
         if "text_vectors" in columns:  # they may differ between the tokens of a word
             material = replace(material, text_vectors=columns["text_vectors"])
         if not known and measure.method != "abx":  # leaving out each token in turn would be slow, and of no use
@@ -67,22 +75,42 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
     name = measure.name + WITHIN * (not known or material.shares_speakers)
     if not known:
         estimate = replace(estimate, ci_low=None, ci_high=None, left_out={}, why_no_interval="it needs speakers")
+        if estimate.balanced:
+            estimate = replace(estimate, balanced=replace(estimate.balanced, ci_low=None, ci_high=None))
     return as_result(estimate, name, material.sources, notes + material.notes)
 
 
-def as_contrasts(given: Any) -> Contrasts | None:
-    """From a file or from pairs of labels."""
-    if given is None:
-        return None
-    if isinstance(given, str | os.PathLike):
-        return read_contrasts(Path(given).expanduser())
-    listed = given.to_numpy() if isinstance(given, pd.DataFrame) else given
-    pairs = [
-        () if isinstance(p, str) or not isinstance(p, Iterable) else tuple(_column("contrasts", p)) for p in listed
-    ]
-    if not pairs or any(len(set(pair)) != 2 or len(pair) != 2 for pair in pairs):
-        raise SslnlError('contrasts must be pairs of two different labels, as in [("p", "b"), ("t", "d")].')
-    return given_contrasts([(str(a), str(b)) for a, b in pairs])
+def with_given_vectors(corpus: Corpus, vectors: Any) -> tuple[Corpus, str | None]:
+    """The set with word vectors that were given as a dict, or else as it is with their file or Hub id."""
+    if vectors is None or isinstance(vectors, str | os.PathLike):
+        return corpus, os.fspath(vectors) if vectors else None
+    return replace(corpus, vectors="those given", word_vectors=as_word_vectors(vectors, corpus.tokens["label"])), None
+
+
+def _labels(labels: Array, measure: Measure) -> pd.Series:
+    """In one spelling. Numbers are classes too, unless they look like measurements."""
+    given = pd.Series(labels, dtype=str)
+    names = given.unique()
+    numbers = np.array([to_number(name) for name in names])
+    if np.isnan(numbers).any():
+        return in_one_spelling(given, phone_key if measure.level == "phone" else word_key)
+    is_fine_grained = (numbers % 1 != 0).any() or (measure.level == "phone" and len(names) > len(labels) / 5)
+    if len(names) > _FEW_CLASSES and is_fine_grained:
+        raise SslnlError(
+            f"labels holds {len(names):,} different numbers for {len(labels):,} tokens, such as {names[0]}. "
+            f"{measure.name} needs classes, not measurements: bin them, or fit a regression."
+        )
+    return in_one_spelling(given, name_key)
+
+
+def _speakers(speakers: Array) -> pd.Series:
+    ids = in_one_spelling(pd.Series(speakers, dtype=str), speaker_key)
+    if (unknown := ids == "").any():
+        raise SslnlError(
+            f"speakers[{unknown.argmax()}] is {str(speakers[unknown.argmax()])!r}, so who speaks there is unknown. "
+            "Name them, leave those tokens out, or give no speakers."
+        )
+    return ids
 
 
 def _column(name: str, value: Any) -> Array:
@@ -135,8 +163,9 @@ def _text_vectors(words: pd.Series, per_token: Array | None, vectors: Any) -> Wo
 def as_word_vectors(vectors: Mapping[Any, Any], words: Iterable[str]) -> dict[str, list[float]]:
     if not isinstance(vectors, Mapping):
         raise SslnlError("vectors= must be a file, a Hub id or a dict. An array for the tokens goes in text_vectors=.")
-    wanted = set(words)
-    found = {str(word): vector for word, vector in vectors.items() if str(word) in wanted}
+    by_name = {str(word): vector for word, vector in vectors.items()}
+    by_key = {word_key(word): vector for word, vector in by_name.items()}
+    found = {word: by_name.get(word, by_key[word_key(word)]) for word in sorted(set(words)) if word_key(word) in by_key}
     if not found:
         raise SslnlError("text_vectors has a vector for none of the words. Key it by the labels.")
     return dict(zip(found, _column("text_vectors", list(found.values())).tolist(), strict=True))

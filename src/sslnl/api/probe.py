@@ -10,14 +10,16 @@ from typing import Any
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_pooling, check_seed, flatten, listed, paths
-from sslnl.api.runs import finish, for_each_model
+from sslnl.api.runs import encoder_job, run_jobs
 from sslnl.core.csv_files import csv_text
 from sslnl.core.errors import SslnlError
-from sslnl.core.results import Results, refuse_clash
+from sslnl.core.merging import refuse_clash
+from sslnl.core.results import Results
 from sslnl.core.results_files import describe_run
 from sslnl.encoders.pooling import WINDOW_SECONDS, Pooling
 from sslnl.loaders.catalogue import Catalogue, read_catalogue
 from sslnl.loaders.formats.tables import plain_name, to_number
+from sslnl.loaders.languages import sole_language
 from sslnl.models import choose_layers, find_models
 from sslnl.reporting.folder import earlier_results
 from sslnl.studies.probes.design import Design, known_clips, lay_out
@@ -41,6 +43,7 @@ def probe(
     test_size: float | str = "20m",
     pooling: Pooling = "max",
     layers: str | int | Iterable[str | int] | None = None,
+    language: str | None = None,
     seed: int = 0,
     device: str | None = None,
     out: Name | None = None,
@@ -59,6 +62,7 @@ def probe(
         test_size: For each language.
         pooling: `max` or `mean`, over a snippet's frames.
         layers: Such as `"CNN,T4-T8"`. By default, all.
+        language: Chooses the adapter of a model such as MMS. By default the data's, if they are in one.
         seed: For the sample, and for untrained weights.
         device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
         out: A folder for the results, the sample and the report. Results that are there already are added to.
@@ -83,18 +87,21 @@ def probe(
         known_clips(other, [design.target])
     experiments = [Experiment(sample, design, pooling) for sample in _samples(catalogue, design, lengths, others)]
     speech = [source for own in (catalogue, *others) for source in own.sources]
-    tasks = [experiment.tasks(catalogue.name, any(s.synthetic for s in speech)) for experiment in experiments]
+    tasks = [experiment.tasks(catalogue, others) for experiment in experiments]
     again = {(model.name, layer) for model, own in plan for layer in own}
     refuse_clash(earlier, [task for own in tasks for task in own.values()], again)
 
     options = asdict(design) | {
         "models": [model.name for model in found], "layers": listed(layers), "snippet": lengths, "pooling": pooling,
-        "data": list(map(str, sources)), "test_data": list(map(str, corpora)), "device": device,
+        "data": list(map(str, sources)), "test_data": list(map(str, corpora)), "language": language,
+        "device": device,
     }  # fmt: skip
     samples = {experiment.file: csv_text(experiment.sample.table()) for experiment in experiments}
     about = describe_run("probe", options, seed=seed, samples=list(samples), sources=[asdict(s.credit) for s in speech])
-    studies = [partial(experiment.score, own) for experiment, own in zip(experiments, tasks, strict=True)]
-    return finish(for_each_model(plan, studies, about, device=device, seed=seed), folder, samples)
+    studies = [(partial(experiment.score, own), about) for experiment, own in zip(experiments, tasks, strict=True)]
+    spoken = language or sole_language(catalogue.labels["language"].unique())
+    jobs = [encoder_job(model.in_language(spoken), own, studies, device=device, seed=seed) for model, own in plan]
+    return run_jobs(jobs, folder, attached=samples)
 
 
 def _samples(catalogue: Catalogue, design: Design, lengths: list[float], others: list[Catalogue]) -> list[Sample]:

@@ -12,12 +12,12 @@ from rich import filesize
 from sslnl.api.arguments import Name, paths
 from sslnl.core.cache import cache_path
 from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
+from sslnl.core.files import check_writable, digest
 from sslnl.core.progress import log
 from sslnl.model_card.cards import README, metadata_for
 from sslnl.model_card.citing import for_zenodo
 from sslnl.model_card.release.package import Extras, Package, main_folder, package_of
-from sslnl.model_card.release.publishing import Release, Released
+from sslnl.model_card.release.publishing import Release, Released, read_states
 from sslnl.services.deposits import Zenodo, check_limits
 from sslnl.services.zenodo import api_url
 
@@ -65,6 +65,9 @@ def release(
     site = Zenodo(sandbox=sandbox) if zenodo and not dry_run else None
     if not (main := main_folder(own := Path(folder).expanduser())).is_dir():
         raise SslnlError(f"{own} is not a folder. Give one that convert, finetune or export wrote.")
+    read_states(main)
+    if not dry_run:
+        check_writable(main)
     given = os.fspath(metadata) if metadata else None
     about = metadata_for(main, given, licence, needed=zenodo or not (main / README).is_file())
     original, run, settings = (next(iter(paths(name)), None) for name in (checkpoint, manifest, config))

@@ -14,7 +14,7 @@ from sslnl.api.finetune import finetune
 from sslnl.api.probe import probe
 from sslnl.api.score import score
 from sslnl.api.wer import wer
-from sslnl.core.errors import SslnlError
+from sslnl.core.errors import FailedModelsError, SslnlError
 from sslnl.core.files import slug
 from sslnl.core.model_record import UNTRAINED
 from sslnl.core.results_files import load_results
@@ -107,11 +107,18 @@ def reproduce(
         raise SslnlError(f"{lacking[0]} does not exist. Check the path.")
 
     before = earlier_results(folder).runs
+    failures = []
     for step in plan.steps:
-        _COMMANDS[step.command](*step.models, **step.options)
+        try:
+            _COMMANDS[step.command](*step.models, **step.options)
+        except FailedModelsError as error:
+            failures.append(str(error))
     results, mark = load_results(folder), {"reproduces": study, "swapped": plan.swapped}
     runs = {key: run if key in before else run | mark for key, run in results.runs.items()}
-    return add_to_folder(folder, replace(results, runs=runs, gaps=[]), {}).table()
+    table = add_to_folder(folder, replace(results, runs=runs, gaps=[]), {}).table()
+    if failures:
+        raise FailedModelsError("\n".join(dict.fromkeys(failures)), table)
+    return table
 
 
 def _ssl_nl(

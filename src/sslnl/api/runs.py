@@ -1,49 +1,99 @@
 """The steps that the commands with results share."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from sslnl.core.errors import FailedModelsError, SslnlError
+from sslnl.core.files import digest
+from sslnl.core.merging import merged
 from sslnl.core.model_record import ModelRecord
 from sslnl.core.progress import log
-from sslnl.core.results import Results
-from sslnl.encoders.protocol import Encoder
+from sslnl.core.results import Results, selected
 from sslnl.models import Model
 from sslnl.reporting.folder import add_to_folder
-from sslnl.reporting.notes import caveats
+from sslnl.reporting.notes import caveats, left_out
+from sslnl.studies.layerwise import Study
 
 
-def for_each_model(
-    plan: Sequence[tuple[Model, tuple[str, ...]]],
-    studies: Sequence[Callable[[Encoder, ModelRecord, Sequence[str], str], Results]],
-    about: dict[str, Any],
-    *,
-    device: str | None,
-    seed: int,
-) -> Results:
-    """The studies' results for each model's layers. One that has the weights of an earlier one is passed over."""
-    results, run = Results(), uuid.uuid4().hex
-    for model, layers in plan:
-        with model.loaded(device=device, seed=seed) as (encoder, record):
-            for study in () if is_listed(record, results) else studies:
-                results = results.updated(replace(study(encoder, record, layers, run), runs={run: about}))
-    return results
+@dataclass(frozen=True)
+class Job:
+    """One loading of a model, and all that is scored with it."""
+
+    name: str
+    loaded: Callable[[], AbstractContextManager[tuple[Any, ModelRecord]]]
+    # Each takes the loaded model, its record and the run's id, with the description of that run.
+    studies: list[tuple[Callable[[Any, ModelRecord, str], Results], dict[str, Any]]] = field(default_factory=list)
 
 
-def is_listed(model: ModelRecord, results: Results) -> bool:
-    if twin := results.models.get(model.id):
-        log.warning(f"{model.given_as} has the same weights and settings as {twin.given_as}, so it is listed once.")
-    return twin is not None
+def by_adapter(model: Model, study: Study, language: str | None) -> list[tuple[Model, Study]]:
+    """The model with each adapter that the set's languages ask for, and the subsets that go with it."""
+    subsets: dict[str | None, list[str]] = {}
+    for subset in dict.fromkeys(task.record.subset for task in study.tasks):
+        adapter = model.in_language(language or study.corpus.languages.get(subset, "")).adapter
+        subsets.setdefault(adapter, []).append(subset)
+    return [(replace(model, adapter=adapter), study.of_subsets(own)) for adapter, own in subsets.items()]
 
 
-def finish(results: Results, folder: Path | None, attached: Mapping[str, str] | None = None) -> pd.DataFrame:
-    """Tell the caveats, add the results and the attached files to the folder, and return this run's rows."""
+def encoder_job(
+    model: Model, layers: Sequence[str], studies: Iterable[tuple[Any, dict[str, Any]]], *, device: str | None, seed: int
+) -> Job:
+    """`studies` take the encoder, its record, the layers and the run's id."""
+
+    def on_layers(study: Any, encoder: Any, record: ModelRecord, run: str) -> Results:
+        return study(encoder, record, layers, run)
+
+    loaded = partial(model.loaded, device=device, seed=seed)
+    return Job(model.name, loaded, [(partial(on_layers, study), about) for study, about in studies])
+
+
+def run_jobs(
+    jobs: Sequence[Job], folder: Path | None, *, start: Results | None = None, attached: Mapping[str, str] | None = None
+) -> pd.DataFrame:
+    """Score, tell the caveats, add the results and the attached files to the folder, and return this run's rows.
+
+    A model that fails costs no other its results. They are saved first, and then the error names it.
+    """
+    results, failures = _scored(jobs, start or Results())
+    reasons = list(dict.fromkeys(reason if name in reason else f"{name}: {reason}" for name, reason in failures))
+    if not results.scores:
+        if failures:
+            raise SslnlError("\n".join(reasons))
+        raise SslnlError("\n- ".join(["Nothing could be scored:", *left_out(results)]))
     for note in caveats(results):
         log.warning(note)
+    if failures:
+        failed = [{"model": name, "reason": reason} for name, reason in failures]
+        results = replace(results, runs={key: run | {"failed": failed} for key, run in results.runs.items()})
     if folder:
-        results = replace(results, models=add_to_folder(folder, results, attached or {}).models)
+        whole = add_to_folder(folder, results, attached or {})
+        results = replace(results, models=whole.models, tasks=selected(whole.tasks, results.tasks))
+    if failures:
+        kept = f"The other results are in {folder}" if folder else "The other results are in this error's `table`"
+        raise FailedModelsError("\n".join([*reasons, f"{kept}."]), results.table())
     return results.table()
+
+
+def _scored(jobs: Sequence[Job], results: Results) -> tuple[Results, list[tuple[str, str]]]:
+    """With the name of each model that failed, and why. One with the weights of an earlier one is passed over."""
+    failures, prefix = [], uuid.uuid4().hex
+    for job in jobs:
+        try:
+            with job.loaded() as (model, record):
+                if twin := results.models.get(record.id):
+                    log.warning(
+                        f"{job.name} has the same weights and settings as {twin.given_as}, so it is listed once."
+                    )
+                    continue
+                for study, about in job.studies:
+                    run = digest(prefix, about)[:32]
+                    results = merged(results, replace(study(model, record, run), runs={run: about}))
+        except SslnlError as error:
+            failures.append((job.name, str(error)))
+    return results, failures

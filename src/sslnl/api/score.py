@@ -1,22 +1,24 @@
 """`sslnl score`."""
 
-import os
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed
-from sslnl.api.runs import finish, for_each_model
+from sslnl.api.own_vectors import with_given_vectors
+from sslnl.api.runs import by_adapter, encoder_job, run_jobs
 from sslnl.core.errors import SslnlError
 from sslnl.core.measures import choose_measures
-from sslnl.core.results import Results, refuse_clash
+from sslnl.core.merging import refuse_clash
+from sslnl.core.results import Results
 from sslnl.core.results_files import describe_run
 from sslnl.models import choose_layers, find_models
 from sslnl.reporting.folder import earlier_results
-from sslnl.reporting.notes import left_out
+from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
 from sslnl.sslnl_dataset.sources import Data, data_name, open_set
 from sslnl.studies.layerwise import Study
 from sslnl.studies.scatter import scatter_tokens
@@ -25,12 +27,13 @@ from sslnl.studies.tasks import plan_tasks
 
 def score(
     *models: Any,
-    data: Data = "sslnl",
+    data: Data | list[Data] = "sslnl",
     measures: str | Iterable[str] | None = None,
     layers: str | int | Iterable[str | int] | None = None,
-    vectors: Name | None = None,
-    contrasts: Name | None = None,
+    vectors: Name | Mapping[str, Any] | None = None,
+    contrasts: Pairs = None,
     phones: str | Iterable[str] | None = None,
+    language: str | None = None,
     seed: int = 0,
     device: str | None = None,
     out: Name | None = None,
@@ -40,44 +43,62 @@ def score(
     Args:
         models: Hub ids, transformers folders, fairseq `.pt` files, `mfcc`, `untrained:MODEL`, or models in memory.
         data: `sslnl` (the official set), `demo`, a set's folder or Hub id, or what `load_dataset` returned.
+            A list gives several.
         measures: By default, all that the set allows.
         layers: Such as `"CNN,T4-T8"`. By default, all.
-        vectors: Word vectors for RSA: a file, or a Hub id of vectors or of a text encoder.
-        contrasts: A CSV file with the columns A and B: the pairs of phones for ABX.
+        vectors: Word vectors for RSA: a file, a Hub id of vectors or of a text encoder, or a dict by word.
+        contrasts: The pairs of phones for ABX, or a table of them with the columns A and B.
         phones: The phones of the vowel scatter.
+        language: Chooses the adapter of a model such as MMS. By default the set's.
         seed: For untrained weights, for a split that must be made, and for the scatter's sample.
         device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
         out: A folder for the results and the report. Results that are there already are added to.
 
     Raises:
-        SslnlError: On bad input, with the cause and the remedy.
+        SslnlError: On bad input, with the cause and the remedy. If only some models fail, the others' results are
+            saved first, and the error has their rows as `table`.
     """
     check_seed(seed)
     names, layer_names, phone_names = flatten(models), listed(layers), listed(phones)
     wanted = choose_measures(listed(measures))
-    vectors, contrasts = (None if name is None else os.fspath(name) for name in (vectors, contrasts))
     folder = None if out is None else Path(out).expanduser()
     earlier = earlier_results(folder) if folder else Results()
     found = find_models(names)
     plan = list(zip(found, choose_layers(found, layer_names), strict=True))
 
-    fitted = {measure.table for measure in wanted if measure.fitted}
-    own_contrasts = Path(contrasts).expanduser() if contrasts else None
-    corpus = open_set(data, contrasts=own_contrasts, fitted=fitted, seed=seed)
-    scatters = scatter_tokens(corpus, phone_names, seed)
-    tasks, gaps = plan_tasks(corpus, wanted, vectors)
-    study = Study(corpus, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
-    refuse_clash(earlier, [task.record for task in tasks], {(m.name, layer) for m, own in plan for layer in own})
-
     options = {
-        "models": [model.name for model in found], "data": data_name(data),
-        "measures": [measure.name for measure in wanted],
-        "layers": layer_names, "vectors": vectors, "contrasts": contrasts, "phones": phone_names, "device": device,
+        "models": [model.name for model in found], "measures": [measure.name for measure in wanted],
+        "layers": layer_names, "vectors": vectors and data_name(vectors),
+        "contrasts": None if contrasts is None else data_name(contrasts),
+        "phones": phone_names, "language": language, "device": device,
     }  # fmt: skip
-    credits = [asdict(source) for source in corpus.sources]
-    about = describe_run("score", options, seed=seed, data=corpus.about(), sources=credits)
-    scored = for_each_model(plan if tasks else [], [study.score], about, device=device, seed=seed)
-    results = Results(gaps=gaps).updated(scored)
-    if not results.scores:
-        raise SslnlError("\n- ".join(["Nothing could be scored:", *left_out(results)]))
-    return finish(results, folder)
+    fitted = {measure.table for measure in wanted if measure.fitted}
+    contrasts, studies, gaps = given_contrasts(contrasts), [], []
+    for one in _each_set(data):
+        corpus, source = with_given_vectors(open_set(one, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
+        scatters = scatter_tokens(corpus, phone_names, seed)
+        tasks, own_gaps = plan_tasks(corpus, wanted, source)
+        gaps += own_gaps
+        study = Study(corpus, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
+        facts = {"seed": seed, "data": corpus.about(), "sources": [asdict(credit) for credit in corpus.sources]}
+        studies.append((study, describe_run("score", options | {"data": data_name(one)}, **facts)))
+    records = [task.record for study, _ in studies for task in study.tasks]
+    refuse_clash(earlier, records, {(model.name, layer) for model, own in plan for layer in own})
+
+    jobs = []
+    for model, own_layers in plan:
+        work = defaultdict(list)
+        for study, about in studies:
+            for adapted, part in by_adapter(model, study, language):
+                work[adapted.adapter].append((part.score, about))
+        for adapter, parts in work.items():
+            jobs.append(encoder_job(replace(model, adapter=adapter), own_layers, parts, device=device, seed=seed))
+    return run_jobs(jobs, folder, start=Results(gaps=gaps))
+
+
+def _each_set(data: Data | list[Data]) -> list[Data]:
+    if not isinstance(data, list | tuple):
+        return [data]
+    if not data:
+        raise SslnlError("Name at least one set as data, such as demo.")
+    return list(data)

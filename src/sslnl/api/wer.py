@@ -1,23 +1,24 @@
 """`sslnl wer`."""
 
-import uuid
 from collections.abc import Iterable
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed, paths
-from sslnl.api.runs import finish, is_listed
-from sslnl.core.results import NO_LAYER, Results, refuse_clash
+from sslnl.api.runs import Job, run_jobs
+from sslnl.core.merging import refuse_clash
+from sslnl.core.results import NO_LAYER, Results
 from sslnl.core.results_files import describe_run, library_versions
+from sslnl.loaders.splits import asked_split, split_role
 from sslnl.models import find_each
 from sslnl.reporting.folder import earlier_results
 from sslnl.studies.asr.checkpoints import find_asr_model
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.scoring import overlap_notes, score_set
 from sslnl.studies.asr.sources import read_transcribed
-from sslnl.studies.asr.splits import split_name
 
 
 def wer(
@@ -35,9 +36,9 @@ def wer(
     Args:
         models: CTC or Whisper checkpoints: Hub ids, transformers folders or fairseq `.pt` files.
         data: CGN, MLS, Common Voice, IFADV, STM files with their audio, or folders with a `metadata.csv`.
-        split: `train`, `validation`, `test` or `all`. By default a source's test split if it has one, else all.
+        split: `train`, `validation`, `test`, `all` or a split's name. By default test, or else all.
         components: Of CGN. By default, `o`.
-        language: For Whisper, such as `nl`. By default the source's, where that is known.
+        language: For Whisper, for MMS's adapter and for letter case, such as `nl`. By default the source's.
         seed: For splits that must be made; the same as in `finetune`.
         device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
         out: A folder for the results, the hypotheses and the report. Results that are there already are added to.
@@ -46,13 +47,12 @@ def wer(
         SslnlError: On bad input, with the cause and the remedy.
     """
     check_seed(seed)
-    split = split and (split_name(split) or split.lower())
+    split = split and asked_split(split)
     folder = None if out is None else Path(out).expanduser()
     earlier = earlier_results(folder) if folder else Results()
     found, speech = find_each(flatten(models), find_asr_model), read_transcribed(paths(data), listed(components))
     sets = [evaluation_set(source, split, language, seed) for source in speech]
     refuse_clash(earlier, [task for own in sets for task in own.tasks.values()], {(m.name, NO_LAYER) for m in found})
-    heard = [[overlap_notes(model, own, asked_for=split not in (None, "test")) for own in sets] for model in found]
 
     options = {
         "models": [model.name for model in found], "data": list(map(str, paths(data))), "split": split,
@@ -60,11 +60,11 @@ def wer(
     }  # fmt: skip
     about = describe_run("wer", options, seed=seed, sources=[asdict(one.source.credit) for one in speech])
     about["versions"] |= library_versions("jiwer")
-    results, run = Results(), uuid.uuid4().hex
-    for model, notes in zip(found, heard, strict=True):
-        with model.loaded(device) as (recogniser, record):
-            for own, own_notes in () if is_listed(record, results) else zip(sets, notes, strict=True):
-                results = results.updated(
-                    replace(score_set(recogniser, record, own, run, own_notes), runs={run: about})
-                )
-    return finish(results, folder)
+    asked_for = split is not None and split_role(split) != "test"
+    jobs: dict[tuple[str, str | None], Job] = {}
+    for model in found:
+        for own in sets:
+            told = model.in_language(language, own.language)
+            job = jobs.setdefault((model.name, told.language), Job(model.name, partial(told.loaded, device)))
+            job.studies.append((partial(score_set, own, overlap_notes(model, own, asked_for=asked_for)), about))
+    return run_jobs(list(jobs.values()), folder)

@@ -14,7 +14,22 @@ import typer
 
 import sslnl
 from sslnl.cli import fairseq, publishing, sets, studies
-from sslnl.cli.options import Contrasts, Data, Device, Layers, Model, Models, Out, Seed, Vectors, WithLists, summarise
+from sslnl.cli.options import (
+    Command,
+    Contrasts,
+    Data,
+    Device,
+    Language,
+    Layers,
+    Model,
+    Models,
+    Out,
+    Seed,
+    Sets,
+    Vectors,
+    WithLists,
+    summarised,
+)
 from sslnl.core.processes import is_first_process, process_count
 
 app = typer.Typer(
@@ -42,11 +57,11 @@ def _options(
     pass
 
 
-@app.command()
+@app.command(cls=Command)
 def score(
     models: Models,
     out: Out,
-    data: Data = "sslnl",
+    data: Sets = None,
     measures: Annotated[
         str | None,
         typer.Option(
@@ -58,41 +73,37 @@ def score(
     vectors: Vectors = None,
     contrasts: Contrasts = None,
     phones: Annotated[str | None, typer.Option(metavar="A,B", help="The phones of the vowel scatter.")] = None,
+    language: Language = None,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
     """Score models layer by layer, and write a report."""
-    sslnl.score(
-        models,
-        data=data,
-        measures=measures,
-        layers=layers,
-        vectors=vectors,
-        contrasts=contrasts,
-        phones=phones,
-        seed=seed,
-        device=device,
-        out=out,
-    )
-    summarise(out, "score")
+    with summarised(out, "score"):
+        sslnl.score(
+            models, data=data or "sslnl", measures=measures, layers=layers, vectors=vectors, contrasts=contrasts,
+            phones=phones, language=language, seed=seed, device=device, out=out,
+        )  # fmt: skip
 
 
-@app.command()
+@app.command(cls=Command)
 def extract(
     model: Model,
     out: Out,
     data: Data = "sslnl",
     layers: Layers = None,
     pooling: Annotated[Literal["mean", "max"], typer.Option(help="Over a token's frames.")] = "mean",
+    language: Language = None,
     seed: Seed = 0,
     device: Device = None,
 ) -> None:
     """Write pooled vectors and their token table."""
-    tokens, vectors = sslnl.extract(model, data=data, layers=layers, pooling=pooling, seed=seed, device=device, out=out)
+    tokens, vectors = sslnl.extract(
+        model, data=data, layers=layers, pooling=pooling, language=language, seed=seed, device=device, out=out
+    )
     print(f"Wrote tokens.csv ({len(tokens):,} tokens) and {', '.join(f'{layer}.npy' for layer in vectors)} to {out}")
 
 
-@app.command()
+@app.command(cls=Command)
 def report(
     results: Annotated[
         list[Path], typer.Argument(metavar="RESULTS", help="Folders that score, probe, wer or report wrote.")
@@ -100,26 +111,26 @@ def report(
     out: Out,
 ) -> None:
     """Merge earlier results into one comparison."""
-    sslnl.report(results, out=out)
-    summarise(out, "report")
+    with summarised(out, "report"):
+        sslnl.report(results, out=out)
 
 
 app.command(cls=WithLists)(studies.probe)
 app.command(cls=WithLists)(studies.finetune)
 app.command(cls=WithLists)(studies.wer)
 app.command(cls=WithLists)(studies.reproduce)
-app.command()(sets.build)
-app.command()(sets.align)
-app.command()(sets.export)
-app.command()(fairseq.convert)
-app.command()(fairseq.manifest)
-app.command()(fairseq.fairseq_env)
+app.command(cls=Command)(sets.build)
+app.command(cls=Command)(sets.align)
+app.command(cls=Command)(sets.export)
+app.command(cls=Command)(fairseq.convert)
+app.command(cls=Command)(fairseq.manifest)
+app.command(cls=Command)(fairseq.fairseq_env)
 app.command(cls=WithLists)(publishing.card)
 app.command(cls=WithLists)(publishing.release)
-app.command()(publishing.cite)
+app.command(cls=Command)(publishing.cite)
 
 
-@app.command()
+@app.command(cls=Command)
 def cache(
     clear: Annotated[
         str | None, typer.Option(metavar="A,B", help="Delete these parts, or all. They are made again when needed.")

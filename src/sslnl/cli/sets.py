@@ -14,7 +14,7 @@ from sslnl.cli.options import Contrasts, Data, Licence, Out, RandomSeed, Vectors
 def build(
     sources: Annotated[
         list[Path],
-        typer.Argument(metavar="SOURCE", help="MLS, IFADV, or a folder of audio with TextGrid, ELAN or CTM files."),
+        typer.Argument(metavar="SOURCE", help="MLS, IFADV, TIMIT, or audio with TextGrid, ELAN or CTM files."),
     ],
     out: Out,
     alignments: Annotated[
@@ -72,12 +72,12 @@ def align(
     ],
     out: Out,
     language: Annotated[
-        str | None, typer.Option(metavar="CODE", help="As WebMAUS names it, such as nld-NL. MLS and IFADV need none.")
+        str | None, typer.Option(metavar="CODE", help="Such as nl-BE, or WebMAUS's nld-NL. MLS and IFADV need none.")
     ] = None,
     splits: Annotated[str | None, typer.Option(metavar="A,B", help="Such as dev,test of MLS. Default: all.")] = None,
     minutes: Annotated[float | None, typer.Option(metavar="N", help="Of each speaker. Default: all.")] = None,
     speakers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For IFADV: a table of dialogue, spreker1 and spreker2.")
+        Path | None, typer.Option(metavar="FILE", help="A table in place of the source's speakers.csv.")
     ] = None,
     seed: RandomSeed = 0,
     yes: Annotated[

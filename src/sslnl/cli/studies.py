@@ -2,13 +2,14 @@
 
 import json
 import shlex
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 import sslnl
-from sslnl.cli.options import Device, Layers, Model, Models, Out, RandomSeed, summarise
+from sslnl.cli.options import Device, Language, Layers, Model, Models, Out, RandomSeed, summarised
 
 Transcribed = Annotated[
     list[Path],
@@ -17,6 +18,10 @@ Transcribed = Annotated[
     ),
 ]
 Swapped = Annotated[str | None, typer.Option(metavar="A,B", help="As in probe. Default: the paper's.")]
+Spoken = Annotated[
+    str | None,
+    typer.Option(metavar="CODE", help="For Whisper, MMS's adapter and letter case, such as nl. Default: the source's."),
+]
 Components = Annotated[str | None, typer.Option(metavar="A,B", help="Of CGN. Default: o.")]
 
 
@@ -41,15 +46,17 @@ def probe(
     test_size: Annotated[str, typer.Option(metavar="SIZE", help="For each language.")] = "20m",
     pooling: Annotated[Literal["max", "mean"], typer.Option(help="Over a snippet's frames.")] = "max",
     layers: Layers = None,
+    language: Language = None,
     seed: RandomSeed = 0,
     device: Device = None,
 ) -> None:
     """Probe for gender, language or any label, in and out of domain."""
-    sslnl.probe(
-        models, data=data, target=target, across=across, balance=balance, test_data=test_data, snippet=snippet,
-        train_size=train_size, test_size=test_size, pooling=pooling, layers=layers, seed=seed, device=device, out=out,
-    )  # fmt: skip
-    summarise(out, "probe")
+    with summarised(out, "probe"):
+        sslnl.probe(
+            models, data=data, target=target, across=across, balance=balance, test_data=test_data, snippet=snippet,
+            train_size=train_size, test_size=test_size, pooling=pooling, layers=layers, language=language, seed=seed,
+            device=device, out=out,
+        )  # fmt: skip
 
 
 def finetune(
@@ -60,6 +67,7 @@ def finetune(
         float | None, typer.Option(metavar="N", help="To train on, of each source. Default: all; CGN 78.")
     ] = None,
     components: Components = None,
+    language: Spoken = None,
     steps: Annotated[
         int | None, typer.Option(metavar="N", help="Default: 20 epochs; with a new head 1,000 or more.")
     ] = None,
@@ -85,15 +93,16 @@ def finetune(
     """Fine-tune a model with CTC. The same command resumes a killed run."""
     from sslnl.core.model_record import FINETUNING
     from sslnl.core.processes import is_first_process
+    from sslnl.core.wording import error_rates
 
     folder = sslnl.finetune(
-        model, data=data, out=out, hours=hours, components=components, steps=steps, epochs=epochs,
+        model, data=data, out=out, hours=hours, components=components, language=language, steps=steps, epochs=epochs,
         batch_size=batch_size, learning_rate=learning_rate, warmup_steps=warmup_steps, validate_every=validate_every,
         pass_seconds=pass_seconds, seed=seed, device=device,
     )  # fmt: skip
     if is_first_process():
         best = json.loads((folder / FINETUNING).read_bytes())["best"]
-        print(f"Wrote step {best['step']:,} to {folder}: validation WER {best['wer']:.1%}, CER {best['cer']:.1%}.")
+        print(f"Wrote step {best['step']:,} to {folder}: validation {error_rates(best)}.")
         same = [*["--components", components or ""] * bool(components), *["--seed", str(seed)] * bool(seed)]
         print(
             "Next:",
@@ -109,20 +118,18 @@ def wer(
     out: Out,
     split: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="train, validation, test or all. Default: test if it has one, else all."),
+        typer.Option(metavar="NAME", help="train, validation, test, all or a split's name. Default: test, else all."),
     ] = None,
     components: Components = None,
-    language: Annotated[
-        str | None, typer.Option(metavar="CODE", help="For Whisper, such as nl. Default: the source's.")
-    ] = None,
+    language: Spoken = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For splits that must be made, as in finetune.")] = 0,
     device: Device = None,
 ) -> None:
     """Word and character error rates, with a report."""
-    sslnl.wer(
-        models, data=data, split=split, components=components, language=language, seed=seed, device=device, out=out
-    )
-    summarise(out, "wer")
+    with summarised(out, "wer"):
+        sslnl.wer(
+            models, data=data, split=split, components=components, language=language, seed=seed, device=device, out=out
+        )
 
 
 def reproduce(
@@ -149,10 +156,9 @@ def reproduce(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it downloads, needs and runs.")] = False,
 ) -> None:
     """Run a paper's experiments, and show them beside its tables."""
-    sslnl.reproduce(
-        study, out=out, models=models, data=data, train_data=train_data, test_data=test_data, layers=layers,
-        snippet=snippet, train_size=train_size, test_size=test_size, steps=steps, seed=seed, device=device,
-        dry_run=dry_run,
-    )  # fmt: skip
-    if not dry_run:
-        summarise(out, "reproduce")
+    with nullcontext() if dry_run else summarised(out, "reproduce"):
+        sslnl.reproduce(
+            study, out=out, models=models, data=data, train_data=train_data, test_data=test_data, layers=layers,
+            snippet=snippet, train_size=train_size, test_size=test_size, steps=steps, seed=seed, device=device,
+            dry_run=dry_run,
+        )  # fmt: skip

@@ -85,4 +85,6 @@ def _best_layers(results: Results, subset: str) -> Table:
             best = best_layer(curve)
             numbers = f"{notes.number(best.estimate.score):>6}", notes.interval(best.estimate)
             table.add_row(f"  {results.names[model]}", best.layer, *(text.replace("−", "-") for text in numbers))
+            if balanced := best.estimate.balanced:
+                table.add_row("    balanced over the labels", "", f"{balanced.score:>6.3f}", notes.interval(balanced))
     return table

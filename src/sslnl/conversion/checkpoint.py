@@ -11,6 +11,7 @@ from sslnl.conversion.unpickle import load_state, plain
 from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.files import digest
 from sslnl.core.wording import some
+from sslnl.loaders.formats.archives import check_checksums
 
 Head = Literal["pretraining", "ctc", "none"]
 
@@ -58,6 +59,13 @@ def read_fairseq(file: Located, pretrained: Located | None = None) -> Fairseq:
         return _read(file.name, state, pretrained)
     except (ValueError, TypeError, LookupError, AttributeError, SyntaxError, RecursionError) as error:
         raise SslnlError(f"{file.name}: its settings are not as fairseq writes them ({first_line(error)}).") from error
+
+
+def read_weights(file: Located, pretrained: Located | None = None) -> Fairseq:
+    """For when the tensors will be used. They are held to their checksums, which takes reading them all."""
+    source = read_fairseq(file, pretrained)
+    check_checksums(file.path, file.name)
+    return source
 
 
 def _read(name: str, state: dict[str, Any], pretrained: Located | None) -> Fairseq:

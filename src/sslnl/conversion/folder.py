@@ -12,12 +12,11 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 
 from sslnl.conversion import proof, vocabulary
-from sslnl.conversion.checkpoint import read_fairseq
+from sslnl.conversion.checkpoint import read_weights
 from sslnl.conversion.config import class_name, preprocessor_config, setting_notes
 from sslnl.conversion.locate import Located
 from sslnl.conversion.reference import reference_outputs
 from sslnl.conversion.tensors import converted
-from sslnl.conversion.unpickle import check_checksums
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import file_digest
 from sslnl.encoders.checkpoint import Checkpoint
@@ -56,8 +55,7 @@ def write_model(
 def _write(
     folder: Path, file: Located, dictionary: Located | None, pretrained: Located | None, python: str | None
 ) -> _Written:
-    source = read_fairseq(file, pretrained)
-    check_checksums(file.path, file.name)
+    source = read_weights(file, pretrained)
     if dictionary and source.head != "ctc":
         raise SslnlError(f"{file.name} is no CTC model, so it has no use for --dict. Leave it out.")
     result = converted(source)

@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from sslnl.conversion.unpickle import Inert, check_checksums, load_state
+from sslnl.conversion.unpickle import Inert, load_state
 from sslnl.core.local_paths import without_paths
+from sslnl.loaders.formats.archives import check_checksums
 
 
 class _Pickler(pickle._Pickler):

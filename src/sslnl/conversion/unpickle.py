@@ -98,14 +98,6 @@ def load_state(path: Path, name: str) -> dict[str, Any]:
     return state
 
 
-def check_checksums(path: Path, name: str) -> None:
-    """Mapping a file skips the checksums that its zip format has. torch can be told to write them as zero."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if (damaged := archive.testzip()) and archive.getinfo(damaged).CRC:
-                raise SslnlError(f"{name} is damaged: {damaged} does not match its checksum. Fetch or copy it again.")
-
-
 def plain(value: Any) -> Any:
     """Settings as JSON could hold them, whether they were dicts, Namespaces or omegaconf's objects."""
     budget = iter(range(_MAX_VALUES))  # a pickle can refer to one list again and again

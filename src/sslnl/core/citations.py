@@ -148,7 +148,8 @@ _CORPORA = {"MLS": MLS, "IFADV": IFADV}
 
 def works_of_set(subsets: Collection[str]) -> list[Work]:
     """What to cite for a set with these subsets."""
-    return [SSL_NL, *(work for name, work in _CORPORA.items() if name in map(str.upper, subsets))]
+    corpora = {subset.upper().partition("-")[0] for subset in subsets}  # MLS-de is of MLS
+    return [SSL_NL, *(work for name, work in _CORPORA.items() if name in corpora)]
 
 
 def works_behind(results: Results) -> list[tuple[str, Work]]:
@@ -168,7 +169,7 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
             WAV2VEC2_NL,
         ),
         ("probe" in studies, "The probes", GENDER_LANGUAGE),
-        ("Common Voice" in corpora, "Common Voice", COMMON_VOICE),
+        (any(name.startswith("Common Voice") for name in corpora), "Common Voice", COMMON_VOICE),
         ("Pangloss" in corpora, "Pangloss", PANGLOSS),
         ("silhouette" in quantities, "Silhouettes", SILHOUETTES),
         ("Pearson r" in quantities, "RSA", RSA),

@@ -25,7 +25,16 @@ class Recording:
     digest: str  # of the file's bytes
     seconds: float
     channels: int
-    silent: bool  # every sample is zero
+    silent: tuple[int, ...]  # the channels without sound, counted from 1; 0 is the mean of all
+    sound: str  # a digest of the samples, which a copy in another lossless format shares
+
+    def wrong_channel(self, channel: int) -> str:
+        """What is amiss where this channel is silent and another is not; otherwise empty."""
+        heard = [number for number in range(1, self.channels + 1) if number not in self.silent]
+        if channel not in self.silent or not heard:
+            return ""
+        where = f"on channel {channel}" if channel else "in the mean of its channels, which cancel out"
+        return f"is silent {where}. Its sound is on channel {heard[0]}, counted from 1."
 
 
 @dataclass(frozen=True)
@@ -68,6 +77,9 @@ class Corpus:
     word_vectors: Mapping[str, list[float]] = field(default_factory=dict)  # those, where they came with the tokens
     synthetic: bool = False
     sources: tuple[Credit, ...] = ()
+    languages: Mapping[str, str] = field(default_factory=dict)  # of each subset; empty where it is not known
+    place: str = ""  # its path, or its name where it is not local
+    seed: int = 0  # of a split that was made
 
     def reconstructed(self, subset: str) -> str:
         """A note on where a subset's audio came from, if not with the set."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 _LISTED_PER_KIND = 20
 
@@ -26,6 +27,14 @@ class ProblemsError(SslnlError):
 
     def __str__(self) -> str:
         return "\n- ".join([f"{self.args[0]} has these problems:", *self.problems])
+
+
+class FailedModelsError(SslnlError):
+    """Some models could not be run. The others' results are saved, and `table` has their rows."""
+
+    def __init__(self, message: str, table: Any = None) -> None:
+        super().__init__(message)
+        self.table = table
 
 
 class UndefinedScoreError(SslnlError):

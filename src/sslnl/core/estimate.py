@@ -1,7 +1,7 @@
 """A score with its uncertainty."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,16 @@ class Estimate:
     ci_low: float | None
     ci_high: float | None
     n_items: int
-    left_out: dict[str, float | None]
+    left_out: dict[str, float | None]  # by speaker, in the same order for every score of a task
     chance: float | None = None
     why_no_interval: str | None = None
     unlisted: int = 0  # speakers that count, but are not in `left_out`
+    balanced: "Estimate | None" = None  # of an accuracy on unbalanced labels: the mean over the labels
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        estimate = cls(**fields)
+        return replace(estimate, balanced=cls(**fields["balanced"])) if estimate.balanced else estimate
 
     @property
     def n_speakers(self) -> int:

@@ -1,22 +1,26 @@
 """Digests, and writes that are whole or not at all."""
 
+import functools
 import hashlib
 import json
 import os
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
+from filelock import FileLock
 from rich import filesize
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.wording import some
 
 LOCK = ".sslnl.lock"  # in an output folder, held while it is written
+_PARTIAL = re.compile(r"(\.[0-9a-f]{32}\.partial)(?:\.lock)?")
 
 
 def digest(*parts: object) -> str:
@@ -55,17 +59,38 @@ def check_free_space(
 def atomic(path: Path) -> Iterator[BinaryIO]:
     """A file that replaces `path` only once it is written in full."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    _sweep_once(path.parent)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
+        with FileLock(f"{partial}.lock"):
+            with partial.open("wb") as file:
+                yield file
+            partial.replace(path)
     except OSError as error:
         raise SslnlError(
             f"Cannot write {path}: {error.strerror or error}. Free some space or choose another folder."
         ) from error
     finally:
-        partial.unlink(missing_ok=True)
+        _remove_partial(partial)
+
+
+def sweep_partials(folder: Path) -> None:
+    """Remove the unfinished files that killed runs left here. One that is being written has its lock held."""
+    names = {found[1] for name in os.listdir(folder) if (found := _PARTIAL.fullmatch(name))}
+    for name in names:
+        with suppress(OSError):  # also where the lock is taken
+            with FileLock(folder / f"{name}.lock", timeout=0):
+                (folder / name).unlink(missing_ok=True)
+            _remove_partial(folder / name)
+
+
+_sweep_once = functools.cache(sweep_partials)
+
+
+def _remove_partial(partial: Path) -> None:
+    for path in (partial, Path(f"{partial}.lock")):
+        with suppress(OSError):
+            path.unlink()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -79,10 +104,34 @@ def stays_inside(name: str) -> bool:
     return not path.anchor and ".." not in path.parts
 
 
+def check_writable(folder: Path) -> None:
+    """Stop before any work where its outcome could not be saved. Only a try tells, on a network disk above all."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise SslnlError(
+            f"{nearest} is not a folder that you can write to ({error.strerror}). Choose another."
+        ) from error
+
+
 def refuse_to_overwrite(folder: Path, patterns: Iterable[str]) -> None:
     """Stop where writing these names into a folder that is not ours would replace someone's files."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise SslnlError(f"{nearest} is not a folder that you can write to. Choose another.")
+    check_writable(folder)
     if taken := sorted(path.name for pattern in patterns for path in folder.glob(pattern)):
         raise SslnlError(f"{folder} holds {some(taken)}, which this command would overwrite. Choose another folder.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """An output folder, for one writer at a time, without what killed runs left in it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / LOCK):
+        sweep_partials(folder)
+        yield
+
+
+def place_of(data: object) -> str:
+    """Where an input lies: the same for every spelling of one local path. A name on the Hub stays as it is."""
+    name = os.path.expanduser(str(data))
+    return os.path.realpath(name) if os.path.exists(name) else name

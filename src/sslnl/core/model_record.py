@@ -8,6 +8,7 @@ from pathlib import PurePath
 UNTRAINED = "untrained:"
 CONVERSION = "conversion.json"  # in a folder that `convert` wrote
 FINETUNING, UTTERANCES = "finetune.json", "utterances.csv"  # in one that `finetune` wrote
+AUDIO_DIGESTS = "audio-digests.csv"  # in a release, in place of the utterances, which name speakers and files
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class ModelRecord:
     encoder: str | None = None  # of a model that transcribes: the id that its encoder has in `score`
     parent: str | None = None  # the id of the model that it was fine-tuned from
     parent_name: str | None = None
+    language: str | None = None  # that of its adapter, or the one that Whisper was told with --language
 
     @property
     def is_floor(self) -> bool:
@@ -54,13 +56,20 @@ def in_training_order(models: Collection[ModelRecord]) -> list[ModelRecord]:
 def display_names(models: Collection[ModelRecord]) -> dict[str, str]:
     """By id: the name as given, with a local path cut to the shortest ending that tells the models apart.
 
-    Different weights under one name, such as a folder that was trained on, get the start of their id too.
+    One that stands here for several languages gets each after its name. Different weights under one name, such as
+    a folder that was trained on, get the start of their id too.
     """
     endings = {model.id: _endings(model) for model in models}
     names = {}
     for model, own in endings.items():
         taken = {ending for other in endings.values() if other != own for ending in other}
         names[model] = next((ending for ending in own if ending not in taken), own[-1])
+    languages = defaultdict(set)
+    for record in models:
+        languages[names[record.id], bool(record.encoder)].add(record.language)
+    for record in models:
+        if record.language and len(languages[names[record.id], bool(record.encoder)]) > 1:
+            names[record.id] += f" ({record.language})"
     # A model that transcribes may share its name with its own encoder.
     uses = Counter(
         names[model.id]

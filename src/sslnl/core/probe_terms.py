@@ -2,6 +2,7 @@
 
 EXPERIMENT = ("target", "across", "pooling", "snippet_s")  # the conditions that the tasks on one sample share
 TEST_SETS = "samples of test speakers"  # a task's digest of them
+TEST_DATA = "test data"  # a task's option: where the other corpus that it tests on lies
 SAMPLE = "sample"  # a task's source: the file of its snippets
 
 # Domains, beside the values of the `across` column.

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 from sslnl.core.processes import is_first_process
+from sslnl.core.wording import count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,6 +26,27 @@ MAX_WORKERS = 8  # each holds a recording or a layer in memory
 def tell(text: str) -> None:
     """A line of progress, above any bar."""
     print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def few_warnings(kind: str, limit: int = 3) -> Iterator[None]:
+    """While thousands of files are read, only the first warnings with this `kind` in their `extra` are shown."""
+    seen = 0
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        nonlocal seen
+        if getattr(record, "kind", None) != kind:
+            return True
+        seen += 1
+        return seen <= limit
+
+    log.addFilter(is_shown)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_shown)
+    if seen > limit:
+        log.warning(f"The same goes for {count(seen - limit, 'more file')}.")
 
 
 def worker_count() -> int:

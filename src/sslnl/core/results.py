@@ -1,24 +1,44 @@
-"""Results in memory, and the rules for putting two sets of them together."""
+"""Results in memory."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 import pandas as pd
 
-from sslnl.core.errors import refuse
+from sslnl.core import files
 from sslnl.core.estimate import Estimate
-from sslnl.core.measures import MEASURES, WITHIN, measure_of
-from sslnl.core.model_record import ModelRecord, display_names, in_training_order
+from sslnl.core.measures import MEASURES, measure_of
+from sslnl.core.model_record import ModelRecord, display_names
 from sslnl.core.probe_terms import EXPERIMENT, TEST_SETS
-from sslnl.core.wording import some
 
 COLUMNS = ["model", "subset", "measure", "layer", "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers"]
 Study = Literal["score", "probe", "wer"]  # the command that makes a task
 NO_LAYER = ""  # of a score that is of the whole model
 RECONSTRUCTED = "reconstructed"  # as a task's source of audio, where that did not come with the set
+BALANCED = {"balanced_accuracy": "score", "balanced_ci_low": "ci_low", "balanced_ci_high": "ci_high"}  # column -> field
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which set or corpus a task's data came from. Two with one name differ in this."""
+
+    key: str = ""  # a digest of where it lay
+    name: str = ""  # the last two names of that path
+    digest: str = ""  # of a whole set, which a copy of it shares
+
+    @classmethod
+    def of(cls, *places: str, digest: str = "") -> "Origin":
+        names = ("/".join(part for part in re.split(r"[\\/]", place)[-2:] if part) for place in places)
+        return cls(files.digest(sorted(places))[:16], " + ".join(names), digest)
+
+
+def option_value(name: str, content: object) -> str:
+    """A name with a digest, so that two lists of one name stay two."""
+    return name if content is None else f"{name}#{files.digest(content)[:8]}"
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,9 @@ class TaskRecord:
     notes: list[str]
     study: Study = "score"
     conditions: dict[str, Any] = field(default_factory=dict)  # further columns of scores.csv
+    origin: Origin = Origin()
+    options: dict[str, str] = field(default_factory=dict)  # what the user chose that shapes it, such as the seed
+    own_subset: str = ""  # its name in its set, where `subset` says more to tell it from another
 
     @property
     def slot(self) -> tuple[Any, ...]:
@@ -71,6 +94,7 @@ class Scatter:
     layer: str
     tokens: str  # a digest
     points: list[list[Any]]  # label, x, y
+    origin: str = ""  # the key
 
 
 @dataclass(frozen=True)
@@ -82,6 +106,7 @@ class Gap:
     reason: str
     model: str | None = None
     layer: str | None = None
+    origin: str = ""  # the key
 
 
 @dataclass(frozen=True)
@@ -118,9 +143,9 @@ class Results:
 
     def only(self, scores: list[Score]) -> "Results":
         """With these of its scores, and their models and tasks. The models keep their names."""
-        models, tasks = _only(self.models, (s.model for s in scores)), _only(self.tasks, (s.task for s in scores))
+        models, tasks = selected(self.models, (s.model for s in scores)), selected(self.tasks, (s.task for s in scores))
         part = replace(self, models=models, tasks=tasks, scores=scores)
-        vars(part)["names"] = _only(self.names, models)
+        vars(part)["names"] = selected(self.names, models)
         return part
 
     def of(self, study: Study) -> "Results":
@@ -157,6 +182,9 @@ class Results:
         table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
         updates = pd.array([self.models[score.model].updates for score in scores], dtype="Int64")
         table = table if updates.isna().all() else table.assign(updates=updates)
+        if any(score.estimate.balanced for score in scores):
+            for column, name in BALANCED.items():
+                table[column] = pd.Series([getattr(s.estimate.balanced, name, None) for s in scores], dtype=float)
         counts = pd.DataFrame([score.counts for score in scores])
         return table.join(self.conditions(scores)).join(
             counts.astype("Int64") if counts.isna().any(axis=None) else counts
@@ -173,60 +201,6 @@ class Results:
         table = pd.DataFrame(rows, index=range(len(rows)))
         return table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
 
-    def used_tasks(self) -> list[tuple[TaskRecord, str]]:
-        """Each task with the name of each model that was scored on it."""
-        return [(self.tasks[task], self.names[model]) for task, curve in self.curves.items() for model in curve]
-
-    def updated(self, newer: "Results") -> "Results":
-        """These results with the newer ones added, replacing only what was computed again."""
-        again = {*map(newer.place, newer.scores), *((g.model, g.subset, g.measure, g.layer) for g in newer.gaps)}
-        scores = [score for score in self.scores if self.place(score) not in again] + newer.scores
-        tasks = _only(self.tasks | newer.tasks, (score.task for score in scores))
-        scored = {(task.subset, task.measure.removesuffix(WITHIN)) for task in tasks.values()}
-        gaps = [g for g in self.gaps if (g.model, g.subset, g.measure, g.layer) not in again] + newer.gaps
-        merged = Results(
-            runs=_only(self.runs | newer.runs, (score.run for score in scores)),
-            models={model.id: model for model in in_training_order((self.models | newer.models).values())},
-            tasks=tasks,
-            scores=scores,
-            scatters=_last_of(self.scatters + newer.scatters),
-            gaps=[gap for gap in gaps if gap.model or (gap.subset, gap.measure) not in scored],
-        )
-        refuse_mixed(merged.used_tasks())
-        return merged
-
-
-def refuse_clash(earlier: Results, tasks: Sequence[TaskRecord], again: Collection[tuple[str, str]]) -> None:
-    """Stop before any model loads, where scores that a run does not replace cannot stand beside its own.
-
-    `again` are the names and layers of the run's models.
-    """
-    slots = {task.slot for task in tasks}
-    standing = {
-        (score.task, earlier.names[score.model]): None
-        for score in earlier.scores
-        if (earlier.models[score.model].given_as, score.layer) not in again
-        or earlier.tasks[score.task].slot not in slots
-    }
-    old = [(earlier.tasks[task], f"{name} (already in the output folder)") for task, name in standing]
-    refuse_mixed(old + [(task, "this run") for task in tasks])
-
-
-def refuse_mixed(used: Iterable[tuple[TaskRecord, str]]) -> None:
-    """Stop where one measure and subset would hold scores made on different tokens, contrasts or word vectors."""
-    first: dict[tuple[Any, ...], tuple[TaskRecord, str]] = {}
-    clashes = defaultdict(list)
-    for task, model in used:
-        others = {what: first.setdefault(task.scope(what), (task, model)) for what in task.digests}
-        if what := next((what for what in others if task.digests[what] != others[what][0].digests[what]), None):
-            clashes[task.subset, what, others[what][1], model].append(task.measure)
-    problems = [
-        f"In {subset}, the scores of {a} and of {b} rest on different {what} ({some(dict.fromkeys(measures), 9)}), "
-        f"so they cannot stand side by side. Score all models on the same {what}, or keep them in separate folders."
-        for (subset, what, a, b), measures in clashes.items()
-    ]
-    refuse(problems, "The comparison")
-
 
 def _task_order(task: TaskRecord) -> tuple[Any, ...]:
     if task.study == "score":
@@ -234,14 +208,6 @@ def _task_order(task: TaskRecord) -> tuple[Any, ...]:
     return 1, task.study, task.subset, *task.conditions.values(), task.measure
 
 
-def _only(records: dict[str, Any], ids: Iterable[str]) -> dict[str, Any]:
+def selected(records: dict[str, Any], ids: Iterable[str]) -> dict[str, Any]:
     used = set(ids)
     return {key: record for key, record in records.items() if key in used}
-
-
-def _last_of(scatters: list[Scatter]) -> list[Scatter]:
-    """The latest scatter for each model, subset and layer, with the latest at the end."""
-    latest: dict[tuple[str, str, str], Scatter] = {}
-    for scatter in reversed(scatters):
-        latest.setdefault((scatter.model, scatter.subset, scatter.layer), scatter)
-    return list(latest.values())[::-1]

@@ -1,7 +1,8 @@
 """Results on disk. `results.json` holds everything; the other files in a results folder are views of it."""
 
 import json
-from dataclasses import asdict, fields
+from collections import Counter, defaultdict
+from dataclasses import asdict, fields, replace
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -10,14 +11,15 @@ from typing import Any
 
 from sslnl.core.csv_files import write_csv
 from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.estimate import Estimate
-from sslnl.core.files import write_text
-from sslnl.core.model_record import ModelRecord
-from sslnl.core.results import Gap, Results, Scatter, Score, TaskRecord
+from sslnl.core.files import digest, write_text
+from sslnl.core.merging import UNRECORDED
+from sslnl.core.records import VERSIONS, damaged, read_record
+from sslnl.core.results import Origin, Results, Score, TaskRecord
 from sslnl.core.version import VERSION
 
-FORMAT_VERSION = 3  # 2 has only the results of `score`, and 1 also lacks a model's `updates` and `run`
 STORE = "results.json"
+FORMAT_VERSION = VERSIONS[STORE]
+_REMEDY = "Score again into another folder; what is in the cache is not computed twice."
 _LIBRARIES = ("torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr", "gensim")
 
 
@@ -63,22 +65,50 @@ def load_results(folder: Path) -> Results:
         raise SslnlError(
             f"{folder} has no {STORE}. Give a folder that `sslnl score`, `probe`, `wer` or `report` wrote."
         )
+    from sslnl.core.results_schema import checked_results  # pydantic is slow to import
+
+    store = read_record(path, _REMEDY)
     try:
-        store = json.loads(path.read_bytes())
-        if store["format_version"] > FORMAT_VERSION:
-            raise SslnlError(f"{path} was written by a later version of sslnl. Upgrade sslnl to read it.")
-        results = Results(
-            runs=store["runs"],
-            models={key: ModelRecord(**model) for key, model in store["models"].items()},
-            tasks={key: TaskRecord(**task) for key, task in store["tasks"].items()},
-            scores=[Score(**{**score, "estimate": Estimate(**score["estimate"])}) for score in store["scores"]],
-            scatters=[Scatter(**scatter) for scatter in store["scatters"]],
-            gaps=[Gap(**gap) for gap in store["gaps"]],
-        )
-        results.table()  # fails where a score names a model, task or layer that is not there
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise SslnlError(
-            f"{path} is damaged or was not written by sslnl ({first_line(error)}). Score again into another "
-            "folder; what is in the cache is not computed twice."
-        ) from error
-    return results
+        results = checked_results(store)
+        return results if store["format_version"] == FORMAT_VERSION else _upgraded(results)
+    except (ValueError, LookupError, TypeError) as error:
+        raise damaged(path, first_line(error), _REMEDY) from error
+
+
+def _upgraded(results: Results) -> Results:
+    """Formats 1 to 3 do not record where a task's data came from, and have 1 / labels as a probe's chance."""
+    runs = {score.task: results.runs[score.run] for score in results.scores}
+    # In these formats, a subset's name stood for one set. Its digests keep it apart from one in another folder.
+    subsets = defaultdict(list)
+    for task in results.tasks.values():
+        subsets[task.study, task.subset].append(task)
+    keys = {name: UNRECORDED + digest(sorted(task.id for task in own))[:16] for name, own in subsets.items()}
+    tasks = {
+        key: replace(task, origin=_origin(keys[task.study, task.subset], task, runs[key]))
+        for key, task in results.tasks.items()
+    }
+    origins = {task.subset: task.origin.key for task in tasks.values() if task.study == "score"}
+    return replace(
+        results,
+        tasks=tasks,
+        scores=[_with_chance(score, tasks[score.task]) for score in results.scores],
+        scatters=[replace(scatter, origin=origins.get(scatter.subset, "")) for scatter in results.scatters],
+        gaps=[replace(gap, origin=origins.get(gap.subset, "")) for gap in results.gaps],
+    )
+
+
+def _origin(key: str, task: TaskRecord, run: dict[str, Any]) -> Origin:
+    if task.study != "score":
+        return Origin(key, task.subset)
+    name = Origin.of(str(run["options"].get("data", task.data)).rstrip("/")).name
+    return Origin(key, name, str(run.get("data", {}).get("digest", "")))
+
+
+def _with_chance(score: Score, task: TaskRecord) -> Score:
+    """From the confusions, which count the test tokens of each label."""
+    if not (task.measure.startswith(("phone_probe", "accuracy")) and score.details):
+        return score
+    tokens: Counter[str] = Counter()
+    for label, _, n in score.details:
+        tokens[label] += n
+    return replace(score, estimate=replace(score.estimate, chance=max(tokens.values()) / tokens.total()))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-VALIDATION = ("dev", "valid", "validation", "val")  # the names of that split
+# A transcript in parts, each with the wordings that are right there. See `loaders/formats/stm.py`.
+Choices = tuple[tuple[str, ...], ...]
 
 
 class Interval(NamedTuple):
@@ -36,6 +37,8 @@ class Clip:
     channel: int = 0
     span: tuple[float, float] | None = None  # seconds; None is the whole file
     labels: Mapping[str, str] = field(default_factory=dict, compare=False)  # such as gender
+    language: str = ""  # where a corpus of several languages says
+    choices: Choices = ()  # where `text` is not the only right transcript
 
 
 @dataclass(frozen=True)
@@ -57,3 +60,5 @@ class Source:
     language: str = ""  # such as nl
     synthetic: bool = False
     notes: tuple[str, ...] = ()
+    layout: str = ""  # the name of its corpus layout
+    missing: tuple[Clip, ...] = ()  # what its table lists, and the folder lacks

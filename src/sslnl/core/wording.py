@@ -1,6 +1,6 @@
 """Counts and lists as they read in a message."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def count(n: int, noun: str) -> str:
@@ -15,6 +15,11 @@ def duration(hours: float) -> str:
         (hours, "h") if seconds >= 3600 else (round(hours * 60, 1), "min") if seconds >= 120 else (seconds, "s")
     )
     return f"{round(value, 2):,g} {unit}"
+
+
+def error_rates(rates: Mapping[str, float], prefix: str = "") -> str:
+    """`WER 12.5%, CER 3.1%`. A script without spaces has no WER."""
+    return ", ".join(f"{name.upper()} {rates[prefix + name]:.1%}" for name in ("wer", "cer") if prefix + name in rates)
 
 
 def some(items: Iterable[object], limit: int = 8) -> str:

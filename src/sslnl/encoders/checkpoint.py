@@ -23,6 +23,13 @@ class Checkpoint:
         place = {"revision": self.hub.revision, "subfolder": self.hub.path}
         return {"pretrained_model_name_or_path": self.hub.repo, **place}
 
+    def names(self) -> list[str]:
+        """Of its files, fetched or not."""
+        if self.hub is None:
+            return os.listdir(self.folder)
+        with hub_errors(self.name):
+            return self.hub.files()
+
     def file(self, name: str) -> Path | None:
         """One of its files, fetched; None where it certainly has no such file."""
         path = self.folder / name

@@ -19,7 +19,7 @@ from sslnl.encoders.pooling import Pooling, Spans, pool_recording
 from sslnl.encoders.protocol import Encoder, Frames, Samples
 
 # Raise this with any change to decoding, resampling, windows, taps or pooling.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ALL_CORES_OVER_SECONDS = 60
 
 AudioReader = Callable[[Path, int, int], Iterable[Samples]]  # path, rate, channel -> blocks

@@ -7,6 +7,8 @@ import torch
 import transformers
 
 from sslnl.core.errors import SslnlError, first_line
+from sslnl.core.files import digest
+from sslnl.encoders.adapters import load_adapter
 from sslnl.encoders.architectures import ARCHITECTURES, FEATURE_EXTRACTORS
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.cpu_kernels import speed_up
@@ -21,6 +23,7 @@ def load_encoder(
     *,
     device: str | None,
     untrained_seed: int | None,
+    adapter: str | None = None,
 ) -> TransformerEncoder:
     """The checkpoint's encoder or, given a seed, its architecture with random weights."""
     architecture = ARCHITECTURES[config["model_type"]]
@@ -34,6 +37,8 @@ def load_encoder(
     if untrained_seed is None:
         only_encoder = {"key_mapping": {r"^(model\.)?encoder\.": ""}} if architecture.input == "log_mel" else {}
         model = load_weights(model_class, checkpoint, config=settings, **only_encoder)
+        if adapter:
+            load_adapter(model, checkpoint, adapter)
     else:
         with loading(checkpoint.name, "settings"), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(untrained_seed)
@@ -47,6 +52,7 @@ def feature_extractor(model_type: str, settings: dict[str, Any]) -> Any:
 
 def on_device(encoder: TransformerEncoder, device: torch.device, name: str, *, fast: bool = True) -> TransformerEncoder:
     move(encoder.model, device, name)
+    encoder.key = digest(encoder.key, device.type)  # their arithmetic differs in the last bits
     if fast:
         speed_up(encoder.model)
     return encoder

@@ -12,6 +12,7 @@ from transformers.utils import logging as transformers_logging
 from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.wording import some
 from sslnl.encoders.checkpoint import Checkpoint
+from sslnl.loaders.formats.archives import check_checksums
 
 # Absent from many checkpoints, and never used on the way to a hidden state.
 _UNUSED = ("masked_spec_embed", "pooler.")
@@ -31,6 +32,9 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> An
             ignore_mismatched_sizes=True,
             **options,
         )
+    if not any(checkpoint.folder.glob("model*.safetensors")):
+        for path in checkpoint.folder.glob("pytorch_model*.bin"):
+            check_checksums(path, f"{checkpoint.name}: {path.name}")
     misfits = sorted(key for key, *_ in report["mismatched_keys"])
     missing = sorted(key for key in report["missing_keys"] if not _is_unused(key))
     # A config with too few blocks, or without a norm or a bias, would drop weights and still run.

@@ -27,6 +27,7 @@ class WordVectors:
     stand_ins: dict[str, str]  # word -> how its vector was found, where not under its own spelling
     revision: str | None = None  # the Hub commit
     encoder: str | None = None  # identifies a text encoder, whose last digits differ between machines
+    source: str | None = None  # identifies all that they were taken from, whichever words were asked for
 
     def digest(self, words: Collection[str]) -> str:
         return self.encoder or digest([self.vectors[word] for word in sorted(words)])
@@ -36,7 +37,8 @@ def vectors_for(corpus: Corpus, source: str | None) -> WordVectors | None:
     """For the words of a set's RSA table: from `source`, or else the set's own. None if there are neither."""
     words = corpus.tokens["label"][corpus.tokens["table"] == "word-rsa"].unique().tolist()
     if corpus.word_vectors and not source:
-        return WordVectors(corpus.vectors or "the set's own", dict(corpus.word_vectors), {})
+        content = digest(corpus.word_vectors)
+        return WordVectors(corpus.vectors or "the set's own", dict(corpus.word_vectors), {}, source=content)
     source = source or corpus.vectors
     return word_vectors(source, words) if source and words else None
 
@@ -46,7 +48,8 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
     wanted = sorted(words)
     path = Path(os.path.abspath(os.path.expanduser(source)))
     if path.is_file():
-        return WordVectors(path.name, *_cached(file_digest(path), wanted, lambda: read_vectors(path, wanted)))
+        content = file_digest(path)
+        return WordVectors(path.name, *_cached(content, wanted, lambda: read_vectors(path, wanted)), source=content)
     if not path.is_dir() and (file := _file_on_hub(source)):
         with hub_errors(source):
             if not file.is_fetched():
@@ -56,7 +59,8 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
                 )
             fetched = file.fetch()
         file = file.pinned_to(fetched)
-        return WordVectors(source, *_cached(repr(file), wanted, lambda: read_vectors(fetched, wanted)), file.revision)
+        vectors = _cached(repr(file), wanted, lambda: read_vectors(fetched, wanted))
+        return WordVectors(source, *vectors, file.revision, source=repr(file))
 
     checkpoint = find_checkpoint(source)
     files = (file_digest(file) for file in sorted(checkpoint.folder.iterdir()) if file.is_file())
@@ -68,7 +72,7 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
         return encode_words(checkpoint, wanted), {}
 
     name, revision = (source, checkpoint.hub.revision) if checkpoint.hub else (path.name, None)
-    return WordVectors(name, *_cached(identity, wanted, encode), revision, identity)
+    return WordVectors(name, *_cached(identity, wanted, encode), revision, identity, identity)
 
 
 def _file_on_hub(source: str) -> HubPath | None:

@@ -28,6 +28,29 @@ def edit_counts(references: Sequence[str], hypotheses: Sequence[str], *, charact
     return counts
 
 
+def nearest_wording(parts: Sequence[Sequence[Sequence[str]]], heard: Sequence[str]) -> list[int]:
+    """For a reference in parts that each have wordings to choose from, the choices that give the fewest errors.
+
+    >>> nearest_wording([[["ja"]], [["eh"], []], [["nee"], ["neen"]]], ["ja", "neen"])
+    [0, 1, 1]
+    """
+    gap, substitution = 1000, 1001  # of equally few errors, sclite takes those with fewer substitutions
+    # For each start of the hypothesis: the least cost of the parts so far, and the choices that give it.
+    best: list[tuple[int, tuple[int, ...]]] = [(gap * length, ()) for length in range(len(heard) + 1)]
+    for wordings in parts:
+        rows = []
+        for choice, wording in enumerate(wordings):
+            row = [(cost, (*path, choice)) for cost, path in best]
+            for word in wording:
+                above, row = row, [(row[0][0] + gap, row[0][1])]
+                for i, other in enumerate(heard):
+                    steps = (above[i], substitution * (word != other)), (above[i + 1], gap), (row[i], gap)
+                    row.append(min((cost + extra, path) for (cost, path), extra in steps))
+            rows.append(row)
+        best = [min(cells) for cells in zip(*rows, strict=True)]
+    return list(best[-1][1])
+
+
 def error_rate(counts: Array, speakers: Sequence[str]) -> Estimate:
     """All errors over the length of all references, from 0 up. Insertions can take it past 1."""
     errors, lengths = counts[:, 1:].sum(axis=1), counts[:, 0]

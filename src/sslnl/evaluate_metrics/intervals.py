@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from sslnl.core.estimate import Estimate
-from sslnl.evaluate_metrics.tokens import Array
+from sslnl.evaluate_metrics.tokens import Array, sums_by
 
 UPPER_QUANTILE = 0.975
 
@@ -53,9 +53,28 @@ def without_each(values: Array, speakers: Array, sizes: Array | None = None) -> 
     return names, ratio(sums.sum() - sums, counts.sum() - counts)
 
 
-def accuracy(right: Array, speakers: Array, chance: float) -> Estimate:
+def accuracy(right: Array, labels: Array, speakers: Array) -> Estimate:
+    """The share that is right. Chance is what always answering the commonest of these true labels gets."""
     names, left_out = without_each(right, speakers)
+    chance = float(np.unique(labels, return_counts=True)[1].max() / len(labels))
     return at_least_wilson(jackknife(right.mean(), left_out, names, n_items=len(right), bounds=(0, 1), chance=chance))
+
+
+def balanced_accuracy(right: Array, labels: Array, speakers: Array) -> Estimate:
+    """The mean over the labels of the share that is right, from 0 to 1 (chance 1 / labels).
+
+    >>> balanced_accuracy(np.array([1, 1, 1, 0]), np.array(list("fffm")), np.array(list("1234"))).score
+    0.5
+    """
+    names, codes = np.unique(speakers, return_inverse=True)
+    is_of = labels[:, None] == np.unique(labels)
+    hits, sizes = (sums_by(codes, values * 1.0, len(names)) for values in (is_of * right[:, None], is_of))
+    left_out = ratio(hits.sum(axis=0) - hits, sizes.sum(axis=0) - sizes).mean(axis=1)
+    score = np.mean(hits.sum(axis=0) / sizes.sum(axis=0))
+    as_if = int(is_of.shape[1] ** 2 / np.sum(1 / sizes.sum(axis=0)))  # items that would be as precise if balanced
+    chance = 1 / is_of.shape[1]
+    estimate = at_least_wilson(jackknife(score, left_out, names, n_items=as_if, bounds=(0, 1), chance=chance))
+    return replace(estimate, n_items=len(right))
 
 
 def at_least_wilson(share: Estimate) -> Estimate:
@@ -73,9 +92,8 @@ def at_least_wilson(share: Estimate) -> Estimate:
 
 def difference(a: Estimate, b: Estimate, extra_variance: float = 0) -> Estimate:
     """`a` minus `b` on the same tokens, with an interval paired by speaker."""
-    speakers = list(a.left_out)
-    gaps = left_out_scores(a, speakers) - left_out_scores(b, speakers)
-    gap = jackknife(a.score - b.score, gaps, speakers, n_items=a.n_items, extra_variance=extra_variance)
+    gaps = left_out_scores(a) - left_out_scores(b)
+    gap = jackknife(a.score - b.score, gaps, list(a.left_out), n_items=a.n_items, extra_variance=extra_variance)
     if why := a.why_no_interval or b.why_no_interval:
         return replace(gap, ci_low=None, ci_high=None, why_no_interval=why)
     return gap
@@ -86,5 +104,6 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
 
 
-def left_out_scores(estimate: Estimate, speakers: Sequence[str]) -> Array:
-    return np.array([estimate.left_out[speaker] for speaker in speakers], dtype=float)
+def left_out_scores(estimate: Estimate) -> Array:
+    """Speakers are paired by their order, since released results do not name them."""
+    return np.array(list(estimate.left_out.values()), dtype=float)

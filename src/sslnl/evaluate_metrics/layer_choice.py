@@ -26,7 +26,7 @@ class HeldOutBest:
         speakers = list(usable[0].left_out)
         n = len(speakers)
         scores = np.array([layer.score for layer in usable])
-        left_out = np.array([left_out_scores(layer, speakers) for layer in usable])
+        left_out = np.array([left_out_scores(layer) for layer in usable])
         # A speaker's own score is its jackknife pseudo-value, centred so that the speakers' mean is the layer's score.
         own = scores[:, None] + (n - 1) * (left_out.mean(axis=1, keepdims=True) - left_out)
         chosen = own[left_out.argmax(axis=0), np.arange(n)]
@@ -42,3 +42,14 @@ class HeldOutBest:
 
     def minus(self, other: Self) -> Estimate:
         return difference(self.estimate, other.estimate, self.choice_variance + other.choice_variance)
+
+
+def best_layer_estimate(layers: Sequence[Estimate], bounds: tuple[float, float]) -> Estimate:
+    """What a model scores at its best layer, without the gain from choosing that on the speakers who are scored."""
+    best, held_out = max(layers, key=lambda layer: layer.score), HeldOutBest.of(layers)
+    if not held_out.choice_variance and np.isclose(held_out.estimate.score, best.score):
+        return best
+    return jackknife(
+        float(np.clip(held_out.estimate.score, *bounds)), left_out_scores(held_out.estimate), list(best.left_out),
+        n_items=best.n_items, bounds=bounds, chance=best.chance, extra_variance=held_out.choice_variance,
+    )  # fmt: skip

@@ -1,12 +1,12 @@
 """The linear probe."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sslnl.core.estimate import Estimate
-from sslnl.evaluate_metrics.intervals import accuracy
+from sslnl.evaluate_metrics.intervals import accuracy, balanced_accuracy
 from sslnl.evaluate_metrics.logistic import Logistic
 from sslnl.evaluate_metrics.tokens import Array, Split
 
@@ -18,10 +18,11 @@ class ProbeResult:
 
 
 def probe(split: Split) -> ProbeResult:
-    """The test accuracy of logistic regression fitted on train, from 0 to 1 (chance 1 / labels).
+    """The test accuracy of logistic regression fitted on train, from 0 to 1.
 
-    The regression is multinomial, with an L2 penalty at C = 1 and a free intercept. See de Heer
-    Kloots et al. (2025), section 3.1.1.
+    The regression is multinomial, with an L2 penalty at C = 1 and a free intercept. Chance is the share
+    of the commonest test label, and where the labels are unbalanced the balanced accuracy comes with it.
+    See de Heer Kloots et al. (2025), section 3.1.1.
 
     >>> from sslnl.evaluate_metrics.tokens import Tokens
     >>> tokens = Tokens(np.array([[1.0], [2], [8], [9]]), np.array(list("ppbb")), np.array(list("1212")))
@@ -31,9 +32,11 @@ def probe(split: Split) -> ProbeResult:
     test = split.test
     names, weights, intercept = fit_logistic(split)
     predicted = names[(test.vectors @ weights + intercept).argmax(axis=1)]
-    return ProbeResult(
-        accuracy(predicted == test.labels, test.speakers, 1 / len(names)), confusions(test.labels, predicted)
-    )
+    outcome = predicted == test.labels, test.labels, test.speakers
+    estimate = accuracy(*outcome)
+    if np.ptp(np.unique(test.labels, return_counts=True)[1]):
+        estimate = replace(estimate, balanced=balanced_accuracy(*outcome).brief())
+    return ProbeResult(estimate, confusions(test.labels, predicted))
 
 
 def confusions(true: Array, predicted: Array) -> list[tuple[str, str, int]]:

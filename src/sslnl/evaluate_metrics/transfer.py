@@ -1,14 +1,14 @@
 """A probe with its refits, and how much it loses outside the domain that it was trained on."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
 from sslnl.core.estimate import Estimate
-from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio, without_each
+from sslnl.evaluate_metrics.intervals import jackknife, without_each
 from sslnl.evaluate_metrics.logistic import Logistic
-from sslnl.evaluate_metrics.tokens import Array, Scaling, blocks, spectrum, sums_by
+from sslnl.evaluate_metrics.tokens import Array, Scaling, blocks, spectrum
 
 GROUPS = 5  # of training speakers
 _BLOCK = 4096  # rows that are copied at a time
@@ -52,22 +52,6 @@ def refitted_probe(
     logits = (block @ weights + intercept for block in standardised(test))
     found = np.concatenate([block.reshape(len(block), len(solutions), -1).argmax(axis=2) for block in logits]).T
     return Predictions(found[: 1 + GROUPS], held_out, None if shuffled is None else found[-1])
-
-
-def balanced_accuracy(right: Array, labels: Array, speakers: Array, chance: float) -> Estimate:
-    """The mean over the labels of the share that is right, from 0 to 1.
-
-    >>> balanced_accuracy(np.array([1, 1, 1, 0]), np.array(list("fffm")), np.array(list("1234")), 0.5).score
-    0.5
-    """
-    names, codes = np.unique(speakers, return_inverse=True)
-    is_of = labels[:, None] == np.unique(labels)
-    hits, sizes = (sums_by(codes, values * 1.0, len(names)) for values in (is_of * right[:, None], is_of))
-    left_out = ratio(hits.sum(axis=0) - hits, sizes.sum(axis=0) - sizes).mean(axis=1)
-    score = np.mean(hits.sum(axis=0) / sizes.sum(axis=0))
-    as_if = int(is_of.shape[1] ** 2 / np.sum(1 / sizes.sum(axis=0)))  # items that would be as precise if balanced
-    estimate = at_least_wilson(jackknife(score, left_out, names, n_items=as_if, bounds=(0, 1), chance=chance))
-    return replace(estimate, n_items=len(right))
 
 
 def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:

@@ -1,9 +1,7 @@
 """A `Trainer` callback that logs layerwise scores."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,11 +9,13 @@ from transformers import TrainerCallback
 
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.metrics import Scorer
+from sslnl.api.own_vectors import with_given_vectors
 from sslnl.core.errors import SslnlError
 from sslnl.core.measures import choose_measures
 from sslnl.core.progress import log
 from sslnl.models import choose_layers, find_model
 from sslnl.reporting.notes import caveats
+from sslnl.sslnl_dataset.contrasts import Pairs
 from sslnl.sslnl_dataset.sources import Data, open_set
 
 
@@ -40,7 +40,7 @@ class SslnlCallback(TrainerCallback):
         trainer: Any = None,
         feature_extractor: Any = None,
         vectors: Name | None = None,
-        contrasts: Name | None = None,
+        contrasts: Pairs = None,
         seed: int = 0,
     ) -> None:
         check_seed(seed)
@@ -48,8 +48,8 @@ class SslnlCallback(TrainerCallback):
             raise SslnlError(f"steps is {steps}. Give 1 or more.")
         wanted = choose_measures(listed(measures))
         fitted = {measure.table for measure in wanted if measure.fitted}
-        corpus = open_set(data, contrasts=Path(contrasts).expanduser() if contrasts else None, fitted=fitted, seed=seed)
-        self._scorer = Scorer(corpus, wanted, os.fspath(vectors) if vectors else None)
+        corpus, source = with_given_vectors(open_set(data, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
+        self._scorer = Scorer(corpus, wanted, source)
         self._layers, self._steps, self._seed = listed(layers), steps, seed
         self._trainer, self._extractor = trainer, feature_extractor
         self._training, self._told = False, set[str]()

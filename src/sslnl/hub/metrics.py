@@ -1,8 +1,6 @@
 """The `evaluate` modules."""
 
-import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import evaluate
@@ -12,7 +10,7 @@ from datasets import Features, List, Value
 
 from sslnl.api.arguments import check_seed, listed
 from sslnl.api.metrics import Scorer, by_subset_and_layer
-from sslnl.api.own_vectors import as_contrasts, as_word_vectors, checked_columns, score_vectors
+from sslnl.api.own_vectors import checked_columns, score_vectors, with_given_vectors
 from sslnl.core.errors import SslnlError
 from sslnl.core.measures import MEASURES, Measure
 from sslnl.core.progress import log
@@ -29,7 +27,7 @@ _COLUMNS = {
     "splits": Value("string"),
     "text_vectors": List(Value("float64")),
 }
-_OF_A_MODEL = ("model", "data", "layers", "device", "feature_extractor")
+_OF_A_MODEL = ("model", "data", "layers", "device", "language", "feature_extractor")
 _USUAL_NAMES = {"predictions": "embeddings", "references": "labels", "prediction": "embeddings", "reference": "labels"}
 
 
@@ -127,14 +125,11 @@ class SslnlSilhouette(_Metric):
 def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[str, Any]:
     model = find_model(inputs["model"], feature_extractor=inputs.get("feature_extractor"))
     (layers,) = choose_layers([model], listed(inputs.get("layers")))
-    contrasts, vectors = as_contrasts(inputs.get("contrasts")), inputs.get("vectors")
-    corpus = open_set(inputs.get("data", "sslnl"), fitted=[measure.table] * measure.fitted, seed=seed)
-    corpus = replace(corpus, contrasts=contrasts or corpus.contrasts)
-    if not isinstance(vectors, str | os.PathLike | None):
-        own = as_word_vectors(vectors, corpus.tokens["label"])
-        corpus, vectors = replace(corpus, vectors="those given", word_vectors=own), None
-    scorer = Scorer(corpus, [measure], os.fspath(vectors) if vectors else None)
-    results = scorer(model, layers, device=inputs.get("device"), seed=seed)
+    data, fitted = inputs.get("data", "sslnl"), [measure.table] * measure.fitted
+    corpus = open_set(data, contrasts=inputs.get("contrasts"), fitted=fitted, seed=seed)
+    corpus, vectors = with_given_vectors(corpus, inputs.get("vectors"))
+    scorer = Scorer(corpus, [measure], vectors)
+    results = scorer(model, layers, device=inputs.get("device"), seed=seed, language=inputs.get("language"))
     for note in caveats(results):
         log.warning(note)
     return by_subset_and_layer(results, layers)

@@ -10,12 +10,13 @@ from typing import Literal
 from sslnl.core.errors import SslnlError, abridged, collecting, refuse
 from sslnl.core.speech import Clip, Interval, Source, Tier
 from sslnl.core.wording import count, some
-from sslnl.loaders.corpora.ifadv import Dialogue, seat_of
-from sslnl.loaders.corpora.registry import ClipFinder
+from sslnl.loaders.corpora.layout import Listing
+from sslnl.loaders.corpora.registry import layout_of
 from sslnl.loaders.formats.ctm import read_ctm
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.loaders.formats.textgrid import read_textgrid
-from sslnl.loaders.transcripts import is_speech, plain_word
+from sslnl.loaders.matching import ClipFinder
+from sslnl.loaders.transcripts import is_speech
 
 Level = Literal["word", "phone"]
 LEVELS: tuple[Level, ...] = ("word", "phone")
@@ -70,26 +71,15 @@ def find_alignments(source: Source, files: Mapping[str, Path], names: Mapping[Le
     return found
 
 
-def own_alignments(source: Source, dialogues: Mapping[str, Dialogue]) -> Alignments:
-    """IFADV's own alignments, cut into its turns."""
-    found = Alignments(maker="IFADV's own")
-    written: dict[str, int] = defaultdict(int)
-    agreed: dict[str, int] = defaultdict(int)
-    for clip in source.clips:
-        if (seat := seat_of(clip)) and (dialogue := dialogues[seat[0]]).alignment:
-            words, phones = dialogue.aligned(clip)
-            found.tiers[clip.name] = {"word": [words], "phone": [phones]}
-            said = {plain_word(word.label) for word in words.intervals}
-            written[dialogue.name] += len(clip.text.split())
-            agreed[dialogue.name] += sum(word in said for word in clip.text.split())
-    problems = [
-        f"{dialogues[name].alignment} has only {agreed[name] / n:.0%} of the words where the transcript "
-        "has them, so one of the two does not follow the audio. Restore both from IFADV's Annotations.zip."
-        for name, n in written.items()
-        if agreed[name] < 0.7 * n
-    ]
-    refuse(problems, str(source.folder))
-    return found
+def own_alignments(listing: Listing, source: Source) -> Alignments | None:
+    """Those that the corpus has in a form of its own."""
+    if not (read := layout_of(source).own_tiers):
+        return None
+    tiers = read(listing, source).items()
+    by_clip: dict[str, dict[Level, list[Tier]]] = {
+        name: {"word": [words], "phone": [phones]} for name, (words, phones) in tiers
+    }
+    return Alignments(by_clip, maker=f"{source.credit.name}'s own")
 
 
 def speech_tiers(tiers: list[Tier], names: Mapping[Level, str | None], file: str) -> dict[Level, list[Tier]]:

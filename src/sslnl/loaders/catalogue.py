@@ -1,9 +1,8 @@
 """SOURCEs -> one table of their clips with speakers and labels, lean enough for millions of clips."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +13,17 @@ from numpy.typing import NDArray
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.loaders.corpora import common_voice, pangloss
-from sslnl.loaders.corpora.registry import METADATA, check_apart, list_source, read_source
-from sslnl.loaders.folders import find
+from sslnl.loaders.corpora.layout import METADATA
+from sslnl.loaders.corpora.registry import check_apart, find_layout, list_source, read_listing
 from sslnl.loaders.formats.large_tables import as_text_table
-from sslnl.loaders.speaker_table import SPEAKERS, with_speaker_table
+from sslnl.loaders.speaker_table import SPEAKERS
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.spelling import MISSING, commonest_spellings, name_key, visible
 
 _GENDERS = {
     **dict.fromkeys(("female", "female_feminine", "feminine", "f", "woman"), "female"),
     **dict.fromkeys(("male", "male_masculine", "masculine", "m", "man"), "male"),
 }
-_MISSING = ("NA", "N/A", "n/a", "#N/A", "NaN", "NULL", "?")  # na and nan are languages
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def read_catalogue(folders: Sequence[Path], columns: Sequence[str]) -> Catalogue
         name=" + ".join(dict.fromkeys(folder.resolve().name for folder in folders)),
         sources=list(sources),
         labels=pd.DataFrame({column: _labels(table[column], column) for column in columns}),
-        speakers=_categorical(table["speaker_id"]),
+        speakers=_in_one_spelling(table["speaker_id"], speaker_key),
         names=table["file_name"].cast(pa.large_string()).combine_chunks(),
         starts=np.cumsum([0, *map(len, tables[:-1])]),
         notes=notes,
@@ -64,27 +64,24 @@ def read_catalogue(folders: Sequence[Path], columns: Sequence[str]) -> Catalogue
 
 
 def _read(folder: Path, columns: Sequence[str]) -> tuple[Source, pa.Table]:
-    if places := common_voice.language_folders(folder):
-        rows, notes = common_voice.clip_rows(folder, places, columns)
-        return Source(folder, common_voice.CREDIT, [], notes=tuple(notes)), rows
-    files = list_source(folder)
-    if not find(folder, METADATA) and (documents := pangloss.find_documents(files)):
-        source = pangloss.read_pangloss(folder, files, documents)
-    else:
-        source = read_source(folder, files, labels=columns)
-    if table := find(folder, SPEAKERS):
-        source = with_speaker_table(source, table, columns)
+    listing = list_source(folder, labels=columns)
+    if listing.common_voice:
+        _, strays = find_layout(listing)
+        rows, notes = common_voice.clip_rows(folder, listing.common_voice, columns)
+        return Source(folder, common_voice.CREDIT, [], notes=(*strays, *notes)), rows
+    source = read_listing(listing)
     if not any(clip.speaker for clip in source.clips):
         raise SslnlError(
             f"{folder} does not say who speaks, so train and test cannot be kept apart. "
             f"{remedy(source.credit, 'speaker_id')}"
         )
-    labels = {
-        column: [clip.labels.get(column) or (source.language if column == "language" else "") for clip in source.clips]
-        for column in columns
-    }
+    labels = {column: [_label(source, clip, column) for clip in source.clips] for column in columns}
     named = {"file_name": [clip.name for clip in source.clips], "speaker_id": [clip.speaker for clip in source.clips]}
     return source, as_text_table(labels | named)
+
+
+def _label(source: Source, clip: Clip, column: str) -> str:
+    return clip.labels.get(column) or (clip.language or source.language if column == "language" else "")
 
 
 def remedy(credit: Credit, column: str) -> str:
@@ -96,23 +93,23 @@ def remedy(credit: Credit, column: str) -> str:
     return f"Put a {METADATA} in the folder, with the columns file_name and {column}."
 
 
-def _categorical(cells: pa.ChunkedArray) -> pd.Categorical:
-    """With sorted categories, so that the order of the rows does not count."""
-    found = cells.dictionary_encode().to_pandas().array
-    return found.reorder_categories(found.categories.sort_values())
-
-
 def _labels(cells: pa.ChunkedArray, column: str) -> pd.Categorical:
-    """Spellings that differ in spaces or letter case are one label, but a single letter keeps its case."""
-    found = _categorical(cells)
-    uses = np.bincount(found.codes, minlength=len(found.categories))
-    usual: dict[str, str] = {}
-    spelt: dict[Any, str] = {}
-    for label in found.categories[np.argsort(-uses, kind="stable")]:
-        spaced = " ".join(label.split())
-        folded = spaced.casefold() if spaced[1:] else spaced
-        spelt[label] = "" if label in _MISSING else usual.setdefault(folded, spaced)
-        if column == "gender":
-            spelt[label] = _GENDERS.get(label.lower(), spelt[label])
-    labels, codes = np.unique([spelt[label] for label in found.categories], return_inverse=True)
-    return pd.Categorical.from_codes(codes[found.codes], labels.tolist())
+    """Spellings that differ as a speaker's may are one label, but a single letter keeps its case."""
+
+    def key(label: str) -> str:
+        if label in MISSING:
+            return ""
+        return visible(label) if len(visible(label)) == 1 else name_key(label)
+
+    return _in_one_spelling(cells, key, _GENDERS if column == "gender" else {})
+
+
+def _in_one_spelling(
+    cells: pa.ChunkedArray, key: Callable[[str], str], renamed: Mapping[str, str] | None = None
+) -> pd.Categorical:
+    """With sorted categories, so that the order of the rows does not count."""
+    given = cells.dictionary_encode().to_pandas().array
+    uses = np.bincount(given.codes, minlength=len(given.categories)).tolist()
+    spelt = commonest_spellings(dict(zip(given.categories, uses, strict=True)), key).values()
+    labels = pd.Categorical([(renamed or {}).get(label.lower(), label) for label in spelt])
+    return pd.Categorical.from_codes(labels.codes[given.codes], labels.categories)

@@ -11,6 +11,7 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.files import LOCK
 
 MAX_FILES = 2_000_000
+CONVERTED_AUDIO = "converted-audio"  # in the folder of a manifest
 
 
 def find(folder: Path, *names: str) -> Path | None:
@@ -23,16 +24,18 @@ def find(folder: Path, *names: str) -> Path | None:
     return folder if folder.exists() else None
 
 
-def files_under(folder: Path, *, ours_too: bool = False) -> dict[str, Path]:
+def files_under(folder: Path, *, ours_too: bool = False, skipped: Collection[Path] = ()) -> dict[str, Path]:
     """Every file by its relative name, sorted, with accents composed.
 
-    Hidden files are passed over, and so are folders further down that sslnl wrote, unless `ours_too`.
+    Hidden files are passed over, and the `skipped` folders. So are folders further down that sslnl copied audio
+    into, unless `ours_too`.
     """
     found: dict[str, Path] = {}
     seen = set()
     for root, folders, files in os.walk(folder, followlinks=True):
         here, real = Path(root), os.path.realpath(root)
-        if real in seen or (here != folder and not ours_too and {ABOUT, LOCK} & set(files)):
+        is_ours = ABOUT in files or (here.name == CONVERTED_AUDIO and LOCK in files)
+        if real in seen or here in skipped or (is_ours and here != folder and not ours_too):
             folders.clear()
             continue
         seen.add(real)
@@ -42,6 +45,13 @@ def files_under(folder: Path, *, ours_too: bool = False) -> dict[str, Path]:
         if len(found) > MAX_FILES:
             raise SslnlError(f"{folder} holds over {MAX_FILES:,} files. Give a folder further down.")
     return dict(sorted(found.items()))
+
+
+def check_not_among(out: Path, sources: Collection[Path]) -> None:
+    """Stop where a set or alignments would go among a source's own files, which `files_under` would then pass over."""
+    is_inside = any(out.resolve().is_relative_to(source.resolve()) for source in sources)
+    if is_inside and out.is_dir() and not (out / ABOUT).exists() and files_under(out):
+        raise SslnlError(f"{out} holds files of the source. Write the output to a folder of its own.")
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:

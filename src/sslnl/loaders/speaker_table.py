@@ -1,50 +1,106 @@
-"""`speakers.csv`: labels by speaker, and who speaks in a recording that does not say."""
+"""`speakers.csv`: who speaks in a recording that does not say, and labels by speaker. Every command reads it here."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Source
-from sslnl.loaders.folders import portable
-from sslnl.loaders.formats.tables import read_table
+from sslnl.core.wording import some
+from sslnl.loaders.corpora import ifadv
+from sslnl.loaders.formats.tables import has_columns, read_table
+from sslnl.loaders.matching import ClipFinder
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.spelling import MISSING, name_key
 
 SPEAKERS = "speakers.csv"
+Cells = dict[str, str]
 
 
-def with_speaker_table(source: Source, table: Path, columns: Sequence[str]) -> Source:
-    """The clips with these labels of their speakers.
+@dataclass(frozen=True)
+class SpeakerTable:
+    """A row with a `file_name` is about that recording or document, or with `who` about one voice in it.
 
-    A row with a `file_name` is about that recording or document, or with `who` about one voice in it.
     A row without one is about the speaker that the corpus calls `speaker_id`.
     """
-    rows = read_table(table, ["speaker_id"], ["file_name", "who", *columns])
-    given: dict[tuple[str, str], dict[str, str]] = {}
-    for number, cells in rows.to_dict("index").items():
-        file, who = _stem(cells.pop("file_name", "")), cells.pop("who", "")
-        if given.setdefault((file, who if file else cells["speaker_id"]), cells) != cells:
-            raise SslnlError(f"{table.name}, row {number}: an earlier row says otherwise of this speaker. Remove one.")
-    seated = {file for file, _ in given}
-    voices: dict[str, set[str]] = {}
-    for clip in source.clips:
-        voices.setdefault(_stem(clip.path.name), set()).add(clip.speaker)
 
-    def labelled(clip: Clip) -> Clip:
-        recording = _stem(clip.path.name)
-        file = next(
-            (name for name in (clip.labels.get("document", "").lower(), recording) if name and name in seated), ""
-        )
-        cells = given.get((file, clip.speaker), {})
-        if file and not cells and len(voices[recording]) == 1:
-            cells = given.get((file, ""), {})
-        speaker = cells.get("speaker_id") or clip.speaker
-        cells = given.get(("", speaker), {}) | {name: cell for name, cell in cells.items() if cell}
-        labels = {name: cells[name] for name in columns if cells.get(name)}
-        return replace(clip, speaker=speaker, labels={**clip.labels, **labels})
+    name: str
+    rows: list[tuple[int, str, str, Cells]]  # number, file_name, who, and the other cells
 
-    return replace(source, clips=list(map(labelled, source.clips)))
+    def seats(self, clips: Sequence[Clip]) -> dict[tuple[str, str], Cells]:
+        """The rows that name a file, by that file's `file_of` and the key of `who`."""
+        documents = {clip.labels["document"]: file_of(clip) for clip in clips if "document" in clip.labels}
+        files = {file_of(clip): file_of(clip) for clip in clips}
+        finders = [(names, ClipFinder([Clip(name, Path()) for name in names])) for names in (documents, files)]
+        seats: dict[tuple[str, str], Cells] = {}
+        for number, file, who, cells in self.rows:
+            matches = next(filter(None, ([names[c.name] for c in finder.named(file)] for names, finder in finders)), [])
+            if len(matches) > 1:
+                raise SslnlError(f"{self.name}, row {number}: {file} could be {some(matches)}. Add its folder.")
+            if matches:
+                self._add(seats, (matches[0], name_key(who)), cells, number)
+        return seats
+
+    def applied_to(self, source: Source) -> Source:
+        """The clips with the speakers and labels that the table gives them."""
+        seats, voices = self.seats(source.clips), defaultdict(set)
+        people: dict[tuple[str, str], Cells] = {}
+        for number, file, _, cells in self.rows:
+            if not file and (key := speaker_key(cells["speaker_id"])):
+                self._add(people, ("", key), cells, number)
+        for clip in source.clips:
+            voices[file_of(clip)].add(_who(clip))
+
+        def described(clip: Clip) -> Clip:
+            file = file_of(clip)
+            seat = seats.get((file, _who(clip)), {})
+            if not seat and len(voices[file]) == 1:
+                seat = seats.get((file, ""), {})
+            speaker = seat.get("speaker_id") or clip.speaker
+            labels = dict(clip.labels)
+            for cells in (people.get(("", speaker_key(speaker)), {}), seat):
+                labels |= {column: cell for column, cell in cells.items() if cell and column != "speaker_id"}
+            split = labels.get("split", "")
+            split = clip.split if split in ("", *MISSING) else split.lower()
+            return replace(clip, speaker=speaker, split=split, labels=labels)
+
+        return replace(source, clips=list(map(described, source.clips)))
+
+    def _add(self, known: dict[tuple[str, str], Cells], key: tuple[str, str], cells: Cells, number: int) -> None:
+        earlier = known.setdefault(key, cells)
+        if list(map(name_key, earlier.values())) != list(map(name_key, cells.values())):
+            raise SslnlError(f"{self.name}, row {number}: an earlier row says otherwise of this speaker. Remove one.")
 
 
-def _stem(name: str) -> str:
-    path = PurePosixPath(portable(name).lower())
-    return path.stem if path.suffix[1:2].isalpha() and len(path.suffix) <= 5 else path.name
+def read_speaker_table(path: Path, labels: Sequence[str] = ()) -> SpeakerTable:
+    """A table with a row for each of IFADV's dialogues is read as one with a row for each seat."""
+    if has_columns(path, ["dialogue", ifadv.SEATS[0]]):
+        dialogues = read_table(path, ["dialogue", *ifadv.SEATS]).to_dict("index").items()
+        rows = [
+            (number, cells["dialogue"], seat, {"speaker_id": cells[seat]})
+            for number, cells in dialogues
+            for seat in ifadv.SEATS
+            if cells["dialogue"]
+        ]
+    else:
+        columns = [name for name in dict.fromkeys(["file_name", "who", "split", *labels]) if name != "speaker_id"]
+        rows = [
+            (number, cells.pop("file_name", ""), cells.pop("who", ""), cells)
+            for number, cells in read_table(path, ["speaker_id"], columns).to_dict("index").items()
+        ]
+    return SpeakerTable(path.name, rows)
+
+
+def file_of(clip: Clip) -> str:
+    """The recording that a clip is cut from, as a table would name it."""
+    if seat := ifadv.seat_of(clip):
+        return f"{seat[0]}.wav"
+    if not clip.span:
+        return clip.name
+    return clip.name.rpartition("#")[0] or clip.path.name
+
+
+def _who(clip: Clip) -> str:
+    seat = ifadv.seat_of(clip)
+    return ifadv.SEATS[seat[1] - 1] if seat else name_key(clip.speaker)

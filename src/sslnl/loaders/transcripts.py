@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from sslnl.loaders.spelling import lower_case, visible
+
 _ACCENTS = {"'": "\u0301", "`": "\u0300", "^": "\u0302", "~": "\u0303", '"': "\u0308", ",": "\u0327"}
 _ESCAPE = re.compile(r"""\\([A-Za-z])(['`^~",])""")
 _CODE = re.compile(r"\*[a-z]\b")
@@ -23,15 +25,15 @@ def is_speech(label: str, *, phone: bool = False) -> bool:
 
 
 @lru_cache(2**17)
-def plain_word(label: str) -> str:
+def plain_word(label: str, language: str = "") -> str:
     """A word in lower case, without codes and without the punctuation around it.
 
     >>> plain_word("Caf\\\\e'*v."), plain_word("’s"), plain_word("the(2)")
     ('café', "'s", 'the')
     """
-    word = _VARIANT.sub("", _CODE.sub("", _unescaped(label))).replace("’", "'")
-    punctuation = {c for c in word if unicodedata.category(c)[0] == "P"} - set("'-@")
-    word = word.strip("".join(punctuation)).lower()
+    word = _VARIANT.sub("", _CODE.sub("", _unescaped(visible(label)))).replace("’", "'")
+    punctuation = {c for c in word if unicodedata.category(c)[0] == "P"} - set("'-@׳")
+    word = lower_case(word.strip("".join(punctuation)), language)
     return word[1:-1] if len(word) > 2 and word[0] == word[-1] == "'" else word
 
 

@@ -1,6 +1,5 @@
 """The card of a model or a set, its citation file, and the record from which both are written again."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -14,17 +13,26 @@ from sslnl.core.citations import SOFTWARE, SSL_NL, Work, works_behind, works_of_
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import slug
 from sslnl.core.progress import log
+from sslnl.core.records import damaged, read_record, record_text
 from sslnl.core.results import Results
 from sslnl.loaders.formats.tables import read_text
+from sslnl.model_card.anonymous import anonymous_caveat
 from sslnl.model_card.citing import CITATION, Links, as_work, citation_file
 from sslnl.model_card.dataset_card import dataset_card, hub_licence, set_facts, split_files
 from sslnl.model_card.merging import head_and_body, merged_body, merged_head
-from sslnl.model_card.metadata import OUR_KEYS, Metadata, cited_name, complete, read_metadata, with_licence
+from sslnl.model_card.metadata import (
+    OUR_KEYS,
+    Metadata,
+    cited_name,
+    complete,
+    read_metadata,
+    with_language_codes,
+    with_licence,
+)
 from sslnl.model_card.pages import sections
-from sslnl.model_card.scores import figure_of, results_of_model, results_of_set, score_facts
-from sslnl.model_card.subjects import Subject, training_facts
+from sslnl.model_card.scores import figure_of, languages_in, results_of_model, results_of_set, score_facts
+from sslnl.model_card.subjects import Subject, ids_in_languages, training_facts
 
-FORMAT_VERSION = 1
 README, RECORD, FIGURE = "README.md", "sslnl-card.json", "sslnl-layers.png"
 _TASKS = {"score": "feature-extraction", "probe": "audio-classification", "wer": "automatic-speech-recognition"}
 
@@ -71,12 +79,13 @@ class Card:
         if not results:
             return card
         is_model = subject.kind == "model"
+        ids = subject.ids + ids_in_languages(folder, languages_in(results)) if is_model else subject.ids
         own = (
-            results_of_model(results, subject.ids, " ".join(metadata["title"].split())[:60])
+            results_of_model(results, ids, " ".join(metadata["title"].split())[:60])
             if is_model
             else results_of_set(results, subject.ids[0])
         )
-        scores = score_facts(own, subject.ids if is_model else None) | {
+        scores = score_facts(own, ids if is_model else None) | {
             "works": [asdict(work) for _, work in works_behind(own)]
         }
         return replace(card, scores=scores, figure=figure_of(own), results=own)
@@ -99,13 +108,13 @@ class Card:
         text = f"---\n{text}---\n\n{merged_body(body, self.written.get('sections', {}), own)}"
         (ModelCard if corpus is None else DatasetCard)(text)  # it parses as the Hub's client reads it
         record = {
-            "format_version": FORMAT_VERSION, "ids": self.subject.ids, "metadata": metadata, "training": self.training,
+            "ids": self.subject.ids, "metadata": metadata, "training": self.training,
             "scores": self.scores, "written": {"head": head, "sections": own},
         }  # fmt: skip
         texts = {
             README: text,
             CITATION: citation_file(metadata, self.subject.kind),
-            RECORD: json.dumps(record, indent=1) + "\n",
+            RECORD: record_text(RECORD, record, indent=1),
         }
         return {name: text.encode() for name, text in texts.items()} | ({FIGURE: self.figure} if self.figure else {})
 
@@ -182,7 +191,7 @@ def metadata_for(folder: Path, given: str | None, licence: str | None, *, needed
         found = {key: value for key, value in own.items() if value != last.get(key)} | read_metadata(given)
     else:
         found = own | {key: last[key] for key in OUR_KEYS if key in last} if own else last
-    return complete(with_licence(found, licence)) if found or needed else None
+    return complete(with_licence(with_language_codes(found), licence)) if found or needed else None
 
 
 def _shared_head(metadata: Metadata, tags: list[str]) -> dict[str, Any]:
@@ -193,17 +202,16 @@ def _shared_head(metadata: Metadata, tags: list[str]) -> dict[str, Any]:
 
 
 def _record(folder: Path) -> dict[str, Any]:
-    if not (path := folder / RECORD).exists():
+    remedy = "Remove it, and give --metadata, --results and --manifest again."
+    if not (stored := read_record(folder / RECORD, remedy)):
         return {}
     try:
-        record = json.loads(path.read_bytes())
-        if record["format_version"] > FORMAT_VERSION:
-            raise SslnlError(f"{path} was written by a later version of sslnl. Upgrade sslnl to read it.")
-        return {key: record[key] for key in ("ids", "metadata", "training", "scores", "written")}
-    except (ValueError, LookupError, TypeError) as error:
-        raise SslnlError(
-            f"{path} is damaged. Remove it, and give --metadata, --results and --manifest again."
-        ) from error
+        record = {key: stored[key] for key in ("ids", "metadata", "training", "scores", "written")}
+        if (scores := record["scores"]) and not scores.get("anonymous"):
+            scores |= {"notes": list(map(anonymous_caveat, scores["notes"])), "anonymous": True}
+    except (LookupError, TypeError, AttributeError) as error:
+        raise damaged(folder / RECORD, repr(error), remedy) from error
+    return record
 
 
 def _check_ready(metadata: Metadata, subject: Subject) -> None:

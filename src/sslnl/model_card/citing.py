@@ -62,6 +62,9 @@ def for_zenodo(metadata: Metadata, kind: Kind) -> dict[str, Any]:
     """Its description is HTML, and the other fields are plain text."""
     if "license" not in metadata:
         raise SslnlError("Zenodo takes only a licence that it knows, and would otherwise choose one. Give --licence.")
+    for orcid in (author["orcid"] for author in metadata["authors"] if "orcid" in author):
+        if not _has_its_check_digit(orcid):
+            raise SslnlError(f"The ORCID {orcid} has a wrong digit, so Zenodo would refuse it. Mend it.")
     hub = metadata.get("repository-artifact")
     paragraphs = [metadata.get("abstract") or metadata["title"], *[f"Also at {hub}"] * bool(hub)]
     return {
@@ -77,3 +80,9 @@ def for_zenodo(metadata: Metadata, kind: Kind) -> dict[str, Any]:
         "related_identifiers": [{"identifier": hub, "relation": "isIdenticalTo"}] * bool(hub),
         **{key: metadata[key] for key in ("version", "keywords") if key in metadata},
     }
+
+
+def _has_its_check_digit(orcid: str) -> bool:
+    """By ISO 7064, MOD 11-2."""
+    digits = [10 if digit == "X" else int(digit) for digit in orcid[-19:].replace("-", "")]
+    return sum(digit * 2**place for place, digit in enumerate(reversed(digits))) % 11 == 1

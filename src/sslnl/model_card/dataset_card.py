@@ -15,7 +15,7 @@ from sslnl.sslnl_dataset.exported import DEFAULT, FOLDER
 # The Hub refuses a card whose licence it does not know.
 _HUB_LICENCE = re.compile(
     r"cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|cc-by(-nc)?(-sa)?-3\.0|mit|apache-2\.0|[al]?gpl-3\.0|gpl-2\.0"
-    r"|bsd-[23]-clause|mpl-2\.0"
+    r"|bsd-[23]-clause|mpl-2\.0|eupl-1\.2"
 )
 
 

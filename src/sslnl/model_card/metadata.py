@@ -1,7 +1,9 @@
 """Title, authors and licence: one small YAML file with the keys of `CITATION.cff`."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
+from datetime import date
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ import yaml
 from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.wording import some
 from sslnl.loaders.formats.tables import read_text
+from sslnl.loaders.languages import iso_codes, language_code
 
 Metadata = dict[str, Any]
 
@@ -59,6 +62,13 @@ class _TextLoader(yaml.BaseLoader):
             raise yaml.YAMLError("it has an alias, a value that starts with *")
         return super().compose_node(parent, index)
 
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        """YAML's readers keep the last value of a repeated key, which would drop an author."""
+        keys = Counter(key.value for key, _ in node.value if isinstance(key.value, str))
+        if repeated := [key for key, n in keys.items() if n > 1]:
+            raise ValueError(f"the key {repeated[0]} stands twice. Remove one, or start each author with a dash.")
+        return super().construct_mapping(node, deep)
+
 
 def read_metadata(name: str) -> Metadata:
     """A file, or one of `READY`. It may lack what a card needs."""
@@ -86,6 +96,15 @@ def with_licence(metadata: Metadata, licence: str | None) -> Metadata:
         return metadata | ({"license": _licence(licence)} if licence else {})
     except ValueError as error:
         raise SslnlError(str(error)) from error
+
+
+def with_language_codes(metadata: Metadata) -> Metadata:
+    """The Hub refuses a card whose `language` is not an ISO code in lower case."""
+    names = [name for name in metadata.get("language", ()) if name]
+    if unknown := [name for name in names if not iso_codes(name) and name != "multilingual"]:
+        raise SslnlError(f"The metadata's language {some(unknown)} is not known. Give its ISO 639 code, such as nl.")
+    codes = [name if name in iso_codes(name) else language_code(name) for name in names]
+    return metadata | {"language": list(dict.fromkeys(codes))} if codes else metadata
 
 
 def complete(metadata: Metadata) -> Metadata:
@@ -159,6 +178,11 @@ def _text(key: str, value: Any) -> str:
         value = f"https://orcid.org/{value.rpartition('/')[2]}"
     if key in _FORMS and not re.fullmatch(_FORMS[key], value):
         raise ValueError(f"{value!r} is not a valid {key}. Mend or remove it.")
+    if key == "date-released":
+        try:
+            date.fromisoformat(value)
+        except ValueError as error:
+            raise ValueError(f"date-released is {value}, which is no date. Write it as year-month-day.") from error
     return value
 
 
@@ -175,10 +199,21 @@ def _licence(name: str) -> str:
     return found[0]
 
 
+def _may_be_several(names: str) -> bool:
+    """`de Heer Kloots, Marianne` is one person. `A Name, Another Name` could be one, or two."""
+    if names.count(",") > 1 or re.search(r";|,.* (and|&) ", names):
+        return True
+    parts = [part.split() for part in re.split(r",| and | & ", names)]
+    return len(parts) > 1 and all(len(words) > 1 and words[0][0].isupper() for words in parts)
+
+
 def _author(given: Any) -> dict[str, str]:
     if isinstance(given, str):  # where the family name starts cannot be told without a comma
-        if given.count(",") > 1 or re.search(r";|,.* (and|&) ", given):
-            raise ValueError(f"{given!r} looks like several authors. Put each on a line of its own, after a dash.")
+        if _may_be_several(given):
+            raise ValueError(
+                f"{given!r} looks like several authors. Put each on a line of its own, after a dash. If it is one, "
+                "give its family-names and given-names, or a group's name."
+            )
         family, _, first = given.partition(",")
         given = {"family-names": family, "given-names": first} if first else {"name": given}
     author = {key: _text(key, value) for key, value in _keyed(given).items()}

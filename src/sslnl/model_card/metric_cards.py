@@ -82,7 +82,7 @@ METRICS = {
             "sslnl_probe",
             "Phone probe",
             MEASURES["phone_probe"],
-            "From 0 to 1; chance is 1 / labels.",
+            "From 0 to 1; chance is the share of the commonest test label.",
             {"splits": _SPLITS},
         ),
     )

@@ -8,13 +8,18 @@ from typing import Any
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.local_paths import without_paths
+from sslnl.core.measures import measure_of
+from sslnl.core.merging import merged
 from sslnl.core.results import Results, Score
 from sslnl.core.results_files import load_results
 from sslnl.core.wording import count, duration, some
+from sslnl.evaluate_metrics.layer_choice import best_layer_estimate
+from sslnl.model_card.anonymous import anonymous_results
 from sslnl.reporting import notes
 from sslnl.reporting.layers_figure import layers_figure
 from sslnl.reporting.probe_figures import probe_layers_figure
 from sslnl.reporting.style import render, styled
+from sslnl.reporting.wer_tables import normaliser_ending
 from sslnl.studies.comparisons import best_layer, ranked_tasks, thinned
 from sslnl.studies.probes.findings import findings_of
 
@@ -36,11 +41,16 @@ def results_of_model(folders: Sequence[Path], ids: Collection[str], name: str) -
                 [s for s in results.scores if s.task in tasks and (s.model in ids or results.models[s.model].is_floor)],
             )
         )
-    merged = reduce(Results.updated, parts, Results())
+    whole = anonymous_results(reduce(merged, parts, Results()))
     return replace(
-        merged,
-        models={key: replace(m, given_as=name, path=None) if key in ids else m for key, m in merged.models.items()},
+        whole,
+        models={key: replace(m, given_as=name, path=None) if key in ids else m for key, m in whole.models.items()},
     )
+
+
+def languages_in(folders: Sequence[Path]) -> set[str]:
+    """Those that models in these results were given. With each, a model has an id of its own."""
+    return {model.language for folder in folders for model in load_results(folder).models.values() if model.language}
 
 
 def results_of_set(folders: Sequence[Path], set_digest: str) -> Results:
@@ -53,7 +63,7 @@ def results_of_set(folders: Sequence[Path], set_digest: str) -> Results:
                 f"{folder} holds results on another set. Score some models on this one, and give that folder."
             )
         parts.append(_pruned(results, own))
-    return reduce(Results.updated, parts, Results())
+    return anonymous_results(reduce(merged, parts, Results()))
 
 
 def score_facts(results: Results, ids: Collection[str] | None) -> dict[str, Any]:
@@ -70,7 +80,7 @@ def score_facts(results: Results, ids: Collection[str] | None) -> dict[str, Any]
         for title, score in _headlines(own)
         for task in [results.tasks[score.task]]
     ]  # fmt: skip
-    return {"rows": rows, "notes": without_paths(notes.caveats(results))}
+    return {"rows": rows, "notes": without_paths(notes.caveats(results)), "held_out": True, "anonymous": True}
 
 
 def figure_of(results: Results) -> bytes | None:
@@ -86,7 +96,10 @@ def figure_of(results: Results) -> bytes | None:
 def _headlines(results: Results) -> Iterator[tuple[str, Score]]:
     layerwise = results.of("score")
     for task in (task for subset in layerwise.subsets for task in ranked_tasks(layerwise, subset)):
-        yield from ((notes.task_title(task), best_layer(curve)) for curve in layerwise.curves[task.id].values())
+        bounds = (0, 1) if measure_of(task.measure).quantity == "accuracy" else (-1, 1)
+        for curve in layerwise.curves[task.id].values():
+            estimate = best_layer_estimate([score.estimate for score in curve], bounds)
+            yield notes.task_title(task), replace(best_layer(curve), estimate=estimate)
     for findings in findings_of(results):
         for score in filter(None, (findings.largest(model, n) for model in findings.models for n in findings.lengths)):
             c = results.tasks[score.task].conditions
@@ -95,7 +108,9 @@ def _headlines(results: Results) -> Iterator[tuple[str, Score]]:
                 f"{duration(c['train_hours'])})",
                 score,
             )
-    yield from ((results.tasks[score.task].measure.upper(), score) for score in results.of("wer").in_order())
+    for score in results.of("wer").in_order():
+        task = results.tasks[score.task]
+        yield task.measure.upper() + normaliser_ending(results, task), score
 
 
 def _pruned(results: Results, scores: list[Score]) -> Results:

@@ -1,6 +1,7 @@
 """What a folder holds, loaded to be sure of it, and the facts that are recorded of it."""
 
-import json
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from sslnl.core.corpus import Corpus
 from sslnl.core.errors import SslnlError
 from sslnl.core.model_record import FINETUNING
+from sslnl.core.records import read_record
 from sslnl.model_card.citing import Kind
 from sslnl.models import find_model
 from sslnl.sslnl_dataset.exported import shards_in
@@ -44,7 +46,7 @@ def training_facts(folder: Path, conversion: dict[str, Any] | None) -> dict[str,
     """From a folder that `manifest` wrote. Nothing in a checkpoint proves that it was trained on those files."""
     path = folder / RECORD if folder.is_dir() else folder.with_name(RECORD)
     try:
-        record = json.loads(path.read_bytes())
+        record = read_record(path, "Give --manifest a folder that `sslnl manifest` wrote.")
         licences = {source["name"]: source["licence"] for source in record["sources"]}
         hours = [
             {key: row[key] for key in ("source", "split", "hours")} | {"licence": licences[row["source"]]}
@@ -59,6 +61,20 @@ def training_facts(folder: Path, conversion: dict[str, Any] | None) -> dict[str,
             "run's folder."
         )
     return {"hours": hours, "excluded": [corpus["name"] for corpus in record.get("excluded", ())]}
+
+
+def ids_in_languages(folder: Path, languages: Collection[str]) -> tuple[str, ...]:
+    """A model's further ids: with the adapter of each of these languages, or as Whisper when it is told each."""
+    ids, encoder = [], find_model(folder)
+    for language in sorted(languages):
+        with suppress(SslnlError):  # it has no such language, or cannot transcribe
+            if encoder.adapters:
+                with encoder.in_language(language).loaded(device="cpu") as (_, record):
+                    ids.append(record.id)
+            if (recogniser := find_asr_model(str(folder)).in_language(language, "")).language:
+                with recogniser.loaded("cpu") as (_, record):
+                    ids.append(record.id)
+    return tuple(ids)
 
 
 def _model(folder: Path) -> Subject:
@@ -82,5 +98,5 @@ def _model(folder: Path) -> Subject:
     if not facts["transcribes"]:
         return Subject("model", (record.id,), facts)
     _, whole = find_asr_model(str(folder)).load("cpu")
-    finetuning = json.loads((folder / FINETUNING).read_bytes()) if whole.parent else None
+    finetuning = read_record(folder / FINETUNING) if whole.parent else None
     return Subject("model", (record.id, whole.id), facts | {"finetuning": finetuning})

@@ -121,7 +121,7 @@ def _wer_pictures(layerwise: Results, recognisers: Results) -> Iterator[Picture]
     if not recognisers.scores:
         return
     caption = f"Bars are 95% intervals over {interval_units(recognisers)}."
-    yield _picture("wer", None, "Word error rates", caption, wer_figure(recognisers))
+    yield _picture("wer", None, "Error rates", caption, wer_figure(recognisers))
     caption += (
         " A fine-tuned model stands at the score of the model that it came from, and any other at that of its own "
         "encoder, with each speaker scored at the layer that is best without them. A few models cannot show a "

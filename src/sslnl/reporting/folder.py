@@ -5,10 +5,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from filelock import FileLock
-
 from sslnl.core.csv_files import write_csv
-from sslnl.core.files import LOCK, atomic, refuse_to_overwrite, write_text
+from sslnl.core.files import atomic, check_writable, locked, refuse_to_overwrite, write_text
+from sslnl.core.merging import merged
 from sslnl.core.results import Results
 from sslnl.core.results_files import STORE, load_results, save_results
 from sslnl.reporting import figures, tables
@@ -20,6 +19,7 @@ _ATTACHED = re.compile(r"[a-z]+-[\w.-]+-[0-9a-f]{8}\.csv", re.ASCII)
 
 def earlier_results(folder: Path) -> Results:
     """The results in a folder. It is refused if it has none, but has other files under the names that we write."""
+    check_writable(folder)
     if (folder / STORE).exists():
         return load_results(folder)
     refuse_to_overwrite(folder, ["scores.csv", "run.json", REPORT, *tables.COLUMNS, *figures.FILE_PATTERNS])
@@ -37,9 +37,8 @@ def add_to_folder(folder: Path, new: Results, attached: Mapping[str, str]) -> Re
 
     `attached` are the files that the new tasks name, such as a probe's sample. Each has a digest in its name.
     """
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / LOCK):
-        results = earlier_results(folder).updated(new)
+    with locked(folder):
+        results = merged(earlier_results(folder), new)
         for name, text in attached.items():
             write_text(folder / name, text)
         save_results(folder, results)

@@ -75,7 +75,24 @@ def caveats(results: Results) -> list[str]:
         for score in curve
         if (why := score.estimate.why_no_interval)
     )
-    return synthetic(results) + notes + left_out(results)
+    if len(normalisers := sorted({task.conditions["normaliser"] for task in tasks if task.study == "wer"})) > 1:
+        notes.append(
+            f"The error rates were counted with different normalisers ({some(normalisers)}), and are not comparable "
+            "across them. Run `sslnl wer` again for the models that have only the earlier one."
+        )
+    return synthetic(results) + notes + left_out(results) + _failures(results)
+
+
+def _failures(results: Results) -> list[str]:
+    """The models that could not be run, unless they have been scored since."""
+    latest = {results.models[score.model].given_as: results.runs.get(score.run, {}) for score in results.scores}
+    notes = (
+        f"Not scored: {failure['model']}. {failure['reason']}"
+        for run in results.runs.values()
+        for failure in run.get("failed", ())
+        if failure in latest.get(failure["model"], run).get("failed", ())
+    )
+    return list(dict.fromkeys(notes))
 
 
 def _concern(task: TaskRecord) -> str:

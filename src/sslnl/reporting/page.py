@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from sslnl.core.citations import works_behind
+from sslnl.core.local_paths import without_paths
 from sslnl.core.measures import measure_of
 from sslnl.core.probe_terms import GENDER
 from sslnl.core.results import Results, Score
@@ -16,7 +17,7 @@ from sslnl.reporting.figures import Picture
 from sslnl.reporting.phone_figures import at_best_layers, phone_task
 from sslnl.reporting.probe_tables import chosen_layers, comparison, grids
 from sslnl.reporting.published_tables import published_grids, reproduced
-from sslnl.reporting.wer_tables import commonest_errors, sets_of, wer_grids
+from sslnl.reporting.wer_tables import all_sets, commonest_errors, wer_grids
 from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
 from sslnl.studies.probes.findings import findings_of
 
@@ -52,14 +53,14 @@ def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
         gender=GENDER,
         pictures=pictures,
         banners=banners,
-        notes=[note for note in notes.caveats(results) if note not in banners],
+        notes=[without_paths(note) for note in notes.caveats(results) if note not in banners],
         methods=methods.values(),
         works=works_behind(results),
     )
 
 
 def _transcription(results: Results) -> dict[str, Any] | None:
-    parts = {"grids": wer_grids(results), "errors": list(commonest_errors(results)), "sets": sets_of(results)}
+    parts = {"grids": wer_grids(results), "errors": list(commonest_errors(results)), "sets": all_sets(results)}
     return parts if results.scores else None
 
 

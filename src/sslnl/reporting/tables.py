@@ -46,7 +46,7 @@ def detail_tables(results: Results) -> dict[str, pd.DataFrame]:
         "comparisons.csv": [(a, (*results.place(a)[1:3], names[a.model], names[b], *_gap(gap))) for a, b, gap in leads],
         "abx_contrasts.csv": details("phone_abx"),
         "confusions.csv": details("phone_probe", "accuracy"),
-        "hypotheses.csv": [(score, (*row[:2], *row[4:])) for score, row in details("wer")],
+        "hypotheses.csv": [(score, (*row[:2], *row[4:])) for score, row in details("wer", "cer")],
     }
     return {
         name: pd.DataFrame([row for _, row in own], columns=COLUMNS[name]).join(results.conditions([s for s, _ in own]))

@@ -13,12 +13,15 @@ from sslnl.core.measures import measure_of
 from sslnl.core.results import Results
 from sslnl.reporting.notes import subset_title, task_title
 from sslnl.reporting.style import legend_below, model_styles
-from sslnl.reporting.wer_tables import sets_of
+from sslnl.reporting.wer_tables import all_sets, sets_of
 from sslnl.studies.comparisons import rank, ranked_tasks
 
 
 def wer_figure(results: Results) -> Figure:
-    sets, looks = sets_of(results), _looks(results)
+    sets, looks = all_sets(results), _looks(results)
+    measures = sorted({task.measure.upper() for task in sets.values()}, reverse=True)
+    if len(measures) > 1:
+        sets = {f"{title} ({task.measure.upper()})": task for title, task in sets.items()}
     figure = legend_below(_entries(results, looks), 1 + len(sets) * (0.9 + 0.12 * len(looks)), 2.8)
     ax = figure.subplots()
     for place, task in enumerate(sets.values()):
@@ -26,7 +29,7 @@ def wer_figure(results: Results) -> Figure:
             for score in results.curves[task.id].get(model, []):
                 _point(ax, place + 0.6 * ((i + 0.5) / len(looks) - 0.5), score.estimate, looks[model])
     ax.set_xticks(range(len(sets)), [textwrap.fill(name, 16) for name in sets])
-    ax.set(xlim=(-0.5, len(sets) - 0.5), ylim=(0, 1.06 * ax.dataLim.ymax or 0.01), ylabel="WER")
+    ax.set(xlim=(-0.5, len(sets) - 0.5), ylim=(0, 1.06 * ax.dataLim.ymax or 0.01), ylabel=" or ".join(measures))
     _finish(ax)
     return figure
 

@@ -16,10 +16,28 @@ _ERRORS_LISTED = 6
 
 
 def sets_of(results: Results, measure: str = "wer") -> dict[str, TaskRecord]:
-    """By title, which names the split where a source has several here."""
-    tasks = [results.tasks[key] for key in results.curves if results.tasks[key].measure == measure]
-    several = {a.subset for a, b in itertools.combinations(tasks, 2) if a.subset == b.subset}
-    return {subset_title(results, t.subset) + f", {t.conditions['split']}" * (t.subset in several): t for t in tasks}
+    return {title: task for title, task in _titled(results) if task.measure == measure}
+
+
+def all_sets(results: Results) -> dict[str, TaskRecord]:
+    """Each set's WER or, where its script has no spaces, its CER."""
+    return sets_of(results, "cer") | sets_of(results, "wer")
+
+
+def normaliser_ending(results: Results, task: TaskRecord) -> str:
+    """What a title must add where error rates were counted in several ways."""
+    normalisers = {other.conditions["normaliser"] for other in results.tasks.values() if other.study == "wer"}
+    return f", normaliser {task.conditions['normaliser']}" if len(normalisers) > 1 else ""
+
+
+def _titled(results: Results) -> Iterator[tuple[str, TaskRecord]]:
+    """A title names the split where a source has several here."""
+    tasks = [results.tasks[key] for key in results.curves if results.tasks[key].study == "wer"]
+    for task in tasks:
+        title = subset_title(results, task.subset)
+        if len({other.conditions["split"] for other in tasks if other.subset == task.subset}) > 1:
+            title += f", {task.conditions['split']}"
+        yield title + normaliser_ending(results, task), task
 
 
 def ranked(results: Results, task: TaskRecord) -> list[Score]:
@@ -66,13 +84,14 @@ def _rates(results: Results, measure: str, title: str, hint: str) -> Grid:
             [cell_of(c[0].estimate if (c := results.curves[task.id].get(model)) else None) for task in sets.values()],
         )
         for model, name in results.names.items()
+        if sets
     ]
     return Grid(f"{title}, in %", hint, ["Model"], [("", name) for name in sets], rows)
 
 
 def _leads(results: Results) -> Grid:
     rows = []
-    for title, task in sets_of(results).items():
+    for title, task in all_sets(results).items():
         for better, worse in itertools.pairwise(ranked(results, task)):
             gap = difference(worse.estimate, better.estimate)
             cell = cell_of(gap, difference=True)
@@ -81,8 +100,9 @@ def _leads(results: Results) -> Grid:
             )
             rows.append(([title, results.names[better.model], results.names[worse.model]], [cell, Cell(verdict)]))
     hint = (
-        "Each model against the next, in points of WER, paired by speaker. All pairs are in comparisons.csv. The "
-        "intervals hold for these trained models: another seed may give another gap."
+        "Each model against the next, in points of WER (of CER, for a script without spaces), paired by speaker. "
+        "All pairs are in comparisons.csv. The intervals hold for these trained models: "
+        "another seed may give another gap."
     )
     return Grid(
         "Which model leads", hint, ["Set", "Lower", "Higher"], [("", "gap"), ("", "lead")], rows, in_terminal=False

@@ -12,9 +12,10 @@ from rich import filesize
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import file_digest
-from sslnl.core.progress import progress_bar
+from sslnl.core.progress import log, progress_bar
+from sslnl.core.wording import some
 from sslnl.services.http import is_busy, persist, send
-from sslnl.services.zenodo import api_url
+from sslnl.services.zenodo import LICENCES, api_url
 
 MAX_FILES, MAX_BYTES = 100, 50 * 10**9
 _DEPOSITS = "/deposit/depositions"
@@ -39,6 +40,8 @@ def check_limits(sizes: Mapping[str, int]) -> None:
             f"{len(sizes):,} and {filesize.decimal(sum(sizes.values()))}. Move files into a subfolder, or leave "
             "some out."
         )
+    if empty := [name for name, size in sizes.items() if not size]:
+        raise SslnlError(f"Zenodo takes no empty files, and this release has {some(empty)}. Remove or fill them.")
 
 
 class Zenodo:
@@ -83,10 +86,20 @@ class Zenodo:
         return self._persist(step)
 
     def describe(self, draft: Deposit, metadata: dict[str, Any]) -> None:
-        """Fields that were filled in on the site and that `metadata` lacks stay."""
+        """Nothing is sent where our fields are as they should be.
+
+        Zenodo can only replace all metadata at once, so the fields that were filled in on the site go with ours.
+        """
         kept = {k: v for k, v in draft.metadata.items() if k not in ("doi", "prereserve_doi", "publication_date")}
-        own = [link for link in kept.get("related_identifiers", ()) if link.get("relation") != "isIdenticalTo"]
-        whole = kept | metadata | {"related_identifiers": own + metadata["related_identifiers"]}
+        links = [link for link in kept.get("related_identifiers", ()) if link.get("relation") != "isIdenticalTo"]
+        ours = metadata | {"related_identifiers": links + metadata["related_identifiers"]}
+        if all(_is_stored(value, kept.get(key)) for key, value in ours.items()):
+            return
+        # It gives a single date back without the day, and refuses that.
+        intervals = [date for date in kept.get("dates", ()) if date.get("start") and date.get("end")]
+        if len(intervals) < len(kept.pop("dates", ())):
+            log.warning(f"Zenodo cannot keep a single date that was added on its site. Add it again at {draft.page}.")
+        whole = kept | ({"dates": intervals} if intervals else {}) | ours
         self._persist(lambda: self._call("PUT", f"{_DEPOSITS}/{draft.id}", json={"metadata": whole}))
 
     def upload(self, draft: Deposit, files: Mapping[str, Path], outdated: Callable[[str], bool]) -> None:
@@ -132,14 +145,14 @@ class Zenodo:
         return found and self._deposit(found)
 
     def _drafts(self) -> list[Deposit]:
-        drafts: list[Deposit] = []
+        """The server ignores `status`, and lists the newest version of each record, published or not."""
+        deposits: list[Deposit] = []
         while True:
-            page = self._call(
-                "GET", _DEPOSITS, params={"status": "draft", "size": _PAGE, "page": 1 + len(drafts) // _PAGE}
-            )
-            drafts += map(self._deposit, page)
+            params = {"status": "draft", "size": _PAGE, "page": 1 + len(deposits) // _PAGE}
+            page = self._call("GET", _DEPOSITS, params=params)
+            deposits += map(self._deposit, page)
             if len(page) < _PAGE:
-                return drafts
+                return [deposit for deposit in deposits if not deposit.published]
 
     def _deposit(self, answer: dict[str, Any]) -> Deposit:
         metadata, links = answer.get("metadata") or {}, answer.get("links") or {}
@@ -185,3 +198,12 @@ class Zenodo:
             raise SslnlError(
                 "Zenodo's answer is not as its documentation says. Run the same command again later."
             ) from None
+
+
+def _is_stored(ours: Any, theirs: Any) -> bool:
+    """Whether Zenodo has this value. It adds keys of its own, and spells some licences in another way."""
+    if isinstance(ours, dict):
+        return isinstance(theirs, dict) and all(_is_stored(value, theirs.get(key)) for key, value in ours.items())
+    if isinstance(ours, list):
+        return len(ours) == len(theirs or ()) and all(map(_is_stored, ours, theirs or ()))
+    return isinstance(theirs, str) and ours in (theirs, LICENCES.get(theirs))

@@ -1,21 +1,21 @@
-"""The HTTP set-up: huggingface_hub's client, with its back-off and resuming. No Hub token is sent."""
+"""The HTTP set-up: huggingface_hub's client, and one rule for retries. No Hub token is sent."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, BinaryIO, TypeVar
 
+import tenacity
 from huggingface_hub import errors
 from huggingface_hub.file_download import http_get
-from huggingface_hub.utils import get_session, http_backoff
+from huggingface_hub.utils import get_session, httpx
 
 from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.version import VERSION
 
 _HEADERS = {"User-Agent": f"sslnl/{VERSION}"}
-_BUSY = (408, 429, 500, 502, 503, 504)
 _TRIES, _LONGEST_PAUSE = 6, 3600
+_FAILURES = (errors.HTTPError, ConnectionError, RuntimeError)  # the Hub's client wraps a failed upload in the last
 
 Result = TypeVar("Result")
 
@@ -24,47 +24,62 @@ class UnreachableError(SslnlError):
     """A service gave no usable answer, even when asked again."""
 
 
-def request(method: Any, url: str, *, timeout: float = 60, **options: Any) -> Any:
-    """The response. Network errors and busy answers are retried with growing pauses."""
-    retried = {"retry_on_status_codes": _BUSY, "retry_on_exceptions": errors.HTTPError, "max_retries": 4}
-    return http_backoff(method, url, headers=_HEADERS, timeout=timeout, **retried, **options)  # type: ignore[arg-type]
+def send(method: str, url: str, *, headers: dict[str, str] | None = None, timeout: float = 60, **options: Any) -> Any:
+    """The response to one try."""
+    return get_session().request(method, url, headers=_HEADERS | (headers or {}), timeout=timeout, **options)
 
 
-def send(method: str, url: str, *, headers: dict[str, str], timeout: float = 60, **options: Any) -> Any:
-    """The response to one try, for a request that must not simply be sent again."""
-    return get_session().request(method, url, headers=_HEADERS | headers, timeout=timeout, **options)
+def request(method: str, url: str, *, starts_a_job: bool = False, **options: Any) -> Any:
+    """The response, with retries. A request that `starts_a_job` is not sent again once the job may be running."""
 
+    def step() -> Any:
+        response = send(method, url, **options)
+        return response.raise_for_status() if is_busy(response) else response
 
-def is_busy(response: Any) -> bool:
-    return response.status_code in _BUSY or response.status_code >= 500
-
-
-def persist(step: Callable[[], Result], service: str, *, secret: str) -> Result:
-    """Take a whole step again after a network error or a busy answer, waiting as long as the service asks.
-
-    No error leaves here with the secret in it, or with a cause that could have it.
-    """
-    for attempt in itertools.count(1):
-        try:
-            return step()
-        except (errors.HTTPError, ConnectionError, RuntimeError) as error:  # the Hub's client wraps a failed upload
-            response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
-            failure = f"The exchange with {service} failed ({first_line(error)}).".replace(secret, "***")
-            if response is not None and not is_busy(response):
-                said = (getattr(error, "server_message", None) or "").replace(secret, "***")[:300]
-                raise SslnlError(f"{failure} {said} Check the name, and that the token may write there.") from None
-            if attempt == _TRIES:
-                raise UnreachableError(f"{failure} Run the same command again to go on.") from None
-        asked = response.headers if response is not None else {}
-        reset = asked.get("X-RateLimit-Reset", "") if response is not None and response.status_code == 429 else ""
-        waits = [2**attempt, int(after) if (after := asked.get("Retry-After", "")).isdecimal() else 0]
-        time.sleep(min(_LONGEST_PAUSE, max(*waits, int(reset) - time.time() if reset.isdecimal() else 0)))
-    raise AssertionError
+    return retried(step, lambda error: _is_passing(error) and not (starts_a_job and _may_be_running(error)))
 
 
 def download(url: str, file: BinaryIO, size: int, name: str) -> None:
     """Fetch what the file still lacks, from its position on."""
-    http_get(url, file, resume_size=file.tell(), expected_size=size, headers=_HEADERS, displayed_filename=name)
+    retried(
+        lambda: http_get(
+            url, file, resume_size=file.tell(), expected_size=size, headers=_HEADERS, displayed_filename=name
+        )
+    )
+
+
+def is_busy(response: Any) -> bool:
+    return response.status_code in (408, 429) or response.status_code >= 500
+
+
+def _is_passing(error: BaseException) -> bool:
+    """A network error or a busy answer, and not a refusal."""
+    response = _response_of(error)
+    is_address = isinstance(error, httpx.UnsupportedProtocol)
+    return isinstance(error, _FAILURES) and not is_address and (response is None or is_busy(response))
+
+
+def retried(step: Callable[[], Result], is_worth_it: Callable[[BaseException], bool] = _is_passing) -> Result:
+    """Take a step again with growing pauses, or waiting as long as the service asks. The last error is raised."""
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(is_worth_it),
+        stop=tenacity.stop_after_attempt(_TRIES),
+        wait=_pause,
+        reraise=True,
+    )
+    return retrying(step)
+
+
+def persist(step: Callable[[], Result], service: str, *, secret: str) -> Result:
+    """`retried`, for a step that uses a token. No error leaves here with it, or with a cause that could have it."""
+    try:
+        return retried(step)
+    except _FAILURES as error:
+        failure = f"The exchange with {service} failed ({first_line(error)}).".replace(secret, "***")
+        if _is_passing(error):
+            raise UnreachableError(f"{failure} Run the same command again to go on.") from None
+        said = (getattr(error, "server_message", None) or "").replace(secret, "***")[:300]
+        raise SslnlError(f"{failure} {said} Check the name, and that the token may write there.") from None
 
 
 @contextmanager
@@ -74,3 +89,23 @@ def reaching(service: str, remedy: str = "", error: type[SslnlError] = Unreachab
         yield
     except (errors.HTTPError, OSError) as cause:
         raise error(f"The exchange with {service} failed ({first_line(cause)}). {remedy}".strip()) from cause
+
+
+def _response_of(error: BaseException) -> Any:
+    return getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+
+
+def _may_be_running(error: BaseException) -> bool:
+    """Whether the request arrived, and only its answer took too long."""
+    return isinstance(error, httpx.ReadTimeout) or getattr(_response_of(error), "status_code", None) == 504
+
+
+def _pause(state: Any) -> float:
+    response, pauses = _response_of(state.outcome.exception()), [2.0**state.attempt_number]
+    if response is not None:
+        after, reset = (response.headers.get(name, "") for name in ("Retry-After", "X-RateLimit-Reset"))
+        if after.isdecimal():
+            pauses.append(int(after))
+        if reset.isdecimal() and response.status_code == 429:
+            pauses.append(int(reset) - time.time())
+    return min(max(pauses), _LONGEST_PAUSE)

@@ -1,6 +1,7 @@
 """Forced alignment by WebMAUS, of the Bavarian Archive for Speech Signals."""
 
 import os
+import re
 import time
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
@@ -18,6 +19,7 @@ You must be allowed to pass these people's voices on. Cite Kisler, Reichel and S
 BUSY_PAUSE, GARBLED_PAUSE = 20.0, 2.0  # seconds
 _MAX_WAIT, _MAX_JOB = 3600, 1800
 _TRIES = 3
+_WORDS_WITHOUT_CHUNKER = 2900  # it takes 3,000, and counts a number as the words that spell it
 _AGAIN = "Run the same command again: what is aligned is not sent twice."
 
 
@@ -32,12 +34,15 @@ def align(wav: bytes, text: str, language: str) -> str:
     Raises UnreachableError where the service is down, and SslnlError where this recording failed.
     """
     files = {"SIGNAL": ("speech.wav", wav, "audio/wav"), "TEXT": ("speech.txt", text.encode(), "text/plain")}
-    fields = {"PIPE": "G2P_MAUS_PHO2SYL", "LANGUAGE": language, "OUTFORMAT": "TextGrid", "PRESEG": "true"}
+    pipe = "G2P_CHUNKER_MAUS_PHO2SYL" if len(re.findall(r"\w+", text)) > _WORDS_WITHOUT_CHUNKER else "G2P_MAUS_PHO2SYL"
+    fields = {"PIPE": pipe, "LANGUAGE": language, "OUTFORMAT": "TextGrid", "PRESEG": "true"}
     for attempt in range(_TRIES):
         time.sleep(GARBLED_PAUSE * attempt)
         _wait_for_room()
         with reaching("WebMAUS", error=SslnlError):
-            response = request("POST", f"{address()}/runPipeline", files=files, data=fields, timeout=_MAX_JOB)
+            response = request(
+                "POST", f"{address()}/runPipeline", starts_a_job=True, files=files, data=fields, timeout=_MAX_JOB
+            )
         if response.is_error:
             raise SslnlError(f"WebMAUS refused it with HTTP status {response.status_code}.")
         if (answer := _parsed(response.content)) is not None:

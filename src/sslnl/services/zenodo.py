@@ -15,7 +15,7 @@ from sslnl.core.files import check_free_space, digest, file_digest, stamp
 from sslnl.core.progress import log
 from sslnl.services.http import UnreachableError, download, reaching, request
 
-_LICENCES = {"cc-zero": "cc0-1.0", "mit-license": "mit", "apache2.0": "apache-2.0"}  # Zenodo's spelling -> the Hub's
+LICENCES = {"cc-zero": "cc0-1.0", "mit-license": "mit", "apache2.0": "apache-2.0"}  # Zenodo's spelling -> the Hub's
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _record(answer: dict[str, Any]) -> Record:
     files = [File(number, f["key"], int(f["size"]), f["checksum"].removeprefix("md5:")) for f in answer["files"]]
     if not files:
         raise ValueError("no files")
-    return Record(number, _LICENCES.get(licence, licence), files)
+    return Record(number, LICENCES.get(licence, licence), files)
 
 
 def api_url(*, sandbox: bool = False) -> str:

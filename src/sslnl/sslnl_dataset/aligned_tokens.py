@@ -9,8 +9,9 @@ import pandas as pd
 from sslnl.core.corpus import MAX_TOKEN_SECONDS
 from sslnl.core.speech import Source
 from sslnl.core.wording import count, some
-from sslnl.loaders.alignments import Alignments
+from sslnl.loaders.alignments import LEVELS, Alignments
 from sslnl.loaders.formats.audio import END_TOLERANCE
+from sslnl.loaders.spelling import visible
 from sslnl.loaders.transcripts import is_said_as_spelt, is_speech, plain_word
 from sslnl.sslnl_dataset.inventory import phone_inventory
 from sslnl.sslnl_dataset.sampling import commonest_first
@@ -20,7 +21,7 @@ FORMULA = re.compile(r"[=+\-].|@.*[(|!]")
 _NOT_ONE_LABEL = re.compile(r"[\s\x00-\x1f\x7f]")
 
 
-def aligned_tokens(source: Source, alignments: Alignments) -> tuple[pd.DataFrame, bool, list[str]]:
+def aligned_tokens(source: Source, alignments: Alignments, language: str) -> tuple[pd.DataFrame, bool, list[str]]:
     """The tokens, whether their phones are the Dutch ones, and notes.
 
     A token has its `clip`, `level`, `tier` (the speaker that the tier names), `channel`, times and `label`.
@@ -39,15 +40,18 @@ def aligned_tokens(source: Source, alignments: Alignments) -> tuple[pd.DataFrame
     intervals = [interval for *_, tier in tiers for interval in tier.intervals]
     tokens[["start_time", "end_time", "label"]] = pd.DataFrame(intervals, columns=["start", "end", "label"])
     sieve = _Sieve(tokens)
+    for level in LEVELS:
+        sieve.respell(level, lambda label: label if _NOT_ONE_LABEL.search(label) else visible(label))
     sieve.drop_noise()
+    sieve.drop(sieve.tokens["start_time"].isna(), "have no times of their own")
 
     sieve.drop_labels(lambda label: not is_said_as_spelt(label), "are marked as broken off or unsure", "word")
-    sieve.respell("word", plain_word)
+    sieve.respell("word", lambda word: plain_word(word, language))
     sieve.drop_labels(lambda label: not label.strip("'-"), None)
     sieve.drop_labels(_NOT_ONE_LABEL.search, "hold a space or a line break")
     sieve.drop_labels(FORMULA.match, "a spreadsheet would run as a formula")
 
-    inventory = phone_inventory(sieve.tokens["label"][sieve.tokens["level"] == "phone"], source.language)
+    inventory = phone_inventory(sieve.tokens["label"][sieve.tokens["level"] == "phone"], language)
     sieve.drop_labels(lambda label: label not in inventory.labels, "are not among the 37 Dutch phones", "phone")
     sieve.respell("phone", inventory.labels.__getitem__)
 

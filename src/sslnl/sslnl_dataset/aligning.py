@@ -14,16 +14,17 @@ import pandas as pd
 from sslnl.core.csv_files import write_csv
 from sslnl.core.errors import SslnlError, abridged, collecting, refuse
 from sslnl.core.files import atomic, write_text
-from sslnl.core.progress import run_all
+from sslnl.core.progress import few_warnings, run_all
 from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.alignments import speech_tiers
-from sslnl.loaders.corpora.registry import METADATA
+from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.folders import short_names
 from sslnl.loaders.formats.audio import clip_bytes, encoded, stated_seconds
 from sslnl.loaders.formats.tables import read_table, read_text
 from sslnl.loaders.formats.textgrid import parse_textgrid, read_textgrid
-from sslnl.loaders.languages import LANGUAGES, language_code
+from sslnl.loaders.languages import MLS_REGIONS, iso_codes
+from sslnl.loaders.splits import split_role
 from sslnl.services import webmaus
 from sslnl.services.http import UnreachableError
 
@@ -32,14 +33,20 @@ _GIVE_UP_AFTER = 10  # failures in a row
 
 
 def maus_language(given: str | None, source: Source) -> str:
-    """WebMAUS's code for the language given, or else for the source's own."""
-    if given and re.fullmatch(r"[a-z]{3}(-[A-Z]{2}[\w-]*)?", given) and (given[3:] or language_code(given) == given):
+    """WebMAUS's code for the language given, or else for the source's own: three letters, and mostly a region."""
+    name = given or source.language
+    if re.fullmatch(r"[a-z]{3}-[A-Z]{2}[\w-]*", name):
+        return name
+    codes, locale = iso_codes(name), re.fullmatch(r"[A-Za-z]{2,3}[-_]([A-Za-z]{2})", name)
+    if codes and locale:
+        return f"{codes[-1]}-{locale[1].upper()}"
+    if codes and codes[0] in MLS_REGIONS:
+        return f"{codes[-1]}-{MLS_REGIONS[codes[0]]}"
+    if given and re.fullmatch(r"[a-z]{3}", given):
         return given
-    if (code := language_code(given or source.language)) not in LANGUAGES:
-        raise SslnlError(
-            f"Which language is spoken in {source.folder}? Give --language a code of WebMAUS, such as nld-NL or eng-US."
-        )
-    return LANGUAGES[code][1]
+    raise SslnlError(
+        f"Which language is spoken in {source.folder}? Give --language a code of WebMAUS, such as nld-NL or eng-US."
+    )
 
 
 def choose_clips(
@@ -47,11 +54,14 @@ def choose_clips(
 ) -> tuple[list[Clip], list[str]]:
     """The clips to align, named as in the output folder, and notes on those left out."""
     clips, notes = source.clips, []
+    if len(languages := sorted({clip.language for clip in clips} - {""})) > 1:
+        raise SslnlError(f"{source.folder} holds several languages ({some(languages)}). Give the folder of one.")
     if splits:
         known = sorted({clip.split for clip in clips} - {""})
-        if unknown := [name for name in splits if name.lower() not in known]:
+        meant = {name: {own for own in known if name.lower() in (own, split_role(own))} for name in splits}
+        if unknown := [name for name in splits if not meant[name]]:
             raise SslnlError(f"{source.folder} has no split {some(unknown)}. It has {some(known) or 'none'}.")
-        clips = [clip for clip in clips if clip.split in map(str.lower, splits)]
+        clips = [clip for clip in clips if any(clip.split in own for own in meant.values())]
     if minutes is not None:
         clips = _per_speaker(clips, minutes, seed)
     if len(clips) > MAX_RECORDINGS:
@@ -59,7 +69,8 @@ def choose_clips(
             f"{source.folder} has {len(clips):,} recordings, and the limit is {MAX_RECORDINGS:,}. A set needs far "
             "fewer: give --minutes 20 or, for MLS, --splits dev,test."
         )
-    clips = [clip if clip.text or clip.span else replace(clip, text=_text_beside(clip.path)) for clip in clips]
+    with few_warnings("encoding"):
+        clips = [clip if clip.text or clip.span else replace(clip, text=_text_beside(clip.path)) for clip in clips]
     if bare := [clip.name for clip in clips if not clip.text]:
         notes.append(f"Left out, for lack of a transcript: {count(len(bare), 'recording')} ({some(bare, 3)}).")
     if not (clips := [clip for clip in clips if clip.text]):
@@ -69,6 +80,16 @@ def choose_clips(
         )
     short = short_names([clip.name for clip in source.clips])
     return [replace(clip, name=f"audio/{short[clip.name]}") for clip in clips], notes
+
+
+def check_same_speech(folder: Path, clips: Sequence[Clip]) -> None:
+    """Stop where the folder has other audio under all the names that it shares with these clips.
+
+    A corpus of the same name and language would otherwise replace an earlier one, recording by recording.
+    """
+    shared = [clip for clip in clips if (folder / clip.name).is_file()]
+    if len(shared) > 1 and not any((folder / clip.name).read_bytes() == clip_bytes(clip) for clip in shared):
+        raise SslnlError(f"{folder} holds the alignments of other audio with the same names. Choose another folder.")
 
 
 def total_seconds(clips: Sequence[Clip]) -> float:
@@ -101,7 +122,7 @@ def write_metadata(folder: Path, clips: Sequence[Clip]) -> None:
     path, columns = folder / METADATA, ["file_name", "speaker_id", "text", "split"]
     rows = pd.DataFrame([(clip.name, clip.speaker, clip.text, clip.split) for clip in clips], columns=columns)
     if path.exists():
-        earlier = read_table(path, columns[:1], columns[1:], prose="text").reindex(columns=columns, fill_value="")
+        earlier = read_table(path, columns[:1], columns[1:], prose=["text"]).reindex(columns=columns, fill_value="")
         both = pd.concat([earlier, rows]).replace("", None)
         rows = both.groupby("file_name", sort=False, as_index=False).last().fillna("")
         if rows.to_numpy().tolist() == earlier.to_numpy().tolist():

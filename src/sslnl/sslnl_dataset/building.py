@@ -1,6 +1,6 @@
 """Aligned speech -> the subsets of a new evaluation set."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,18 +8,23 @@ from pathlib import Path
 import pandas as pd
 
 from sslnl.core.errors import SslnlError
+from sslnl.core.progress import few_warnings
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.alignments import Alignments, Level, find_alignments, own_alignments
-from sslnl.loaders.corpora import ifadv, mls
-from sslnl.loaders.corpora.registry import list_source, read_source
-from sslnl.loaders.folders import short_names
+from sslnl.loaders.corpora import common_voice, ifadv, mls, timit
+from sslnl.loaders.corpora.layout import Listing
+from sslnl.loaders.corpora.registry import by_language, list_source, read_listing
+from sslnl.loaders.folders import files_under, short_names
 from sslnl.loaders.languages import language_code
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.spelling import MISSING, in_one_spelling
+from sslnl.loaders.splits import split_roles
 from sslnl.sslnl_dataset.aligned_tokens import FORMULA, aligned_tokens
 from sslnl.sslnl_dataset.paper_rules import sample_subset
-from sslnl.sslnl_dataset.source_speakers import find_speakers
+from sslnl.sslnl_dataset.source_speakers import find_speakers, speaker_table
 
-_CORPORA = (mls.CREDIT.name, ifadv.CREDIT.name)
+_CORPORA = tuple(corpus.CREDIT.name for corpus in (mls, ifadv, common_voice, timit))  # whose parts go together
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Aligned:
     dutch: bool
     synthetic: bool
     notes: list[str]
+    language: str
 
 
 @dataclass(frozen=True)
@@ -52,17 +58,22 @@ class Subset:
 
 
 def read_aligned(folders: Sequence[Path], how: Reading) -> list[Aligned]:
-    """One subset for each folder, except that parts of MLS, or of IFADV, go together."""
-    parts = [_read(folder, how) for folder in folders]
-    uses = Counter(part.credit.name.lower() for part in parts)
+    """A subset for each folder and language, except that the parts of a corpus in one language go together."""
+    parts = [(folder, part) for folder in folders for part in _read(folder, how)]
     by_name = defaultdict(list)
-    for folder, part in zip(folders, parts, strict=True):
+    for folder, part in parts:
         name = part.credit.name
-        if name not in _CORPORA and uses[name.lower()] > 1:
+        namesakes = [(place, other) for place, other in parts if other.credit.name.lower() == name.lower()]
+        if name not in _CORPORA and any(place != folder for place, _ in namesakes):
             name = f"{folder.resolve().parent.name}-{name}"
+            namesakes = [(place, other) for place, other in namesakes if place == folder]
+        if any(other.language != part.language for _, other in namesakes):
+            name = f"{name}-{part.language or folder.resolve().name}"
         name = " ".join(name.replace("\\", " ").replace("/", " ").split()).lstrip("=+-@.") or "speech"
-        by_name[name.lower()].append(replace(part, credit=replace(part.credit, name=name)))
-    return [_joined(same) for same in by_name.values()]
+        by_name[name].append(part)
+    if len({name.lower() for name in by_name}) < len(by_name):
+        raise SslnlError(f"The sources' names differ only in letter case ({some(by_name)}). Rename a folder.")
+    return [_joined(name, same, how.language) for name, same in by_name.items()]
 
 
 def sample_subsets(
@@ -83,20 +94,40 @@ def sample_subsets(
     return sampled
 
 
-def _read(folder: Path, how: Reading) -> Aligned:
-    files = list_source(folder)
-    source = read_source(folder, files)
-    source = replace(source, language=language_code(how.language or source.language))
-    alignments = _alignments(source, files, how)
-    notes = [*source.notes, *alignments.notes]
-    if not any(tier.intervals for levels in alignments.tiers.values() for own in levels.values() for tier in own):
+def _read(folder: Path, how: Reading) -> list[Aligned]:
+    """A part for each language that has alignments."""
+    listing = list_source(folder, whole_recordings=True)
+    source = read_listing(listing, speakers=speaker_table(how.speakers))
+    with few_warnings("encoding"):
+        alignments = _alignments(listing, source, how)
+    tiers = alignments.tiers.items()
+    aligned = {name for name, levels in tiers if any(tier.intervals for own in levels.values() for tier in own)}
+    if not aligned:
         raise SslnlError(
             f"{folder} has no TextGrid, ELAN or CTM alignments named after its recordings. Make them with "
             "`sslnl align` and build from the folder that it writes, or give their folder with --alignments."
         )
+    parts = by_language(_with_listed_languages(source))
+    if bare := [part.language for part in parts if aligned.isdisjoint(clip.name for clip in part.clips)]:
+        alignments.notes.append(f"Left out, for lack of alignments: the recordings in {some(bare)}.")
+    return [_part(part, alignments, how) for part in parts if part.language not in bare]
+
+
+def _with_listed_languages(source: Source) -> Source:
+    """The phones of two languages are never one class, so a table's `language` column counts too."""
+    listed = pd.Series([clip.labels.get("language", "") for clip in source.clips]).replace(MISSING, "")
+    if not (listed != "").any():
+        return source
+    languages = in_one_spelling(listed, lambda name: language_code(name).casefold())
+    clips = [replace(clip, language=language) for clip, language in zip(source.clips, languages, strict=True)]
+    return replace(source, clips=clips)
+
+
+def _part(source: Source, alignments: Alignments, how: Reading) -> Aligned:
+    folder, notes = source.folder, [*source.notes, *alignments.notes]
     if bare := [clip.name for clip in source.clips if clip.name not in alignments.tiers]:
         notes.append(f"Left out, for lack of an alignment: {count(len(bare), 'recording')} ({some(bare, 3)}).")
-    tokens, dutch, said = aligned_tokens(source, alignments)
+    tokens, dutch, said = aligned_tokens(source, alignments, language_code(how.language or source.language))
     if tokens.empty:
         raise SslnlError("\n- ".join([f"{folder} has no token that can be sampled:", *said]))
 
@@ -109,8 +140,9 @@ def _read(folder: Path, how: Reading) -> Aligned:
     notes.append(f"{count(len(people), 'speaker')}, from {origin}: {some(people)}.")
 
     clips = {clip.name: clip for clip in source.clips if clip.name in alignments.tiers}
+    roles = split_roles((clip.split for clip in clips.values()), folder)
     # MLS's partitions are for training models, not for probing them.
-    splits = {name: "" if source.credit.name == mls.CREDIT.name else clip.split for name, clip in clips.items()}
+    splits = {name: "" if source.credit.name == mls.CREDIT.name else roles[clip.split] for name, clip in clips.items()}
     short = short_names(clips)
     tokens = tokens.assign(speaker_id=speakers, split=tokens["clip"].map(splits), clip=tokens["clip"].map(short))
     credit = replace(source.credit, alignments=alignments.maker or source.credit.alignments)
@@ -121,22 +153,42 @@ def _read(folder: Path, how: Reading) -> Aligned:
         dutch,
         source.synthetic,
         notes + said,
+        source.language if source.layout == common_voice.LAYOUT.name else language_code(source.language),
     )
 
 
-def _alignments(source: Source, files: Mapping[str, Path], how: Reading) -> Alignments:
-    if dialogues := ifadv.find_dialogues(files):  # then the clips are turns, which other files cannot be timed for
-        elsewhere = find_alignments(source, list_source(how.alignments), how.tiers) if how.alignments else None
-        return elsewhere if elsewhere and elsewhere.tiers else own_alignments(source, dialogues)
-    return find_alignments(source, list_source(how.alignments) if how.alignments else files, how.tiers)
+def _alignments(listing: Listing, source: Source, how: Reading) -> Alignments:
+    """Those that were given, or else the corpus's own, or else the files among its recordings."""
+    if how.alignments:
+        given = find_alignments(source, _files_in(how.alignments), how.tiers)
+        return given if given.tiers else own_alignments(listing, source) or given
+    beside_clips = [_files_in(place / "clips") for place in listing.common_voice]
+    files = dict(listing.files) | {
+        path.relative_to(listing.folder).as_posix(): path for own in beside_clips for path in own.values()
+    }
+    return own_alignments(listing, source) or find_alignments(source, files, how.tiers)
 
 
-def _joined(parts: list[Aligned]) -> Aligned:
-    first, clips = parts[0], {name: clip for part in parts for name, clip in part.clips.items()}
-    if len(parts) == 1:
-        return first
-    if first.credit.name not in _CORPORA or len(clips) < sum(len(part.clips) for part in parts):
-        raise SslnlError(f"Two of the sources are both {first.credit.name}. Give it once, or rename one folder.")
-    tokens = pd.concat([part.tokens for part in parts]).sort_values("clip", kind="stable", ignore_index=True)
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    return Aligned(first.credit, clips, tokens, all(part.dutch for part in parts), first.synthetic, notes)
+def _files_in(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise SslnlError(f"{folder} is not a folder. Give the folder that holds the alignments.")
+    return files_under(folder)
+
+
+def _joined(name: str, parts: list[Aligned], language: str | None) -> Aligned:
+    first, clips = parts[0], {key: clip for part in parts for key, clip in part.clips.items()}
+    if len(parts) > 1 and (first.credit.name not in _CORPORA or len(clips) < sum(len(part.clips) for part in parts)):
+        raise SslnlError(f"Two of the sources are both {name}. Give it once, or rename one folder.")
+    tokens = first.tokens
+    if len(parts) > 1:
+        tokens = pd.concat([part.tokens for part in parts]).sort_values("clip", kind="stable", ignore_index=True)
+        tokens["speaker_id"] = in_one_spelling(tokens["speaker_id"], speaker_key)
+    return Aligned(
+        replace(first.credit, name=name),
+        clips,
+        tokens,
+        all(part.dutch for part in parts),
+        first.synthetic,
+        list(dict.fromkeys(note for part in parts for note in part.notes)),
+        language or first.language,
+    )

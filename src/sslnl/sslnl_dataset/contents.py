@@ -12,7 +12,7 @@ from sslnl.core.errors import collecting, refuse
 from sslnl.core.wording import count, some
 from sslnl.sslnl_dataset.recordings import check_recordings
 from sslnl.sslnl_dataset.speakers import fill_from_others, with_groups_and_splits
-from sslnl.sslnl_dataset.token_tables import describe, in_one_case
+from sslnl.sslnl_dataset.token_tables import describe, with_one_spelling
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Contents:
     locate: Callable[[str], Path | None]  # an audio_filepath's file
     contrasts: Contrasts | None = None
     word_vectors: Mapping[str, list[float]] = field(default_factory=dict)  # where they come with the tokens
-    listed_speakers: Callable[[], dict[str, str]] = dict  # by audio_filepath; read only if a table lacks some
+    listed_speakers: Callable[[Collection[str]], dict[str, str]] | None = None  # of audio_filepaths, from other tables
     notes: tuple[Note, ...] = ()
     problems: tuple[str, ...] = ()
 
@@ -33,12 +33,12 @@ class Contents:
 def checked(contents: Contents, *, fitted: Collection[str] = (), seed: int = 0) -> Corpus:
     """`fitted` names the tables whose split will be used."""
     problems = list(contents.problems)
-    tokens, case_notes = in_one_case(with_subsets(contents.tokens))
+    tokens, spelling_notes = with_one_spelling(with_subsets(contents.tokens), contents.about)
     recordings, faults = check_recordings(contents.locate, tokens, contents.place)
     listed: dict[str, str] = {}
-    if (tokens["speaker_id"] == "").any():
+    if contents.listed_speakers and (tokens["speaker_id"] == "").any():
         with collecting(problems):
-            listed = contents.listed_speakers()
+            listed = contents.listed_speakers(tokens["audio_filepath"].unique())
     tokens, notes = with_groups_and_splits(tokens, recordings, listed, seed)
     for note in contents.notes:  # a split that was made before an export is still one that was made
         if note.split_only:
@@ -48,12 +48,14 @@ def checked(contents: Contents, *, fitted: Collection[str] = (), seed: int = 0) 
         name=contents.about.name,
         tokens=tokens,
         recordings=recordings,
-        notes=tuple(dict.fromkeys([*contents.notes, *case_notes, *notes, *oddities(tokens, recordings)])),
+        notes=tuple(dict.fromkeys([*contents.notes, *spelling_notes, *notes, *oddities(tokens, recordings)])),
         contrasts=contents.contrasts,
         vectors=contents.about.vectors or None,
         word_vectors=contents.word_vectors,
         synthetic=contents.about.synthetic,
         sources=contents.about.sources,
+        seed=seed,
+        languages={subset: contents.about.language_of(subset) for subset in tokens["subset"].unique()},
     )
 
 
@@ -86,7 +88,7 @@ def oddities(tokens: pd.DataFrame, recordings: Mapping[str, Recording]) -> Itera
                 table, subset, f"The span of an earlier row is repeated by {count(twice, 'row')}; all are scored."
             )
         files = rows["audio_filepath"].unique()
-        if silent := [name for name in files if recordings[name].silent]:
+        if silent := [name for name in files if len(recordings[name].silent) > recordings[name].channels]:
             yield Note(table, subset, f"Tokens are scored in recordings that are entirely silent: {some(silent, 3)}.")
         if short := [name for name in files if recordings[name].seconds < 0.025]:
             yield Note(table, subset, f"Recordings under 25 ms are padded with zeros to one frame: {some(short, 3)}.")

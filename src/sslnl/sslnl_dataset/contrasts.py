@@ -1,15 +1,21 @@
 """Which pairs of phones ABX is scored on."""
 
 import itertools
+import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from sslnl.core.corpus import Contrasts
-from sslnl.core.errors import abridged, refuse
+from sslnl.core.errors import SslnlError, abridged, refuse
 from sslnl.loaders.formats.tables import read_table
+from sslnl.loaders.spelling import phone_key
 from sslnl.sslnl_dataset import dutch
 
 CONTRASTS = "phone_contrasts.csv"
+Pairs = Any  # the path of a table with the columns A and B, pairs of labels, or None
 _OUR_LIST = "sslnl's 59 Dutch pairs"
 
 
@@ -22,14 +28,31 @@ def read_contrasts(path: Path) -> Contrasts:
     return _distinct(_OUR_LIST if set(pairs) == set(dutch.CONTRASTS) else path.name, pairs)
 
 
-def given_contrasts(pairs: Iterable[tuple[str, str]]) -> Contrasts:
-    return _distinct("those given", pairs)
+def given_contrasts(given: Pairs) -> Contrasts | None:
+    """From a table's path, or from pairs of labels."""
+    if given is None or isinstance(given, Contrasts):
+        return given
+    if isinstance(given, str | os.PathLike):
+        return read_contrasts(Path(given).expanduser())
+    rows = given.to_numpy() if isinstance(given, pd.DataFrame) else given
+    if isinstance(rows, Iterable):
+        pairs = [() if isinstance(row, str) or not isinstance(row, Iterable) else _labels(row) for row in rows]
+        if pairs and all(len(pair) == len(set(pair)) == 2 and all(pair) for pair in pairs):
+            return _distinct("those given", ((a, b) for a, b in pairs))
+    raise SslnlError('contrasts must be pairs of two different labels, as in [("p", "b"), ("t", "d")].')
+
+
+def _labels(row: Any) -> tuple[str, ...]:
+    cells = row.tolist() if hasattr(row, "tolist") else row
+    return tuple("" if pd.isna(cell) is True else str(cell) for cell in cells)
 
 
 def choose_contrasts(given: Contrasts | None, labels: Collection[str]) -> Contrasts:
     """The list given, or else the 59 Dutch pairs where the labels are the Dutch phones, or else all pairs."""
     if given:
-        return given
+        own = {phone_key(label): label for label in labels}
+        respelt = ((own.get(phone_key(a), a), own.get(phone_key(b), b)) for a, b in given.pairs)
+        return _distinct(given.name, ((a, b) for a, b in respelt if a != b))
     if spelt := dutch.dutch_labels(labels):
         pairs = ((spelt.get(a, a), spelt.get(b, b)) for a, b in dutch.CONTRASTS)
         return _distinct(_OUR_LIST, pairs)

@@ -16,14 +16,14 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Credit
-from sslnl.loaders.corpora.registry import METADATA
+from sslnl.loaders.corpora.layout import METADATA
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.sampling import most_widespread, sample_per_label, sample_per_speaker
 from sslnl.sslnl_dataset.set_writer import write_table
 
 NAME = "synthetic-dutch"
 TEXT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_VERSION = 2  # raise it with any change to what is made
+_VERSION = 3  # raise it with any change to what is made
 
 # eSpeak NG variant, words a minute, split.
 _VOICES = (
@@ -84,7 +84,8 @@ def _make(folder: Path) -> None:
         write_table(folder, table, rows)
     recordings.to_csv(folder / METADATA, index=False)
     credit = Credit(NAME, "mit", alignments="eSpeak NG's own timing")
-    (folder / ABOUT).write_text(About("demo", synthetic=True, vectors=TEXT_ENCODER, sources=(credit,)).json())
+    about = About("demo", synthetic=True, vectors=TEXT_ENCODER, language="nl", sources=(credit,))
+    (folder / ABOUT).write_text(about.json())
 
 
 def _espeak(folder: Path, variant: str, speed: int, sentences: dict[str, str]) -> dict[str, Any]:

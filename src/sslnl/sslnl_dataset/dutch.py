@@ -2,6 +2,8 @@
 
 from collections.abc import Collection
 
+from sslnl.loaders.spelling import phone_key
+
 # The same phones in the same order.
 IPA = "aː ɑ ɛ eː øː ɪ iː yː ʉ uː oː ɔ ə ɛi œy ɑu p b t d k g ʋ f v s z ʃ x ɣ h m n ŋ r l j".split()
 _MAUS = "a: A E e: 2: I i y Y u o: O @ Ei 9y Au p b t d k g w f v s z S x G h m n N r l j".split()
@@ -35,8 +37,9 @@ CONTRASTS = [(a, b) for pairs in CONTRASTS_BY_FEATURE.values() for a, b in (p.sp
 def dutch_labels(labels: Collection[str]) -> dict[str, str] | None:
     """IPA -> label, where the labels are the Dutch phones in IPA, MAUS or CGN spelling; otherwise None."""
     for spelling in SPELLINGS.values():
-        if all(label in spelling for label in labels):
-            found = {spelling[label]: label for label in labels}
+        ipa = {phone_key(label): phone for label, phone in spelling.items()}
+        if all(phone_key(label) in ipa for label in labels):
+            found = {ipa[phone_key(label)]: label for label in labels}
             if len(found) == len(set(labels)) >= ENOUGH_PHONES:
                 return found
     return None

@@ -39,6 +39,7 @@ Row = dict[str, Any]
 def described(corpus: Corpus) -> str:
     """The `about` of every row: what the set is besides its tokens."""
     about = About(corpus.name, corpus.synthetic, corpus.vectors or "", sources=corpus.sources)
+    about = about.in_languages(corpus.languages)
     found_again = set(oddities(corpus.tokens, corpus.recordings))
     more = {
         "format_version": FORMAT_VERSION,

@@ -2,7 +2,8 @@
 
 import os
 import unicodedata
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,12 +11,16 @@ from pathlib import Path
 import pandas as pd
 
 from sslnl.core.about import About
-from sslnl.core.corpus import TABLES, table_file
+from sslnl.core.corpus import TABLES, Contrasts, table_file
 from sslnl.core.errors import collecting, refuse
+from sslnl.core.speech import Clip, Credit, Source
 from sslnl.loaders.about import read_about
-from sslnl.loaders.corpora.registry import METADATA
-from sslnl.loaders.folders import find, portable
-from sslnl.loaders.formats.tables import read_table
+from sslnl.loaders.corpora.layout import METADATA
+from sslnl.loaders.folders import find
+from sslnl.loaders.formats.tables import find_table, read_table
+from sslnl.loaders.matching import ListedFiles
+from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
+from sslnl.loaders.speakers import speaker_key
 from sslnl.sslnl_dataset.contents import Contents
 from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts
 from sslnl.sslnl_dataset.token_tables import read_tokens
@@ -24,13 +29,13 @@ WORD_VECTORS = "words.vec"
 
 
 def tables_in(folder: Path) -> dict[str, Path]:
-    return {table: path for table in TABLES if (path := find(folder, "annotations", table_file(table)))}
+    return {table: path for table in TABLES if (path := find_table(folder, "annotations", table_file(table)))}
 
 
-def read_folder(folder: Path, tables: Mapping[str, Path], contrasts: Path | None) -> Contents:
+def read_folder(folder: Path, tables: Mapping[str, Path], contrasts: Contrasts | None) -> Contents:
     """The set with these token tables. `contrasts` replaces its own list."""
     problems: list[str] = []
-    rows, about, pairs = [], About(), None
+    rows, about, pairs = [], About(), contrasts
     for table, path in tables.items():
         with collecting(problems):
             tokens, faults = read_tokens(path, table)
@@ -38,9 +43,9 @@ def read_folder(folder: Path, tables: Mapping[str, Path], contrasts: Path | None
             problems += faults
     with collecting(problems):
         about = read_about(folder)
-    if contrasts := contrasts or find(folder, CONTRASTS) or find(folder, "annotations", CONTRASTS):
+    if not contrasts and (own := find_table(folder, CONTRASTS) or find_table(folder, "annotations", CONTRASTS)):
         with collecting(problems):
-            pairs = read_contrasts(contrasts)
+            pairs = read_contrasts(own)
     if not rows:
         refuse(problems, str(folder))
     vectors = str(find(folder, WORD_VECTORS) or about.vectors)
@@ -61,11 +66,18 @@ def _locate(folder: Path, name: str) -> Path | None:
     return next((path for path in paths if os.path.isfile(path)), None)
 
 
-def _listed_speakers(folder: Path) -> dict[str, str]:
-    if not (path := find(folder, METADATA)):
-        return {}
-    rows = read_table(path, ["file_name"], ["speaker_id"])
-    if "speaker_id" not in rows:
-        return {}
-    rows = rows[rows["speaker_id"] != ""].drop_duplicates().drop_duplicates("file_name", keep=False)
-    return dict(zip(rows["file_name"].map(portable), rows["speaker_id"], strict=True))
+def _listed_speakers(folder: Path, files: Collection[str]) -> dict[str, str]:
+    """The one speaker that `speakers.csv`, or else `metadata.csv`, gives each of these recordings."""
+    clips = [Clip(name, folder / name) for name in files]
+    if metadata := find_table(folder, METADATA):
+        finder = ListedFiles(folder, {clip.name: clip.path for clip in clips})
+        people: dict[str, dict[str, str]] = defaultdict(dict)
+        for row in read_table(metadata, ["file_name"], ["speaker_id"]).to_dict("records"):
+            matches, speaker = finder.named(row["file_name"]), row.get("speaker_id", "")
+            if len(matches) == 1 and speaker_key(speaker):
+                people[matches[0]][speaker_key(speaker)] = speaker
+        sole = {name: "".join(ids.values()) for name, ids in people.items() if len(ids) == 1}
+        clips = [replace(clip, speaker=sole.get(clip.name, "")) for clip in clips]
+    if table := find_table(folder, SPEAKERS):
+        clips = read_speaker_table(table).applied_to(Source(folder, Credit(folder.name), clips)).clips
+    return {clip.name: clip.speaker for clip in clips if clip.speaker}

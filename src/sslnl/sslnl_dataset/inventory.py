@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from sslnl.core.wording import some
+from sslnl.loaders.spelling import commonest_spellings, phone_key
 from sslnl.sslnl_dataset import dutch
 
 _POSITION = re.compile(r"(?<=.)_[BIES]$")  # Kaldi's place in the word
@@ -23,9 +25,11 @@ class Inventory:
 def phone_inventory(phones: pd.Series, language: str) -> Inventory:
     """`language` is `nl`, another code, or empty to let the labels tell."""
     tokens = phones.value_counts()
-    labels, notes = {label: label for label in tokens.index}, []
+    labels, notes = commonest_spellings(tokens.to_dict(), phone_key), []
+    if respelt := sorted(f"{old} as {new}" for old, new in labels.items() if old != new):
+        notes.append(f"Spellings were evened out, reading {some(respelt, 5)}.")
     if sum(tokens[label] for label in labels if _POSITION.search(label)) > tokens.sum() / 2:
-        labels = {label: _POSITION.sub("", label) for label in labels}
+        labels = {old: _POSITION.sub("", new) for old, new in labels.items()}
         notes.append("Phones lose their position marks (_B, _I, _E, _S).")
     if any(_STRESSED.fullmatch(label) for label in labels.values()):
         labels = {old: new[:-1] if _STRESSED.fullmatch(new) else new for old, new in labels.items()}
@@ -33,7 +37,8 @@ def phone_inventory(phones: pd.Series, language: str) -> Inventory:
     if not labels or language not in ("", "nl"):
         return Inventory(labels, False, notes)
 
-    readings = [{old: ipa[new] for old, new in labels.items() if new in ipa} for ipa in _SPELLINGS.values()]
+    keyed = ({phone_key(label): ipa for label, ipa in spelling.items()} for spelling in _SPELLINGS.values())
+    readings = [{old: ipa[phone_key(new)] for old, new in labels.items() if phone_key(new) in ipa} for ipa in keyed]
     reading = max(readings, key=lambda found: tokens[list(found)].sum())
     share, heard = tokens[list(reading)].sum() / tokens.sum(), set(reading.values())
     if len(_MFA_DUTCH & set(labels.values())) > 1:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from sslnl.core.cache import cache_path
-from sslnl.core.corpus import TABLES, Note, table_file
+from sslnl.core.corpus import TABLES, Contrasts, Note, table_file
 from sslnl.core.errors import SslnlError, refuse
 from sslnl.core.files import file_digest
 from sslnl.core.speech import Credit
@@ -19,7 +19,7 @@ from sslnl.loaders.formats import audio
 from sslnl.loaders.formats.archives import is_archive, member_names, unpacked
 from sslnl.services.zenodo import find_record
 from sslnl.sslnl_dataset.contents import Contents, with_subsets
-from sslnl.sslnl_dataset.contrasts import CONTRASTS
+from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts
 from sslnl.sslnl_dataset.folder import read_folder
 from sslnl.sslnl_dataset.reconstruction import reconstruct
 
@@ -40,7 +40,7 @@ PAPER_COUNTS = {
 }
 
 
-def download_official(contrasts: Path | None) -> Contents:
+def download_official(contrasts: Contrasts | None) -> Contents:
     try:
         record = find_record(RECORD)
     except SslnlError as error:
@@ -58,7 +58,7 @@ def download_official(contrasts: Path | None) -> Contents:
     return replace(contents, about=replace(contents.about, name=NAME))
 
 
-def read_copy(path: Path, contrasts: Path | None) -> Contents | None:
+def read_copy(path: Path, contrasts: Contrasts | None) -> Contents | None:
     """A set whose tables lie somewhere in a folder or an archive, as after a download by hand."""
     if path.is_file():
         return _gathered([], [path], contrasts)
@@ -96,13 +96,13 @@ def as_official(contents: Contents, release: Credit | None = None) -> Contents:
     credits.append(release or Credit(NAME, url=f"https://zenodo.org/records/{RECORD}"))
     return replace(
         contents,
-        about=replace(contents.about, sources=tuple(credits), vectors=contents.about.vectors or VECTORS),
+        about=replace(contents.about, sources=tuple(credits), language="nl", vectors=contents.about.vectors or VECTORS),
         locate=lambda name: found.get(name) or contents.locate(name),
         notes=tuple(_against_the_paper(tokens, subsets)),
     )
 
 
-def _gathered(files: list[Path], parts: Iterable[Path], contrasts: Path | None) -> Contents | None:
+def _gathered(files: list[Path], parts: Iterable[Path], contrasts: Contrasts | None) -> Contents | None:
     """Take in one part after another, until the tables and all their audio are there."""
     contents = _among(files, contrasts)
     parts = iter(parts)
@@ -122,7 +122,7 @@ def _opened(path: Path, depth: int) -> Iterator[Path]:
         yield path
 
 
-def _among(files: list[Path], contrasts: Path | None) -> Contents | None:
+def _among(files: list[Path], contrasts: Contrasts | None) -> Contents | None:
     by_name = defaultdict(list)
     for path in files:
         by_name[path.name.lower()].append(path)
@@ -131,7 +131,8 @@ def _among(files: list[Path], contrasts: Path | None) -> Contents | None:
         return None
     beside = next(iter(tables.values())).parent
     root = beside.parent if beside.name.lower() == "annotations" else beside
-    contents = read_folder(root, tables, contrasts or _the_one(by_name[CONTRASTS]))
+    listed = None if contrasts else _the_one(by_name[CONTRASTS])
+    contents = read_folder(root, tables, read_contrasts(listed) if listed else contrasts)
     if not ((fetched := root.is_relative_to(cache_path())) or looks_official(contents)):
         # Any other set keeps to its own folder, and takes nothing from those beside it.
         if len({path.parent for path in tables.values()}) > 1:

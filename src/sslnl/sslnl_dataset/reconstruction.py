@@ -14,10 +14,10 @@ from sslnl.core.progress import log, run_all
 from sslnl.core.speech import Clip
 from sslnl.core.wording import count, some
 from sslnl.loaders.corpora import ifadv, mls
-from sslnl.loaders.corpora.registry import audio_among
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats import audio
 from sslnl.loaders.formats.archives import unpacked
+from sslnl.loaders.matching import audio_among
 from sslnl.services.zenodo import find_record
 from sslnl.sslnl_dataset.turn_check import confirmed_turns
 

@@ -9,15 +9,16 @@ import pandas as pd
 
 from sslnl.core.corpus import TABLES, table_file
 from sslnl.core.csv_files import write_csv
-from sslnl.core.errors import BadAudioError, abridged, refuse
+from sslnl.core.errors import BadAudioError, SslnlError, abridged, refuse
 from sslnl.core.files import write_text
 from sslnl.core.progress import run_all
 from sslnl.core.speech import Clip
-from sslnl.loaders.corpora.registry import METADATA
+from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.formats.audio import check_recording, encoded
 from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.building import Subset
 from sslnl.sslnl_dataset.contrasts import CONTRASTS
+from sslnl.sslnl_dataset.recordings import in_another_unit, unit_question
 
 _OVERRUN = 0.25  # seconds; an alignment that ends later than this after its audio is of other audio
 _UNPORTABLE = re.compile(r"[\\\x00-\x1f\x7f\ud800-\udfff]")
@@ -76,6 +77,8 @@ def _write_audio(folder: Path, subset: Subset) -> pd.DataFrame:
         end_time=tokens["end_time"].clip(upper=seconds.round(6)),
         channel=tokens["channel"].where(channels > 1, 0),
     )
+    if len(slips := in_another_unit(tokens.assign(seconds=seconds))):
+        raise SslnlError(f"The alignment of {clips[slips['clip'].iloc[0]].path} has {unit_question(slips.iloc[0])}")
     wrong = tokens[tokens["channel"] > channels].drop_duplicates("clip")
     refuse(
         [f"The CTM gives {r.clip} a channel {r.channel}, which it lacks. Count from 1." for r in wrong.itertuples()],

@@ -3,19 +3,20 @@
 import os
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
 from sslnl.core.errors import SslnlError
-from sslnl.core.speech import Source
+from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.corpora import ifadv, mls
-from sslnl.loaders.corpora.registry import METADATA, with_metadata
-from sslnl.loaders.folders import find
+from sslnl.loaders.corpora.layout import METADATA
+from sslnl.loaders.formats.tables import find_table
+from sslnl.loaders.speaker_table import SPEAKERS, file_of, read_speaker_table
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.spelling import in_one_spelling, name_key
 
-SEATS = "speakers.csv"
 _FIRST_PART = r"^([^-_ ]+)"
 _ROLE = re.compile(
     r"(speaker|spreker|talker|person|participant|channel|spk|sp|ch|s|p)?[\s_-]*[0-4a-d]?|interview\w*|subject", re.I
@@ -26,55 +27,45 @@ _BY_NAME: dict[str, Callable[[PurePosixPath], str]] = {
 }
 
 
+def speaker_table(how: str | None) -> Path | None:
+    """The table that `--speakers` names, if it names one."""
+    return path if how and os.path.isfile(path := Path(os.path.expanduser(how))) else None
+
+
 def find_speakers(source: Source, tokens: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
     """Each token's speaker (empty where a table leaves it out), and where the speakers came from.
 
-    `how` is tiers, folders, files, one, a table, or a pattern on file names. MLS and IFADV have their own ways.
+    `how` is tiers, folders, files, one, a table, or a pattern on file names. A corpus's own speakers come first.
     """
     seats = tokens[["clip", "level", "tier"]].drop_duplicates()
     shared = seats.groupby(["clip", "level"])["tier"].transform("size").groupby(seats["clip"]).transform("max") > 1
     named = seats["tier"].where(shared, seats.groupby("clip")["tier"].transform("max"))
     speakers, origin = _of_seats(source, seats.assign(shared=shared, named=named), how)
-    # `score` takes ids that differ only in letter case for one speaker.
-    seats = seats.assign(speaker=speakers.groupby(speakers.str.lower()).transform("min"))
+    seats = seats.assign(speaker=in_one_spelling(speakers, speaker_key))
     return tokens.merge(seats, how="left", on=["clip", "level", "tier"])["speaker"].set_axis(tokens.index), origin
 
 
-def with_seated_speakers(source: Source, table: str | None) -> Source:
-    """IFADV's turns with their speakers, where a table names them."""
-    if table and not (_table(table) and source.credit.name == ifadv.CREDIT.name):
-        raise SslnlError(f"--speakers is for IFADV here, and must be a table. Other speakers go in {METADATA}.")
-    if source.credit.name != ifadv.CREDIT.name or not (path := _table(table) or find(source.folder, SEATS)):
-        return source
-    speakers, _ = _of_dialogues(source, pd.Series([ifadv.seat_of(clip) for clip in source.clips]), path)
-    return replace(source, clips=[replace(clip, speaker=who) for clip, who in zip(source.clips, speakers, strict=True)])
-
-
-def _seat_table(source: Source, how: str | None) -> Path | None:
-    """The table of who sits where in IFADV's dialogues, if there is one."""
-    given = _table(how)
-    return given if given and ifadv.is_seat_table(given) else find(source.folder, SEATS)
-
-
 def _of_seats(source: Source, seats: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
+    """A seat is a tier of a recording. The clips' own speakers count where a recording has just one."""
     clips = {clip.name: clip for clip in source.clips}
     listed = seats["clip"].map(lambda name: clips[name].speaker).where(~seats["shared"], "")
+    table = speaker_table(how) or find_table(source.folder, SPEAKERS)
+    origin = table or find_table(source.folder, METADATA)
     if source.credit.name == mls.CREDIT.name and (listed != "").all():
         return listed, "MLS's file names"
     if all(ifadv.seat_of(clip) for clip in source.clips):
-        table = _seat_table(source, how)
-        if table or (listed == "").any():
-            return _of_dialogues(source, seats["clip"].map(lambda name: ifadv.seat_of(clips[name])), table)
-        return listed, METADATA
-    if table := _table(how):
-        if not ifadv.is_seat_table(table):
-            return _of_seats(with_metadata(source, table), seats, None)[0], table.name
-    elif how:
+        _check_dialogues(source, [clips[name] for name in seats["clip"][listed == ""].unique()], table)
+    elif how and not speaker_table(how):
         return _as_told(seats, how), f"--speakers {how}"
+    if table:
+        rows = read_speaker_table(table).seats(source.clips)
+        voices = zip(seats["clip"], seats["named"], strict=True)
+        by_tier = [rows.get((file_of(clips[name]), name_key(tier)), {}).get("speaker_id") for name, tier in voices]
+        listed = pd.Series(by_tier, seats.index).fillna(listed)
 
-    if (listed != "").any() and not seats["shared"].any():
-        return listed, METADATA if find(source.folder, METADATA) else "the corpus's own tables"
     rest = seats[listed == ""]
+    if (listed != "").any() and not rest["shared"].any():
+        return listed, origin.name if origin else "the corpus's own layout"
     if (rest["named"] != "").all() and not _are_roles(rest):
         return listed.mask(listed == "", seats["named"]), "tier names"
     raise SslnlError(_question(source, seats))
@@ -130,19 +121,13 @@ def _question(source: Source, seats: pd.DataFrame) -> str:
     return "\n  ".join([*lines, "--speakers one, if one person says it all"])
 
 
-def _of_dialogues(source: Source, seats: pd.Series, table: Path | None) -> tuple[pd.Series, str]:
-    if table is None:
+def _check_dialogues(source: Source, without_speaker: list[Clip], table: Path | None) -> None:
+    lacking = sorted({seat[0] for seat in map(ifadv.seat_of, without_speaker) if seat})
+    if lacking and table:
+        raise SslnlError(f"{table.name} does not name both speakers of {some(lacking)}. Add them.")
+    if lacking:
         raise SslnlError(
             f"Who speaks in {source.folder}? Some people are in two IFADV dialogues, and the files do not say who. "
-            f"Save a table with the columns dialogue, spreker1 and spreker2 (rows like {seats.iloc[0][0]},A,B, with "
-            f"the speaker ids of IFADV's documentation) there as {SEATS}, or give it with --speakers."
+            f"Save a table with the columns dialogue, spreker1 and spreker2 (rows like {lacking[0]},A,B, with "
+            f"the speaker ids of IFADV's documentation) there as {SPEAKERS}, or give it with --speakers."
         )
-    people = ifadv.read_seats(table)
-    speakers = seats.map(lambda seat: people.get(seat, ""))
-    if lacking := sorted({dialogue for dialogue, _ in seats[speakers == ""]}):
-        raise SslnlError(f"{table.name} does not name both speakers of {some(lacking)}. Add them.")
-    return speakers, table.name
-
-
-def _table(how: str | None) -> Path | None:
-    return path if how and os.path.isfile(path := Path(os.path.expanduser(how))) else None

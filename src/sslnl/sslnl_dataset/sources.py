@@ -6,26 +6,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sslnl.core.corpus import TABLES, Corpus, table_file
+from sslnl.core.corpus import TABLES, Contrasts, Corpus, table_file
 from sslnl.core.errors import SslnlError
+from sslnl.core.files import place_of
 from sslnl.core.wording import some
 from sslnl.encoders.word_vectors import vectors_for
 from sslnl.loaders.formats.archives import is_archive
 from sslnl.sslnl_dataset import exported, official
 from sslnl.sslnl_dataset.contents import Contents, checked
-from sslnl.sslnl_dataset.contrasts import read_contrasts
+from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
 from sslnl.sslnl_dataset.demo import demo
 from sslnl.sslnl_dataset.folder import read_folder, tables_in
 
 Data = Any  # a name, a path, or what `datasets.load_dataset` returned
 
 
-def open_set(data: Data, *, contrasts: Path | None = None, fitted: Collection[str] = (), seed: int = 0) -> Corpus:
+def open_set(data: Data, *, contrasts: Pairs = None, fitted: Collection[str] = (), seed: int = 0) -> Corpus:
     """Read and check a set. `contrasts` replaces its own list; `fitted` names the tables whose split will be used.
 
     `sslnl` and `demo` always mean those sets: write `./sslnl` for a folder of that name.
     """
-    return checked(_contents(data, contrasts), fitted=fitted, seed=seed)
+    corpus = checked(_contents(data, given_contrasts(contrasts)), fitted=fitted, seed=seed)
+    if not isinstance(data, str | os.PathLike):  # its rows may be any part of any set
+        return replace(corpus, place=f"{corpus.about()['digest']}/{corpus.name}")
+    return replace(corpus, place=str(data) if data in ("sslnl", "demo") else place_of(data))
 
 
 def with_own_vectors(corpus: Corpus, source: str | None = None) -> Corpus:
@@ -43,7 +47,7 @@ def data_name(data: Data) -> str:
     return os.fspath(data) if isinstance(data, str | os.PathLike) else f"<{type(data).__name__}>"
 
 
-def _contents(data: Data, contrasts: Path | None) -> Contents:
+def _contents(data: Data, contrasts: Contrasts | None) -> Contents:
     if not isinstance(data, str | os.PathLike):
         return _with_contrasts(exported.read_dataset(data, lambda place: with_own_vectors(open_set(place))), contrasts)
     if data == "sslnl":
@@ -66,5 +70,5 @@ def _contents(data: Data, contrasts: Path | None) -> Contents:
     )
 
 
-def _with_contrasts(contents: Contents, path: Path | None) -> Contents:
-    return replace(contents, contrasts=read_contrasts(path)) if path else contents
+def _with_contrasts(contents: Contents, contrasts: Contrasts | None) -> Contents:
+    return replace(contents, contrasts=contrasts or contents.contrasts)

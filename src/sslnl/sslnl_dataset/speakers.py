@@ -1,5 +1,6 @@
 """Filling in the speakers and splits that a table lacks, and saying so."""
 
+import itertools
 import re
 from functools import partial
 from pathlib import PurePosixPath
@@ -8,8 +9,10 @@ import numpy as np
 import pandas as pd
 
 from sslnl.core.corpus import Note, Recording
-from sslnl.core.wording import count
+from sslnl.core.wording import count, some
 from sslnl.loaders.corpora.mls import SEGMENT
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.spelling import in_one_spelling
 
 MIN_SPEAKERS = 4
 _LONG_SECONDS, _STRETCH_SECONDS = 60, 30
@@ -25,13 +28,17 @@ def with_groups_and_splits(
     """
     parts, notes = [], []
     for subset, rows in tokens.groupby("subset"):
-        rows = rows.assign(given=rows["speaker_id"] != "", speaker_id=_certain_speakers(rows, listed))
+        speakers = in_one_spelling(_certain_speakers(rows, listed), speaker_key)
+        rows = rows.assign(given=rows["speaker_id"] != "", speaker_id=speakers)
         known = rows["speaker_id"] != ""
         rows = rows.assign(known=known, group=rows["speaker_id"].where(known, rows["audio_filepath"]))
+        groups, copies = _one_group_for_copies(rows, recordings)
+        rows = rows.assign(group=groups)
         few = rows["group"].nunique() < MIN_SPEAKERS or 0 < rows["speaker_id"][known].nunique() < MIN_SPEAKERS
         if few:
             seconds = rows["audio_filepath"].map({name: found.seconds for name, found in recordings.items()})
-            rows = rows.assign(group=stretches(rows["audio_filepath"], rows["start_time"], seconds))
+            files = rows["audio_filepath"].replace(copies)
+            rows = rows.assign(group=stretches(files, rows["start_time"], seconds))
         for table, part in rows.groupby("table"):
             part = part.assign(within=few or not part["known"].all(), split_made=(part["split"] == "").all())
             said = []
@@ -39,6 +46,9 @@ def with_groups_and_splits(
                 said.append(f"The speakers of {count(found, 'token')} were taken from other tables or file names.")
             if unknown := (~part["known"]).sum():
                 said.append(f"For {count(unknown, 'token')} the speaker is unknown, so each recording stands for one.")
+            if repeated := sorted(copies.keys() & set(part["audio_filepath"])):
+                pairs = some((f"{name} is {copies[name]}" for name in repeated), 3)
+                said.append(f"The same audio stands under several names, so its speakers count as one: {pairs}.")
             if few:
                 said.append(
                     "With fewer than four speakers, recordings (or 30 s stretches of long ones) stand in for them."
@@ -50,6 +60,30 @@ def with_groups_and_splits(
                 notes.append(Note(table, subset, f"The split was made by {by}: two thirds train, seed {seed}.", True))
             parts.append(part.drop(columns=["given", "known"]))
     return pd.concat(parts).sort_index(), notes
+
+
+def _one_group_for_copies(rows: pd.DataFrame, recordings: dict[str, Recording]) -> tuple[pd.Series, dict[str, str]]:
+    """The groups, joined where the same audio is given to several, and for each such copy the first name that it has.
+
+    One recording may hold several speakers. A copy of it, or the same span of it, cannot hold other ones.
+    """
+    sounds = {name: found.sound for name, found in recordings.items() if 0 not in found.silent}
+    heard = rows.assign(sound=rows["audio_filepath"].map(sounds)).dropna(subset="sound")
+    places = heard.groupby(["sound", "channel"])
+    copied = heard[(places["audio_filepath"].transform("nunique") > 1) & (places["group"].transform("nunique") > 1)]
+    spans = ["sound", "channel", "start_time", "end_time"]
+    repeated = heard[heard.groupby(spans)["group"].transform("nunique") > 1]
+    if copied.empty and repeated.empty:
+        return rows["group"], {}
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and copies are rare
+
+    people = DisjointSet(rows["group"].unique())
+    for _, groups in itertools.chain(copied.groupby(["sound", "channel"])["group"], repeated.groupby(spans)["group"]):
+        for group in groups.unique():
+            people.merge(group, groups.iloc[0])
+    first_name = copied.groupby(["sound", "channel"])["audio_filepath"].transform("min")
+    copies = {name: first for name, first in zip(copied["audio_filepath"], first_name, strict=True) if name != first}
+    return rows["group"].map({group: min(same) for same in people.subsets() for group in same}), copies
 
 
 def fill_from_others(values: pd.Series, *keys: pd.Series) -> pd.Series:
@@ -64,7 +98,7 @@ def _certain_speakers(rows: pd.DataFrame, listed: dict[str, str]) -> pd.Series:
     if (speakers != "").all():
         return speakers
     mls, seat = (files.map(partial(_part_of_name, pattern)) for pattern in (SEGMENT, _IFADV_SEAT))
-    in_metadata = files.map(lambda name: listed.get(name, ""))
+    in_metadata = in_one_spelling(files.map(lambda name: listed.get(name, "")), speaker_key)
     for key in (files, in_metadata, mls, seat):
         speakers = fill_from_others(speakers, key.mask(key == "", files), rows["channel"])
     # Whoever is left is a new speaker, if these ids match the tables' own one to one, however they are spelt.

@@ -1,19 +1,25 @@
 """One annotation table -> typed rows, and what is wrong with them."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from sslnl.core.about import About
 from sslnl.core.corpus import TABLES, Note, table_file
 from sslnl.core.errors import SslnlError, abridged
 from sslnl.core.wording import some
 from sslnl.loaders.folders import portable
 from sslnl.loaders.formats.tables import read_table, to_number
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.spelling import MISSING, in_one_spelling, name_key, phone_key, visible, word_key
+from sslnl.loaders.splits import train_or_test
 
 MAX_TOKENS = 1_000_000
 REQUIRED = ["audio_filepath", "start_time", "end_time"]  # and the label
+_FORMULA_ERRORS = ("#NAME?", "#VALUE!", "#REF!", "#NAAM?", "#ERROR!")
 OPTIONAL = ["speaker_id", "subset", "split", "channel"]
 
 
@@ -32,13 +38,14 @@ def typed_tokens(cells: pd.DataFrame, table: str) -> tuple[pd.DataFrame, list[st
 
     start, end = cells["start_time"].map(to_number), cells["end_time"].map(to_number)
     channel = cells["channel"].map(lambda cell: to_number(cell) if cell else 0.0)
-    split = cells["split"].str.lower()
+    split = cells["split"].map({name: _split(name) for name in cells["split"].unique()}).astype(str)
     has_split = (split != "").groupby(cells["subset"].str.lower()).transform("any") & (table != "word-rsa")
     no_subset = cells["subset"] == ""
     bad_channel = (cells["channel"] != "") & ~channel.isin(range(1, 1025))
     checks: list[tuple[pd.Series, Callable[[Any], str]]] = [
         (cells["audio_filepath"] == "", lambda _: "has no audio_filepath. Fill it in or remove the row."),
-        (cells["label"] == "", lambda _: f"has no {label}. Fill it in or remove the row."),
+        (cells["label"].map(visible) == "", lambda _: f"has no {label}. Fill it in or remove the row."),
+        (cells["label"].isin(_FORMULA_ERRORS), lambda r: f"a spreadsheet has made the {label} {r.label}. Restore it."),
         (start.isna(), lambda r: f"start_time is {r.start_time!r}. Give seconds, as in 1.25."),
         (end.isna(), lambda r: f"end_time is {r.end_time!r}. Give seconds, as in 1.25."),
         (start < 0, lambda r: f"starts at {r.start_time} s. Count from the start of the recording."),
@@ -58,21 +65,30 @@ def typed_tokens(cells: pd.DataFrame, table: str) -> tuple[pd.DataFrame, list[st
     return tokens, problems
 
 
+def _split(name: str) -> str:
+    return "" if name in MISSING else train_or_test(name)
+
+
 def describe(rows: pd.DataFrame, say: Callable[[Any], str]) -> list[str]:
     """One kind of problem, said for these rows with their file and number."""
     return abridged([f"{table_file(row.table)}, row {row.row}: {say(row)}" for row in rows.itertuples()])
 
 
-def in_one_case(tokens: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
-    """Subsets, speakers and words that differ only in letter case take their commonest spelling. Phones never do."""
-    tokens, notes = tokens.copy(), []
+def with_one_spelling(tokens: pd.DataFrame, about: About) -> tuple[pd.DataFrame, list[Note]]:
+    """Each subset, speaker, word and phone in its commonest spelling, with notes on what that changes."""
+    spelt = tokens.assign(
+        subset=in_one_spelling(tokens["subset"], name_key),
+        speaker_id=in_one_spelling(tokens["speaker_id"], speaker_key),
+    )
+    is_phone = tokens["table"] == "phone"
+    spelt.loc[is_phone, "label"] = in_one_spelling(tokens["label"][is_phone], phone_key)
+    words = spelt[~is_phone]
+    for language, rows in words.groupby(words["subset"].map(about.language_of)):
+        spelt.loc[rows.index, "label"] = in_one_spelling(rows["label"], partial(word_key, language=language))
+    notes = []
     for column in ("subset", "speaker_id", "label"):
-        rows = tokens[tokens["table"] != "phone"] if column == "label" else tokens
-        rarest_first = rows[column].value_counts().sort_index().sort_values(kind="stable").index
-        commonest = {value.lower(): value for value in rarest_first}
-        rows = rows.assign(old=rows[column], **{column: rows[column].map(str.lower).map(commonest)})
-        tokens.loc[rows.index, column] = rows[column]
-        for (table, subset), changed in rows[rows["old"] != rows[column]].groupby(["table", "subset"]):
-            pairs = sorted(set(changed["old"] + " as " + changed[column]))
-            notes.append(Note(table, subset, f"Letter case was evened out, reading {some(pairs, 5)}."))
-    return tokens, notes
+        changed = spelt[(spelt[column] != tokens[column]) & (spelt[column] != "")]
+        for (table, subset), rows in changed.groupby(["table", "subset"]):
+            pairs = sorted(set(tokens.loc[rows.index, column] + " as " + rows[column]))
+            notes.append(Note(table, subset, f"Spellings were evened out, reading {some(pairs, 5)}."))
+    return spelt, notes

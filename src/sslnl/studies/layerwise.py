@@ -1,7 +1,7 @@
 """Every task on every layer of a model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from sslnl.core.files import digest
 from sslnl.core.measures import Measure
 from sslnl.core.model_record import ModelRecord
 from sslnl.core.progress import run_all
-from sslnl.core.results import Gap, Results, Scatter, Score
+from sslnl.core.results import Gap, Origin, Results, Scatter, Score
 from sslnl.encoders import embeddings
 from sslnl.encoders.protocol import Encoder
 from sslnl.evaluate_metrics.abx import abx
@@ -38,6 +38,14 @@ class Study:
     corpus: Corpus
     tasks: list[Task]
     scatters: dict[str, pd.DataFrame]  # tokens, by subset
+
+    def of_subsets(self, subsets: Collection[str]) -> "Study":
+        tokens = self.corpus.tokens
+        return Study(
+            replace(self.corpus, tokens=tokens[tokens["subset"].isin(subsets)]),
+            [task for task in self.tasks if task.record.subset in subsets],
+            {subset: rows for subset, rows in self.scatters.items() if subset in subsets},
+        )
 
     def score(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Results:
         """One model's results. What the cache has, vectors or finished scores, is not computed again."""
@@ -64,15 +72,20 @@ class Study:
             on_each_layer(score_layer, todo, f"Scoring {model.given_as}")
 
         results = Results(models={model.id: model}, tasks={task.record.id: task.record for task in self.tasks})
+        origin = Origin.of(self.corpus.place).key
         for layer in layers:
             for task in results.tasks.values():
                 found = done[layer][task.id]
                 if "undefined" in found:
-                    results.gaps.append(Gap(task.subset, task.measure, found["undefined"], model.id, layer))
+                    results.gaps.append(
+                        Gap(task.subset, task.measure, found["undefined"], model.id, layer, task.origin.key)
+                    )
                 else:
-                    estimate = Estimate(**found["estimate"])
+                    estimate = Estimate.from_dict(found["estimate"])
                     results.scores.append(Score(model.id, task.id, run, layer, estimate, found["details"]))
-            results.scatters.extend(Scatter(model.id, s, layer, job, done[layer][job]) for s, job in drawn.items())
+            results.scatters.extend(
+                Scatter(model.id, s, layer, job, done[layer][job], origin) for s, job in drawn.items()
+            )
         return results
 
     def _jobs(self, layer: "Layer", drawn: dict[str, str]) -> dict[str, Callable[[], Any]]:

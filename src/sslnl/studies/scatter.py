@@ -1,6 +1,5 @@
 """The vowel scatter: some phones' tokens on their first two principal components."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.wording import some
 from sslnl.evaluate_metrics.projections import principal_axes
 from sslnl.evaluate_metrics.tokens import Array, spectrum, standardise
+from sslnl.loaders.spelling import phone_key
 from sslnl.sslnl_dataset.dutch import dutch_labels
 from sslnl.sslnl_dataset.sampling import commonest_first
 
@@ -26,8 +26,9 @@ _VOWEL_LETTERS = "aeiouyAEIOUæɐɑɒɔəɛɜɤɨɪɯɵøœʉʊʌʏ"
 def scatter_tokens(corpus: Corpus, phones: Sequence[str] | None, seed: int) -> dict[str, pd.DataFrame]:
     """By subset, a seeded sample of the tokens of these phones; by default, of front vowels."""
     tokens = corpus.in_fixed_order(corpus.tokens[corpus.tokens["table"] == "phone"])
-    asked = [unicodedata.normalize("NFC", phone) for phone in phones or ()]
     known = set(tokens["label"])
+    spelt = {phone_key(phone): phone for phone in known}
+    asked = [spelt.get(phone_key(phone), phone) for phone in phones or ()]
     if unknown := [phone for phone in asked if phone not in known]:
         raise SslnlError(f"The set has no phone {some(unknown)}. Choose from {some(sorted(known), 80)}.")
     if len(asked) > MAX_PHONES:

@@ -9,7 +9,7 @@ from sslnl.core.corpus import Contrasts, Corpus, table_file
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.core.files import digest
 from sslnl.core.measures import WITHIN, Measure
-from sslnl.core.results import RECONSTRUCTED, Gap, TaskRecord
+from sslnl.core.results import RECONSTRUCTED, Gap, Origin, TaskRecord, option_value
 from sslnl.core.wording import count, some
 from sslnl.encoders.word_vectors import WordVectors, vectors_for
 from sslnl.evaluate_metrics.abx import triplet_counts
@@ -26,6 +26,7 @@ class Material:
     text_vectors: Array = field(default_factory=lambda: np.empty(0))
     digests: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
+    options: dict[str, str] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     shares_speakers: bool = False  # between train and test
@@ -41,7 +42,7 @@ class Task:
 def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> tuple[list[Task], list[Gap]]:
     """The tasks that this set allows, and why it does not allow the others."""
     text = vectors_for(corpus, vectors) if any(measure.method == "rsa" for measure in measures) else None
-    tasks, gaps = [], []
+    tasks, gaps, origin = [], [], Origin.of(corpus.place, digest=str(corpus.about()["digest"]))
     for subset, tokens in corpus.in_fixed_order(corpus.tokens).groupby("subset"):
         for measure in measures:
             rows = tokens[tokens["table"] == measure.table]
@@ -49,9 +50,9 @@ def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> 
                 if rows.empty:
                     raise UndefinedScoreError(f"it needs rows in annotations/{table_file(measure.table)}")
                 material = material_for(measure, rows, corpus.contrasts, text)
-                tasks.append(Task(measure, material, _record(corpus, subset, measure, material)))
+                tasks.append(Task(measure, material, _record(corpus, origin, subset, measure, material)))
             except UndefinedScoreError as error:
-                gaps.append(Gap(subset, measure.name, str(error)))
+                gaps.append(Gap(subset, measure.name, str(error), origin=origin.key))
     return tasks, gaps
 
 
@@ -71,6 +72,8 @@ def _for_fitting(rows: pd.DataFrame) -> Material:
     train, test = (rows[trained & (rows["split"] == side)] for side in ("train", "test"))
     if train["label"].nunique() < 2 or test.empty:
         raise UndefinedScoreError("it needs train tokens of two labels, and test tokens")
+    if len(test) < (rows["split"] == "test").sum() / 2:
+        raise UndefinedScoreError("most test tokens have a label that no train token has, so it needs fewer classes")
     if shared := sorted(set(train["group"].unique()) & set(test["group"].unique())):
         notes.append(
             f"Train and test are not apart ({some(shared, 3)} in both), so scores say nothing of new speakers."
@@ -102,6 +105,7 @@ def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> Material:
         contrasts=pairs,
         digests={"contrasts": digest(sorted(map(sorted, pairs)))},
         sources={"contrasts": listed.name},
+        options={"contrasts": option_value(listed.name, sorted(map(sorted, contrasts.pairs)) if contrasts else None)},
         counts={"contrasts": len(pairs), "left_out": len(unused)},
         notes=notes + _left_out(unused, "no ABX contrast has"),
     )
@@ -123,6 +127,7 @@ def _for_rsa(rows: pd.DataFrame, text: WordVectors | None) -> Material:
         text_vectors=np.array([text.vectors[word] for word in rows["label"][known]]),
         digests={"word vectors": text.digest(words)},
         sources={"word vectors": text.name} | ({"revision": text.revision} if text.revision else {}),
+        options={"word vectors": option_value(text.name, text.source)},
         counts={"left_out": int((~known).sum())},
         notes=notes,
     )
@@ -134,7 +139,7 @@ def _left_out(rows: pd.DataFrame, because: str) -> list[str]:
     return [f"Left out: {count(len(rows), 'token')}, because {because} {some(sorted(set(rows['label'])))}."]
 
 
-def _record(corpus: Corpus, subset: str, measure: Measure, material: Material) -> TaskRecord:
+def _record(corpus: Corpus, origin: Origin, subset: str, measure: Measure, material: Material) -> TaskRecord:
     tokens = material.tokens
     by_recording = bool(tokens["within"].any())
     name = measure.name + (WITHIN if by_recording or material.shares_speakers else "")
@@ -160,4 +165,7 @@ def _record(corpus: Corpus, subset: str, measure: Measure, material: Material) -
         counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), **material.counts},
         unit="recording" if by_recording else "speaker",
         notes=filled_in + material.notes,
+        origin=origin,
+        options=material.options
+        | ({"seed": str(corpus.seed)} if measure.fitted and tokens["split_made"].any() else {}),
     )

@@ -1,6 +1,7 @@
 """The utterances that a fine-tuning trains and validates on."""
 
 import itertools
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -40,7 +41,9 @@ class CtcData:
         )
 
 
-def ctc_data(speech: Sequence[Transcribed], hours: float | None, seed: int, frames: Callable[[float], int]) -> CtcData:
+def ctc_data(
+    speech: Sequence[Transcribed], hours: float | None, language: str | None, seed: int, frames: Callable[[float], int]
+) -> CtcData:
     """`hours` are for training, of each source. `frames` gives the model's frames for so many seconds."""
     data = CtcData({"train": [], "validation": []}, [])
     unfit: dict[str, Callable[[Utterance], bool]] = {
@@ -57,7 +60,10 @@ def ctc_data(speech: Sequence[Transcribed], hours: float | None, seed: int, fram
         own = {}
         for split, limit in limits.items():
             clips = up_to(splits[split], limit, seed) if limit else splits[split]
-            own[split], faults = checked(clips, one.source.folder, f"{one.name}, {split}")
+            own[split], faults = checked(
+                clips, one.source.folder, f"{one.name}, {split}", language or one.source.language
+            )
+            faults = [fault.replace(f"{one.source.folder}{os.sep}", "") for fault in faults]
             notes += [f"Left out of {split}, as unusable: {count(len(faults), 'recording')}. {some(faults, 3)}"] * bool(
                 faults
             )

@@ -1,6 +1,5 @@
 """The folder of a fine-tuning: checkpoints while it runs, and then the best model with its record."""
 
-import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,10 +12,10 @@ from filelock import FileLock, Timeout
 from sslnl.core.csv_files import write_csv
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import LOCK, check_free_space, refuse_to_overwrite, write_text
-from sslnl.core.folders import writing_folder
+from sslnl.core.folders import Output, refuse_other_output
 from sslnl.core.model_record import FINETUNING, UTTERANCES
+from sslnl.core.records import read_record, record_text
 
-FORMAT_VERSION = 1
 CHECKPOINTS = "checkpoints"
 _PLAN = f"{CHECKPOINTS}/plan.json"
 _WRITTEN = [CHECKPOINTS, "config.json", "model*.safetensors*", "vocab.json", "*_config.json", FINETUNING, UTTERANCES]
@@ -25,11 +24,10 @@ _BYTES_A_WEIGHT = 3 * 12  # the best checkpoint, the last and the next, each wit
 
 def recorded(folder: Path) -> dict[str, Any] | None:
     """The plan of the run in this folder, finished or not. A folder with another model in it is refused."""
+    refuse_other_output(folder, "finetune")
     for path in (folder / _PLAN, folder / FINETUNING):
-        try:
-            return dict(json.loads(path.read_bytes())["plan"])
-        except (OSError, ValueError, KeyError, TypeError):
-            continue
+        if isinstance(plan := read_record(path, "Choose another folder.").get("plan"), dict):
+            return plan
     empty = (folder / CHECKPOINTS).is_dir() and not any((folder / CHECKPOINTS).glob("[!.]*"))
     refuse_to_overwrite(folder, _WRITTEN[empty:])
     return None
@@ -59,7 +57,7 @@ def claimed(folder: Path, plan: dict[str, Any], weights: int) -> Iterator[None]:
     with lock:
         has = sum(path.stat().st_size for path in (folder / CHECKPOINTS).rglob("*"))
         check_free_space(folder, _BYTES_A_WEIGHT * weights - has, "Keeping the checkpoints", "choose another folder")
-        write_text(folder / _PLAN, json.dumps({"format_version": FORMAT_VERSION, "plan": plan}))
+        write_text(folder / _PLAN, record_text("plan.json", {"plan": plan}))
         yield
         (folder / _PLAN).unlink()
     shutil.rmtree(folder / CHECKPOINTS)
@@ -67,10 +65,10 @@ def claimed(folder: Path, plan: dict[str, Any], weights: int) -> Iterator[None]:
 
 def write_model(folder: Path, best: Path, parts: list[Any], record: dict[str, Any], utterances: pd.DataFrame) -> None:
     """`parts` are the tokenizer and the feature extractor."""
-    with writing_folder(folder) as staging:
+    with Output(folder, "finetune").writing() as staging:
         for path in (best / "config.json", *best.glob("model*.safetensors*")):
             shutil.copyfile(path, staging / path.name)
         for part in parts:
             part.save_pretrained(staging)
         write_csv(staging / UTTERANCES, utterances)
-        write_text(staging / FINETUNING, json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2) + "\n")
+        write_text(staging / FINETUNING, record_text(FINETUNING, record))

@@ -1,7 +1,7 @@
 """Any encoder that has a CTC class, made ready to fine-tune."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import transformers
@@ -33,7 +33,7 @@ class Parent:
         encoder, record = model.load(device="cpu", seed=seed)
         if not has_ctc_head(model.config) or model.name.startswith(UNTRAINED):
             return cls(encoder, record, None)
-        old, _, tokenizer = find_asr_model(model.name).parts()
+        old, _, tokenizer = replace(find_asr_model(model.name), language=model.adapter).parts()
         old.base_model.to_empty(device="meta")
         return cls(encoder, record, (old, tokenizer))
 

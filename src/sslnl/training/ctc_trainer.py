@@ -14,12 +14,13 @@ from accelerate.utils import gather_object
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
 from sslnl.core.progress import progress_bar, tell
+from sslnl.core.wording import error_rates
 from sslnl.encoders.pretrained import choose_device
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import quietly
 from sslnl.evaluate_metrics.error_rates import edit_counts
 from sslnl.loaders.formats.audio import read_clip
-from sslnl.loaders.text import normalise
+from sslnl.loaders.text import has_words, normalise
 from sslnl.studies.asr.scoring import transcribe
 from sslnl.studies.asr.utterances import Utterance
 from sslnl.training.ctc_data import CtcData
@@ -137,16 +138,23 @@ class CtcTrainer(transformers.Trainer):
         return total
 
     def evaluate(self, *_: Any, **__: Any) -> dict[str, float]:
-        """As `wer` does it. The character errors break a tie, as in the first steps, where every word is wrong."""
+        """As `wer` does it. The character errors break a tie, as in the first steps, where every word is wrong.
+
+        They alone count in a script without spaces.
+        """
         self.model.eval()
         own = self.validation[self.args.process_index :: self.args.world_size]
         pairs = gather_object([(u.text, normalise(transcribe(self.recogniser, u))) for u in own])
         totals = [edit_counts(*zip(*pairs, strict=True), characters=kind).sum(axis=0) for kind in (False, True)]
         wer, cer = (float(total[1:].sum() / total[0]) for total in totals)
-        self.log(metrics := {"eval_wer": wer, "eval_cer": cer, "eval_rank": wer + 1e-7 * cer})
+        metrics = {"eval_cer": cer, "eval_rank": cer}
+        if has_words(u.text for u in self.validation):
+            metrics |= {"eval_wer": wer, "eval_rank": wer + 1e-7 * cer}
+        self.log(metrics)
         self.control.should_evaluate = False
         if self.is_world_process_zero():
-            tell(f"Step {self.state.global_step:,} of {self.schedule.steps:,}: validation WER {wer:.1%}, CER {cer:.1%}")
+            rates = error_rates(metrics, "eval_")
+            tell(f"Step {self.state.global_step:,} of {self.schedule.steps:,}: validation {rates}")
         return metrics
 
     def history(self) -> list[dict[str, float]]:
@@ -159,7 +167,7 @@ class CtcTrainer(transformers.Trainer):
                 if name in entry
             }
             rows.setdefault(entry["step"], {}).update(kept)
-        return [row for row in rows.values() if "wer" in row]
+        return [row for row in rows.values() if "cer" in row]
 
 
 class _Pace(transformers.TrainerCallback):

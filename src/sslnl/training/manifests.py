@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sslnl.core.speech import VALIDATION
+from sslnl.loaders.splits import split_role
 from sslnl.training.pieces import Piece
 
 RECORD = "manifest.json"
@@ -14,8 +14,9 @@ _FEW_RECORDINGS = 20
 
 def train_and_valid(pieces: Sequence[Piece], share: float, seed: int) -> dict[str, list[Piece]]:
     """The source's own validation split, or else that share of the audio, in whole recordings unless those are few."""
-    chosen = {piece.file for piece in pieces if piece.clip.split in VALIDATION}
-    if not 0 < len(chosen) < len(pieces) or all(piece.clip.split in (*VALIDATION, "test") for piece in pieces):
+    roles = {split: split_role(split) for split in {piece.clip.split for piece in pieces}}
+    chosen = {piece.file for piece in pieces if roles[piece.clip.split] == "validation"}
+    if not 0 < len(chosen) < len(pieces) or set(roles.values()) <= {"validation", "test"}:
         by_recording = len({str(piece.clip.path) for piece in pieces}) >= _FEW_RECORDINGS
         groups: dict[str, list[Piece]] = {}
         for piece in pieces:

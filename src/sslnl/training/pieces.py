@@ -104,7 +104,7 @@ def _cut(clip: Clip, header: Header, folder: Path) -> Iterator[Piece]:
 
 
 def _made(piece: Piece, folder: Path) -> list[Piece]:
-    """With its real length, which an MP3's header may misstate."""
+    """With the length of the file that was made."""
     if not (path := Path(piece.file)).exists():
         content = encoded(piece.clip, "FLAC", at_most=MAX_SECONDS * CLIP_RATE)
         folder.mkdir(exist_ok=True)

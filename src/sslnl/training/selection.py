@@ -10,6 +10,8 @@ from sslnl.core.files import file_digest
 from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count
 from sslnl.loaders.corpora import cgn, common_voice, mls
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.splits import split_roles
 
 _LEFT_OUT_OF_CGN = {"c": "telephone speech", "d": "telephone speech", "m": "sermons"}
 _ID_PREFIX = 8  # a set may shorten Common Voice's long speaker ids
@@ -26,11 +28,15 @@ class Excluded:
     @classmethod
     def of(cls, sets: Sequence[Corpus]) -> "Excluded":
         stems = {PurePosixPath(name).stem.lower() for corpus in sets for name in corpus.recordings}
-        speakers = {speaker.lower() for corpus in sets for speaker in corpus.tokens["speaker_id"].unique() if speaker}
+        speakers = {speaker_key(speaker) for corpus in sets for speaker in corpus.tokens["speaker_id"].unique()} - {""}
         digests: dict[int, set[str]] = {}
         for recording in (recording for corpus in sets for recording in corpus.recordings.values()):
             digests.setdefault(recording.path.stat().st_size, set()).add(recording.digest)
-        return cls(stems, digests, speakers | {found[1] for stem in stems if (found := mls.SEGMENT.fullmatch(stem))})
+        return cls(
+            stems,
+            digests,
+            speakers | {speaker_key(found[1]) for stem in stems if (found := mls.SEGMENT.fullmatch(stem))},
+        )
 
     def files_of(self, clips: Sequence[Clip]) -> set[Path]:
         """The files that are such a recording, or have the voice of such a speaker or of anyone in such a recording."""
@@ -39,11 +45,10 @@ class Excluded:
         same = {path for path in paths if path.stem.lower() in self.stems and uses[path.stem.lower()] == 1}
         same |= {clip.path for clip in clips if clip.span and PurePosixPath(clip.name).stem.lower() in self.stems}
         same |= {p for p in paths - same if (found := self.digests.get(p.stat().st_size)) and file_digest(p) in found}
-        voices = self.speakers | {clip.speaker.lower() for clip in clips if clip.path in same and clip.speaker}
+        voices = self.speakers | {speaker_key(clip.speaker) for clip in clips if clip.path in same and clip.speaker}
         starts = tuple(speaker for speaker in self.speakers if len(speaker) >= _ID_PREFIX)
-        heard = {
-            who for who in {clip.speaker for clip in clips} if who.lower() in voices or who.lower().startswith(starts)
-        }
+        keys = {who: speaker_key(who) for who in {clip.speaker for clip in clips}}
+        heard = {who for who, key in keys.items() if key in voices or key.startswith(starts)}
         return same | {clip.path for clip in clips if clip.speaker in heard}
 
 
@@ -65,12 +70,13 @@ def usable_clips(source: Source, excluded: Excluded | None) -> tuple[list[Clip],
         )
     # The dev sets of MLS and Common Voice are used in evaluation as well, and keep their speakers to themselves.
     published = source.credit in (mls.CREDIT, common_voice.CREDIT)
-    held_out = ("test", "dev") if published else ("test",)
+    roles = split_roles((clip.split for clip in clips), source.folder)
+    held_out = {name for name, role in roles.items() if role == "test" or (published and role == "validation")}
     if any(clip.split not in held_out for clip in clips):
         people = {clip.speaker for clip in clips if clip.split in held_out} if published else set()
         drop(
             lambda clip: clip.split in held_out or clip.speaker in people,
-            f"of its {' and '.join(held_out)} {'speakers' if published else 'split'}",
+            "of its test and dev speakers" if published else "of its test split",
         )
     if excluded:
         files, before = excluded.files_of(source.clips), len(clips)

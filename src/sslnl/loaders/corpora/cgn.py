@@ -3,12 +3,12 @@
 import gzip
 import re
 import zlib
-from collections.abc import Mapping
 from pathlib import Path
 
 from sslnl.core.errors import SslnlError, abridged, collecting, refuse
 from sslnl.core.speech import Clip, Credit, Interval, Source
 from sslnl.core.wording import count, some
+from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import decoded
 from sslnl.loaders.formats.textgrid import parse_textgrid
 from sslnl.loaders.transcripts import spoken_words
@@ -22,11 +22,14 @@ _NOT_SPEECH = ("BACKGROUND", "COMMENT")
 _UNKNOWN = "UNKNOWN"
 
 
-def is_cgn(files: Mapping[str, Path]) -> bool:
-    """Recordings of CGN that someone has aligned, without their .ort files, are a plain folder."""
+def claim(listing: Listing) -> list[str] | None:
+    """Recordings of CGN with other annotations, and without their .ort files, are not read as CGN."""
+    files = listing.files
     kinds = {found[2].lower() for path in files.values() if (found := _FILE.fullmatch(path.name)) and component(path)}
-    aligned = any(name.lower().endswith((".textgrid", ".ctm", ".eaf")) for name in files)
-    return bool(kinds & {"ort", "ort.gz"} if aligned else kinds)
+    aligned = any(name.lower().endswith((".textgrid", ".ctm", ".eaf", ".stm")) for name in files)
+    if not (kinds & {"ort", "ort.gz"} if aligned else kinds):
+        return None
+    return [name for name, path in listing.audio.items() if _FILE.fullmatch(path.name)]
 
 
 def component(path: Path) -> str:
@@ -36,8 +39,9 @@ def component(path: Path) -> str:
     )
 
 
-def read_cgn(folder: Path, files: Mapping[str, Path]) -> Source:
+def read_cgn(listing: Listing) -> Source:
     """The phrases of every recording that has a transcript, with the channels averaged."""
+    folder, files = listing.folder, listing.files
     named = [
         (found[1].lower(), "ort" in found[2].lower(), path)
         for path in files.values()
@@ -68,7 +72,7 @@ def _phrases(name: str, audio: Path, transcript: Path) -> list[Clip]:
         raise SslnlError(f"{transcript} cannot be unpacked ({error}). Copy it again.") from error
     tiers = [
         tier
-        for tier in parse_textgrid(decoded(content, transcript.name), str(transcript))
+        for tier in parse_textgrid(decoded(content, transcript.name, western=True), str(transcript))
         if tier.name not in _NOT_SPEECH
     ]
     chunks = [(chunk, tier.name) for tier in tiers for chunk in tier.intervals]
@@ -83,3 +87,6 @@ def _is_a_phrase(chunks: list[Interval], following: Interval) -> bool:
     """It ends with a sentence once it is long enough, and before it would be too long."""
     start, last = chunks[0].start, chunks[-1]
     return following.end - start > MAX_SECONDS or (last.end - start >= MIN_SECONDS and last.label.endswith((".", "?")))
+
+
+LAYOUT = Layout("CGN", claim, read_cgn)

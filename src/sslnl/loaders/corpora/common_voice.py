@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
+from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.large_tables import read_large_table
+from sslnl.loaders.languages import iso_codes
 
 CREDIT = Credit("Common Voice", "cc0-1.0", "https://commonvoice.mozilla.org")
 _TABLES = {"validated": "", "train": "train", "dev": "dev", "test": "test"}  # -> the split; a later one counts
@@ -31,20 +33,26 @@ def language_folders(folder: Path) -> list[Path]:
     return found
 
 
-def read_common_voice(folder: Path, places: Sequence[Path]) -> Source:
+def claim(listing: Listing) -> list[str] | None:
+    """Its clips are not among the listed files."""
+    return [] if listing.common_voice else None
+
+
+def read_common_voice(listing: Listing) -> Source:
     """The validated clips that are there."""
-    rows, notes = clip_rows(folder, places, ["sentence"], splits=True)
-    columns = (rows[name].to_pylist() for name in ("file_name", "speaker_id", "sentence", "split"))
-    found = {name: cells for name, *cells in zip(*columns, strict=True)}
+    folder = listing.folder
+    rows, notes = clip_rows(folder, listing.common_voice, ["sentence", "language"], splits=True)
+    columns = (rows[name].to_pylist() for name in ("file_name", "speaker_id", "sentence", "split", "language"))
+    by_name = {name: cells for name, *cells in zip(*columns, strict=True)}
+    # Early releases have no column for the locale, so it is the folder's name, if that is one.
+    locales = {name: name if iso_codes(name) else "" for name in rows["language"].unique().to_pylist()}
     clips = [
-        Clip(name, folder / name, speaker, " ".join(text.split()), split)
-        for name, (speaker, text, split) in sorted(found.items())
+        Clip(name, folder / name, speaker, " ".join(text.split()), split, language=locales[locale])
+        for name, (speaker, text, split, locale) in sorted(by_name.items())
     ]
-    languages = [place.resolve().name for place in places]
-    if len(languages) > 1:
-        notes.append(f"It holds {len(languages)} languages: {some(languages)}.")
-    language = languages[0] if len(languages) == 1 and len(languages[0].partition("-")[0]) <= 3 else ""
-    return Source(folder, CREDIT, clips, language, notes=tuple(notes))
+    if len(locales) > 1:
+        notes.append(f"It holds {len(locales)} languages: {some(sorted(locales))}.")
+    return Source(folder, CREDIT, clips, "".join(locales.values()) if len(locales) == 1 else "", notes=tuple(notes))
 
 
 def clip_rows(
@@ -91,3 +99,6 @@ def _rows(path: Path, columns: Sequence[str]) -> pa.Table:
 
 def _joined(*texts: object) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*texts, "")
+
+
+LAYOUT = Layout("Common Voice", claim, read_common_voice)

@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from sslnl.core.errors import SslnlError, collecting, refuse
 from sslnl.core.speech import Clip, Credit, Interval, Source, Tier
 from sslnl.core.wording import count, some
-from sslnl.loaders.formats.tables import read_table, read_text
+from sslnl.loaders.corpora.layout import Layout, Listing, OwnTiers
 from sslnl.loaders.formats.textgrid import read_textgrid
-from sslnl.loaders.transcripts import spoken_words
+from sslnl.loaders.transcripts import plain_word, spoken_words
 from sslnl.loaders.turns import joined
 
 CREDIT = Credit("IFADV", "agpl-3.0", "https://zenodo.org/records/14906857")
@@ -108,8 +108,15 @@ def find_dialogues(files: Mapping[str, Path]) -> dict[str, Dialogue]:
     return {name: Dialogue(name, ort, best(name, ".stg"), audio(name)) for name in names if (ort := best(name, ".ort"))}
 
 
-def read_ifadv(folder: Path, dialogues: Mapping[str, Dialogue]) -> Source:
+def claim(listing: Listing) -> list[str] | None:
+    if not find_dialogues(listing.files):
+        return None
+    return [name for name, path in listing.audio.items() if _DIALOGUE.match(path.name)]
+
+
+def read_ifadv(listing: Listing) -> Source:
     """The turns of every dialogue that has audio. Who sits in a seat is not in these files."""
+    folder, dialogues = listing.folder, find_dialogues(listing.files)
     heard = [dialogue for dialogue in dialogues.values() if dialogue.audio]
     if not heard:
         raise SslnlError(f"{folder} has IFADV's transcripts but not its audio. Unpack AudioFLAC.zip into it too.")
@@ -127,18 +134,25 @@ def read_ifadv(folder: Path, dialogues: Mapping[str, Dialogue]) -> Source:
     return Source(folder, CREDIT, clips, language="nl", notes=tuple(notes))
 
 
-def is_seat_table(path: Path) -> bool:
-    return SEATS[0] in read_text(path)[:5000].lower()
-
-
-def read_seats(path: Path) -> dict[tuple[str, int], str]:
-    """Who speaks on each channel of each dialogue, from a table with the columns dialogue, spreker1 and spreker2."""
-    seats: dict[tuple[str, int], str] = {}
-    for row in read_table(path, ["dialogue", *SEATS]).itertuples():
-        for channel, speaker in enumerate((row.spreker1, row.spreker2), start=1):
-            if row.dialogue and seats.setdefault((row.dialogue.upper(), channel), speaker) != speaker:
-                raise SslnlError(f"{path.name}, row {row.Index}: {row.dialogue} stands twice. Remove one row.")
-    return seats
+def own_tiers(listing: Listing, source: Source) -> OwnTiers:
+    """Its own alignments, cut into its turns."""
+    dialogues, tiers = find_dialogues(listing.files), {}
+    written: dict[str, int] = defaultdict(int)
+    agreed: dict[str, int] = defaultdict(int)
+    for clip in source.clips:
+        if (seat := seat_of(clip)) and (dialogue := dialogues[seat[0]]).alignment:
+            tiers[clip.name] = dialogue.aligned(clip)
+            said = {plain_word(word.label) for word in tiers[clip.name][0].intervals}
+            written[dialogue.name] += len(clip.text.split())
+            agreed[dialogue.name] += sum(word in said for word in clip.text.split())
+    problems = [
+        f"{dialogues[name].alignment} has only {agreed[name] / n:.0%} of the words where the transcript "
+        "has them, so one of the two does not follow the audio. Restore both from IFADV's Annotations.zip."
+        for name, n in written.items()
+        if agreed[name] < 0.7 * n
+    ]
+    refuse(problems, str(source.folder))
+    return tiers
 
 
 def seat_of(clip: Clip) -> tuple[str, int] | None:
@@ -148,7 +162,7 @@ def seat_of(clip: Clip) -> tuple[str, int] | None:
 
 
 def _by_seat(path: Path, n: int) -> dict[int, list[Tier]]:
-    tiers = read_textgrid(path)
+    tiers = read_textgrid(path, western=True)
     seats = {channel: [t for t in tiers if t.name.lower() == seat] for channel, seat in enumerate(SEATS, start=1)}
     if any(len(own) != n for own in seats.values()):
         raise SslnlError(
@@ -156,3 +170,6 @@ def _by_seat(path: Path, n: int) -> dict[int, list[Tier]]:
             f"{some(tier.name for tier in tiers) or 'none'}. Restore it from IFADV's Annotations.zip."
         )
     return seats
+
+
+LAYOUT = Layout("IFADV", claim, read_ifadv, own_tiers)

@@ -1,15 +1,17 @@
 """Multilingual LibriSpeech, in its own layout and on the Hub."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError
 from sslnl.core.progress import log
 from sslnl.core.speech import Clip, Credit, Source
+from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.hub import HubPath, hub_errors
-from sslnl.loaders.languages import LANGUAGES
+from sslnl.loaders.languages import MLS_REGIONS, english_name
+from sslnl.loaders.matching import audio_among
+from sslnl.loaders.splits import split_role
 
 CREDIT = Credit("MLS", "cc-by-4.0", "https://www.openslr.org/94")
 SEGMENT = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment
@@ -17,25 +19,29 @@ ON_HUB = HubPath("facebook/multilingual_librispeech", path="dutch", kind="datase
 _IN_LAYOUT = re.compile(rf"(.*?)audio/\d+/\d+/({SEGMENT.pattern})\.\w+")
 
 
-def is_mls(audio: Mapping[str, Path]) -> bool:
-    return all(_IN_LAYOUT.fullmatch(name) for name in audio)
+def claim(listing: Listing) -> list[str] | None:
+    return [name for name in listing.audio if _IN_LAYOUT.fullmatch(name)] or None
 
 
-def read_mls(folder: Path, audio: Mapping[str, Path]) -> Source:
-    """A language's folder, or one of its partitions."""
-    places = {name: found for name in audio if (found := _IN_LAYOUT.fullmatch(name))}
-    parts = {part: (folder / part).resolve() for part in {found[1] for found in places.values()}}
+def read_mls(listing: Listing) -> Source:
+    """A language's folder, one of its partitions, or a folder of languages."""
+    audio = audio_among(listing.audio)
+    places = {name: match for name in audio if (match := _IN_LAYOUT.fullmatch(name))}
+    parts = {part: (listing.folder / part).resolve() for part in {match[1] for match in places.values()}}
     texts = {part: _transcripts(path / "transcripts.txt") for part, path in parts.items()}
-    names = {path.parent.name for path in parts.values()}
-    languages = {code for code, (language, _) in LANGUAGES.items() if any(language in name.lower() for name in names)}
-    if len(languages) > 1:
-        raise SslnlError(f"{folder} holds several languages of MLS. Give the folder of one.")
-    clips = {
-        segment: Clip(name.rpartition("/")[2], audio[name], speaker, texts[part].get(segment, ""), parts[part].name)
-        for name, found in places.items()
-        for part, segment, speaker in [found.groups()]
-    }
-    return Source(folder, CREDIT, list(clips.values()), language="".join(languages))
+    splits = {part: path.name.lower() if split_role(path.name) else "" for part, path in parts.items()}
+    languages = {part: _language(path.parent.name) for part, path in parts.items()}
+    clips = {}
+    for name, match in places.items():
+        part, segment, speaker = match.groups()
+        file, text, language = name.rpartition("/")[2], texts[part].get(segment, ""), languages[part]
+        clips[language, segment] = Clip(file, audio[name], speaker, text, splits[part], language=language)
+    only = set(languages.values())
+    return Source(listing.folder, CREDIT, list(clips.values()), language=only.pop() if len(only) == 1 else "")
+
+
+def _language(folder: str) -> str:
+    return next((code for code in MLS_REGIONS if english_name(code).lower() in folder.lower()), "")
 
 
 def segments_on_hub(wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
@@ -62,3 +68,6 @@ def segments_on_hub(wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
 def _transcripts(path: Path) -> dict[str, str]:
     lines = (line.split(maxsplit=1) for line in read_text(path).splitlines()) if path.is_file() else ()
     return {cells[0]: cells[1].strip() for cells in lines if len(cells) == 2}
+
+
+LAYOUT = Layout("MLS", claim, read_mls)

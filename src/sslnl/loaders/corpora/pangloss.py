@@ -1,17 +1,20 @@
 """The Pangloss Collection: XML annotations with their audio."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from sslnl.core.errors import SslnlError, abridged, collecting, refuse
 from sslnl.core.speech import Clip, Credit, Interval, Source
 from sslnl.core.wording import count, some
-from sslnl.loaders.corpora.registry import ClipFinder, audio_among
+from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import to_number
+from sslnl.loaders.formats.xml_files import read_xml
+from sslnl.loaders.matching import ClipFinder, audio_among
 from sslnl.loaders.turns import joined
 
 CREDIT = Credit("Pangloss", url="https://pangloss.cnrs.fr")  # each recording has a licence of its own
@@ -25,21 +28,28 @@ def find_documents(files: Mapping[str, Path]) -> list[str]:
     def is_document(path: Path) -> bool:
         with path.open("rb") as file:
             start = file.read(4096).replace(b"\0", b"")  # UTF-16 too
-        return b"<TEXT" in start or b"<WORDLIST" in start
+        return bool(re.search(rb"<(\w+:)?(TEXT|WORDLIST)\b", start))
 
     return [name for name, path in files.items() if path.suffix.lower() == ".xml" and is_document(path)]
 
 
-def read_pangloss(folder: Path, files: Mapping[str, Path], documents: list[str]) -> Source:
+def claim(listing: Listing) -> list[str] | None:
+    if listing.metadata or listing.whole_recordings or not find_documents(listing.files):
+        return None
+    return list(listing.audio)
+
+
+def read_pangloss(listing: Listing) -> Source:
     """Each speaker's stretches of timed sentences. A text without times, and with one speaker, is taken whole.
 
     A clip's speaker is the sentences' `who`, which may be empty. Its labels are `language` and `document`.
     """
+    folder, files = listing.folder, listing.files
     recordings = ClipFinder([Clip(name, path) for name, path in audio_among(files).items()])
     clips: dict[str, list[Clip]] = {}
     problems: list[str] = []
     silent, again = [], []
-    for name in documents:
+    for name in find_documents(files):
         with collecting(problems):
             root = _parse(files[name])
             linked = [unquote(sound.get("href", "")) for sound in root.iter("SOUNDFILE")]
@@ -67,13 +77,13 @@ def read_pangloss(folder: Path, files: Mapping[str, Path], documents: list[str])
 
 def _parse(path: Path) -> ElementTree.Element:
     try:
-        return ElementTree.parse(path).getroot()  # which never fetches the DTD
+        return read_xml(path)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise SslnlError(f"{path} is not whole XML ({error}). Download it again.") from error
 
 
 def _stretches(name: str, root: ElementTree.Element, recording: Clip) -> list[Clip]:
-    labels = {"language": root.get(_LANGUAGE, ""), "document": PurePosixPath(name).stem}
+    labels = {"language": root.get(_LANGUAGE, ""), "document": name}
     chunks, voices, reached = [], set(), 0.0
     for unit in root.iterfind(_UNITS.get(root.tag, "S")):
         voices.add(who := unicodedata.normalize("NFC", unit.get("who", "").strip()))
@@ -92,3 +102,6 @@ def _stretches(name: str, root: ElementTree.Element, recording: Clip) -> list[Cl
         if start < end:
             clips.append(Clip(f"{recording.name}#{i}", recording.path, who, span=(start, end), labels=labels))
     return clips
+
+
+LAYOUT = Layout("Pangloss", claim, read_pangloss)

@@ -1,29 +1,81 @@
-"""A SOURCE's folder -> its clips, whichever corpus it is."""
+"""A SOURCE's folder -> its clips, whichever corpus it is. Every command finds a corpus here."""
 
 import itertools
-import re
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
-from sslnl.core.errors import SslnlError, abridged, refuse
-from sslnl.core.speech import Clip, Credit, Source
+from sslnl.core.errors import SslnlError
+from sslnl.core.progress import few_warnings, tell
+from sslnl.core.speech import Source
 from sslnl.core.wording import count, some
-from sslnl.loaders.about import read_about
-from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls
-from sslnl.loaders.folders import files_under, find, portable
-from sslnl.loaders.formats.audio import SUFFIXES
-from sslnl.loaders.formats.tables import read_table
+from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, pangloss, plain, stm, timit
+from sslnl.loaders.corpora.layout import METADATA, Layout, Listing
+from sslnl.loaders.folders import files_under
+from sslnl.loaders.formats.tables import find_table
+from sslnl.loaders.matching import all_audio
+from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
+from sslnl.loaders.speakers import with_one_spelling
 
-METADATA = "metadata.csv"
-_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,7}$")
+# A folder that has none of these is a plain one.
+LAYOUTS = [corpus.LAYOUT for corpus in (ifadv, cgn, common_voice, mls, timit, stm, pangloss)]
 
 
-def list_source(folder: Path) -> dict[str, Path]:
+def read_source(
+    folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False, speakers: Path | None = None
+) -> Source:
+    """With these `labels` from its tables. `speakers` takes the place of its own `speakers.csv`."""
+    return read_listing(list_source(folder, labels=labels, whole_recordings=whole_recordings), speakers=speakers)
+
+
+def list_source(folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False) -> Listing:
     if not folder.is_dir():
         raise SslnlError(f"{folder} is not a folder. Give the folder that holds the audio.")
-    return files_under(folder)
+    places = common_voice.language_folders(folder)
+    files = files_under(folder, skipped=[place / "clips" for place in places])
+    return Listing(folder, files, all_audio(files), places, find_table(folder, METADATA), labels, whole_recordings)
+
+
+def read_listing(listing: Listing, *, speakers: Path | None = None, layout: Layout | None = None) -> Source:
+    layout, notes = find_layout(listing, [layout] if layout else LAYOUTS)
+    with few_warnings("encoding"):
+        source = layout.read(listing)
+    source = replace(source, layout=layout.name, notes=(*notes, *source.notes))
+    if table := speakers or find_table(listing.folder, SPEAKERS):
+        source = read_speaker_table(table, listing.labels).applied_to(source)
+    return with_one_spelling([source])[0]
+
+
+def find_layout(listing: Listing, layouts: Sequence[Layout] = LAYOUTS) -> tuple[Layout, list[str]]:
+    """The folder's layout, which it tells the user, and a note on recordings that lie outside it."""
+    claims = [(layout, claimed) for layout in layouts if (claimed := layout.claim(listing)) is not None]
+    layout, claimed = claims[0] if claims else (plain.LAYOUT, listing.audio)
+    for other, its_own in claims[1:]:
+        if not set(its_own) & set(claimed):
+            raise SslnlError(f"{listing.folder} holds both {layout.name} and {other.name}. Give the folder of each.")
+    strays = sorted(listing.audio.keys() - set(claimed))
+    if claimed and len(strays) > len(claimed):
+        raise SslnlError(
+            f"{listing.folder} holds {layout.name}, and more recordings that are no part of it, such as {strays[0]}. "
+            "Give the folder of each."
+        )
+    tell(f"Reading {listing.folder} as {layout.name}.")
+    if not strays:
+        return layout, []
+    return layout, [f"Left out, as no part of {layout.name}: {count(len(strays), 'recording')} ({some(strays, 3)})."]
+
+
+def layout_of(source: Source) -> Layout:
+    return next((layout for layout in LAYOUTS if layout.name == source.layout), plain.LAYOUT)
+
+
+def by_language(source: Source) -> list[Source]:
+    """A source for each language that its clips are in."""
+    clips = defaultdict(list)
+    for clip in source.clips:
+        clips[clip.language or source.language].append(clip)
+    return [replace(source, clips=own, language=language) for language, own in sorted(clips.items())] or [source]
 
 
 def check_apart(folders: Sequence[Path]) -> None:
@@ -32,93 +84,3 @@ def check_apart(folders: Sequence[Path]) -> None:
     for one, other in itertools.combinations([folder.resolve() for folder in folders], 2):
         if one.is_relative_to(other) or other.is_relative_to(one):
             raise SslnlError(f"{other} has recordings that an earlier source has too. Give each once.")
-
-
-def read_source(folder: Path, files: Mapping[str, Path], *, labels: Sequence[str] = ()) -> Source:
-    """A corpus whose layout the files have, or else a plain folder of audio, with these `labels` from its table."""
-    if dialogues := ifadv.find_dialogues(files):
-        return ifadv.read_ifadv(folder, dialogues)
-    if cgn.is_cgn(files):
-        return cgn.read_cgn(folder, files)
-    if places := common_voice.language_folders(folder):
-        return common_voice.read_common_voice(folder, places)
-    if not (audio := audio_among(files)):
-        raise SslnlError(f"{folder} holds no audio. Give a folder with WAV, FLAC, MP3 or Ogg files, at any depth.")
-    if mls.is_mls(audio):
-        return mls.read_mls(folder, audio)
-    about = read_about(folder)
-    credit = about.sources[0] if len(about.sources) == 1 else Credit(folder.resolve().name)
-    source = Source(folder, credit, [Clip(name, path) for name, path in audio.items()], about.language, about.synthetic)
-    return with_metadata(source, table, labels) if (table := find(folder, METADATA)) else source
-
-
-def audio_among(files: Mapping[str, Path]) -> dict[str, Path]:
-    """The recordings. One that is there in several formats counts once, in the best of them."""
-    ranked = sorted(
-        (SUFFIXES.index(suffix), name) for name, path in files.items() if (suffix := path.suffix.lower()) in SUFFIXES
-    )
-    best = {name.rpartition(".")[0]: name for _, name in reversed(ranked)}
-    return {name: files[name] for name in sorted(best.values())}
-
-
-def with_metadata(source: Source, table: Path, labels: Sequence[str] = ()) -> Source:
-    """The clips with the speaker, text, split and labels that a table gives them."""
-    columns = {"speaker_id": "speaker", "text": "text", "split": "split"}
-    rows = read_table(table, ["file_name"], list(dict.fromkeys([*columns, *labels])), prose="text")
-    clips = ClipFinder(source.clips)
-    given: dict[str, dict[str, str]] = {}
-    problems, unknown = [], []
-    for number, cells in rows.to_dict("index").items():
-        name = cells.pop("file_name")
-        matches = clips.named(name)
-        cells = {key: value.lower() if key == "split" else value for key, value in cells.items()}
-        if len(matches) > 1:
-            problems.append(
-                f"{table.name}, row {number}: {name} could be {some(c.name for c in matches)}. Add its folder."
-            )
-        elif not matches:
-            unknown.append(name)
-        elif given.setdefault(matches[0].name, cells) != cells:
-            problems.append(f"{table.name}, row {number}: an earlier row says otherwise of {name}. Remove one.")
-    if not given and not problems:
-        problems.append(f"{table.name} names none of the recordings, such as {source.clips[0].name}. Check file_name.")
-    refuse(abridged(problems), table.name)
-    notes = [f"{table.name} lists {count(len(unknown), 'recording')} not found: {some(unknown, 3)}."] * bool(unknown)
-
-    def described(clip: Clip) -> Clip:
-        cells = given.get(clip.name, {})
-        own: dict[str, Any] = {field: cells[column] for column, field in columns.items() if column in cells}
-        return replace(clip, **own, labels={name: cells[name] for name in labels if name in cells})
-
-    return replace(source, clips=list(map(described, source.clips)), notes=(*source.notes, *notes))
-
-
-class ClipFinder:
-    """Finds the clips that a name in a table, or an annotation file's name, can mean."""
-
-    def __init__(self, clips: list[Clip]) -> None:
-        self._by_stem: dict[str, list[Clip]] = {}
-        for clip in clips:
-            self._by_stem.setdefault(PurePosixPath(clip.name).stem.lower(), []).append(clip)
-        self._folders = {_folders(clip.name)[0] for clip in clips} - {""}
-
-    def named(self, name: str) -> list[Clip]:
-        """Those with this file name, whatever its extension and letter case, whose folders agree with it furthest."""
-        name = portable(name)
-        file, folders = name.rpartition("/")[2].lower(), _folders(name)
-        clips = self._by_stem.get(file) or self._by_stem.get(_EXTENSION.sub("", file), [])
-        if folders[0] in self._folders:  # anna/01.TextGrid is never of bert/01.wav
-            clips = [clip for clip in clips if _folders(clip.name)[0] == folders[0]]
-
-        def agreement(clip: Clip) -> tuple[int, bool]:
-            stem = PurePosixPath(clip.name).stem
-            same = list(itertools.takewhile(bool, map(str.__eq__, _folders(clip.name), folders)))
-            return len(same), name.rpartition("/")[2].startswith(stem)
-
-        best = max(map(agreement, clips), default=None)
-        return [clip for clip in clips if agreement(clip) == best]
-
-
-def _folders(name: str) -> list[str]:
-    """The folders that a name lies in, from the nearest outwards, and then an empty one."""
-    return [*name.lower().split("/")[-2::-1], ""] if "/" in name else [""]

@@ -28,6 +28,14 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith(SUFFIXES)
 
 
+def check_checksums(path: Path, name: str) -> None:
+    """Of a file that torch saved. Mapping it skips its zip format's checksums, which torch can write as zero."""
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if (damaged := archive.testzip()) and archive.getinfo(damaged).CRC:
+                raise SslnlError(f"{name} is damaged: {damaged} does not match its checksum. Fetch or copy it again.")
+
+
 def member_names(archive: Path) -> list[str]:
     with _members(archive) as members:
         return [member.name for member in members]

@@ -1,11 +1,11 @@
-"""The audio reader: WAV, FLAC, MP3 and Ogg, at any rate and channel count."""
+"""The audio reader: any usual format, at any rate and channel count."""
 
+import hashlib
 import io
 import itertools
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -19,14 +19,16 @@ from sslnl.core.errors import BadAudioError
 from sslnl.core.files import digest, file_digest
 from sslnl.core.progress import run_all, worker_count
 from sslnl.core.speech import Clip
+from sslnl.loaders.formats.decoders import opened
 
-SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3")  # lossless first
+SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3", ".sph", ".m4a", ".aac", ".webm", ".mp4")
+FORMATS = "WAV, FLAC, MP3, Ogg, M4A, WebM or SPHERE"
 MAX_HOURS = 10
 CLIP_RATE = 16_000
 END_TOLERANCE = 0.03  # seconds: aligners round up to their own frames, and decoders differ by a little
-_BLOCK = 2**20
-_HEADERS_AT_ONCE = 2000
-_CHECK_VERSION = 1
+_SILENT = 2 / 2**15  # the dither of a 16-bit recording
+_HEADERS_AT_ONCE = 500
+_CHECK_VERSION = 2
 
 
 class Header(NamedTuple):
@@ -37,33 +39,41 @@ class Header(NamedTuple):
 
 
 def check_recording(path: Path) -> Recording:
-    """Decode a file in full, since headers survive damage and misstate an MP3's length. Cached by content."""
+    """Decode a file in full, since headers survive damage. Cached by content."""
     content = file_digest(path)
     key = digest(content, _CHECK_VERSION)
     if not (facts := recall("recordings", key)):
-        with _open(path) as sound:
-            frames, heard = 0, False
-            for block in _blocks(sound):
-                if not np.isfinite(block).all():
-                    raise BadAudioError(path, "holds samples that are not numbers. Save it again from its source.")
-                frames, heard = frames + len(block), heard or bool(block.any())
-                if frames > MAX_HOURS * 3600 * sound.samplerate:
-                    raise BadAudioError(path, f"lasts over {MAX_HOURS} hours. Cut it into shorter files.")
-            if not frames:
-                raise BadAudioError(path, "holds no samples. Save it again from its source.")
-            facts = {"seconds": frames / sound.samplerate, "channels": sound.channels, "silent": not heard}
+        facts = _facts(path)
         remember("recordings", key, facts)
-    return Recording(path, content, **facts)
+    return Recording(path, content, **facts | {"silent": tuple(facts["silent"])})
+
+
+def _facts(path: Path) -> dict[str, Any]:
+    with opened(path) as sound:
+        frames, peaks, samples = 0, np.zeros(1 + sound.channels), hashlib.sha256()
+        for block in sound.blocks():
+            if not np.isfinite(block).all():
+                raise BadAudioError(path, "holds samples that are not numbers. Save it again from its source.")
+            if (frames := frames + len(block)) > MAX_HOURS * 3600 * sound.rate:
+                raise BadAudioError(path, f"lasts over {MAX_HOURS} hours. Cut it into shorter files.")
+            peaks = np.maximum(peaks, [np.abs(_mono(block, channel)).max() for channel in range(len(peaks))])
+            samples.update(np.ascontiguousarray(block).data)
+    if not frames:
+        raise BadAudioError(path, "holds no samples. Save it again from its source.")
+    silent = np.flatnonzero(peaks <= _SILENT).tolist()
+    return {"seconds": frames / sound.rate, "channels": sound.channels, "silent": silent, "sound": samples.hexdigest()}
 
 
 def read_audio(path: Path, rate: int, channel: int = 0) -> Iterator[NDArray[np.float32]]:
     """Mono samples at `rate`, block by block: one channel, counted from 1, or with 0 the mean of all."""
-    with _open(path) as sound:
-        mono = (_mono(block, channel) for block in _blocks(sound))
-        if sound.samplerate == rate:
+    with opened(path) as sound:
+        if channel > sound.channels:
+            raise BadAudioError(path, f"has no channel {channel}. Replace it with the whole stereo recording.")
+        mono = (_mono(block, channel) for block in sound.blocks())
+        if sound.rate == rate:
             yield from mono
         else:
-            resampler = soxr.ResampleStream(sound.samplerate, rate, 1)
+            resampler = soxr.ResampleStream(sound.rate, rate, 1)
             yield from map(resampler.resample_chunk, mono)
             yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
 
@@ -72,17 +82,16 @@ def read_clip(clip: Clip, rate: int) -> NDArray[np.float32]:
     """A clip's mono samples at `rate`."""
     if clip.span is None:
         return np.concatenate([np.zeros(0, np.float32), *read_audio(clip.path, rate, clip.channel)])
-    with _open(clip.path, soundfile.SoundFile) as sound:
-        first, last = (round(time * sound.samplerate) for time in clip.span)
-        if clip.channel > sound.channels or last > sound.frames + END_TOLERANCE * sound.samplerate:
+    with opened(clip.path) as sound:
+        first, last = (round(time * sound.rate) for time in clip.span)
+        block = sound.stretch(first, last)
+        if clip.channel > sound.channels or len(block) < last - first - END_TOLERANCE * sound.rate:
             raise BadAudioError(
                 clip.path,
                 f"has no channel {clip.channel} up to {clip.span[1]:.2f} s, which {clip.name} needs. "
                 "Replace it with the whole stereo recording.",
             )
-        sound.seek(min(first, sound.frames))
-        block = sound.read(last - first, dtype="float32", always_2d=True)
-        return soxr.resample(_mono(block, clip.channel), sound.samplerate, rate)
+        return soxr.resample(_mono(block, clip.channel), sound.rate, rate)
 
 
 def encoded(clip: Clip, form: str = "WAV", *, at_most: int | None = None) -> bytes:
@@ -100,7 +109,7 @@ def clip_bytes(clip: Clip) -> bytes:
 
 
 def stated_seconds(clip: Clip) -> float:
-    """A clip's length, going by the file's header."""
+    """A clip's length, from the file's header where it has one."""
     if clip.span:
         return clip.span[1] - clip.span[0]
     header = read_header(clip.path)
@@ -115,8 +124,9 @@ def stated_lengths(clips: Sequence[Clip]) -> list[float]:
 
 
 def read_header(path: Path | str) -> Header:
-    with _open(path) as sound:
-        return Header(sound.frames, sound.samplerate, sound.channels, sound.subtype)
+    """A file whose header does not give its length is decoded for it."""
+    with opened(path) as sound:
+        return Header(sound.frames or sum(map(len, sound.blocks())), sound.rate, sound.channels, sound.subtype)
 
 
 def read_headers(paths: Collection[str], label: str) -> dict[str, Header | str]:
@@ -124,7 +134,7 @@ def read_headers(paths: Collection[str], label: str) -> dict[str, Header | str]:
     names = list(paths)
     parts = [names[start : start + _HEADERS_AT_ONCE] for start in range(0, len(names), _HEADERS_AT_ONCE)]
     work: Callable[[list[str]], list[Header | str]] = _headers
-    if len(parts) > 5:
+    if len(parts) > 20:
         pool = get_reusable_executor(worker_count())
         work = lambda part: pool.submit(_headers, part).result()  # noqa: E731
     return dict(zip(names, itertools.chain.from_iterable(run_all(work, parts, label)), strict=True))
@@ -135,34 +145,10 @@ def _headers(paths: list[str]) -> list[Header | str]:
     for path in paths:
         try:
             found.append(read_header(path))
-        except BadAudioError as error:
+        except (BadAudioError, OSError) as error:
             found.append(str(error))
     return found
 
 
-class _Stream(soundfile.SoundFile):
-    """soundfile seeks after each read of a seekable file, which restarts the MP3 and Opus decoders."""
-
-    def seekable(self) -> bool:
-        return False
-
-
-@contextmanager
-def _open(path: Path | str, kind: type[soundfile.SoundFile] = _Stream) -> Iterator[soundfile.SoundFile]:
-    try:
-        with kind(path) as sound:
-            yield sound
-    except soundfile.LibsndfileError as error:
-        reason = error.error_string.removeprefix("Error : ").rstrip(".")
-        raise BadAudioError(
-            path, f"cannot be decoded ({reason}). Replace it with a whole WAV, FLAC, MP3 or Ogg file."
-        ) from error
-
-
 def _mono(block: NDArray[np.float32], channel: int) -> NDArray[np.float32]:
     return block[:, channel - 1].copy() if channel else block.mean(axis=1)
-
-
-def _blocks(sound: soundfile.SoundFile) -> Iterator[NDArray[np.float32]]:
-    while len(block := sound.read(_BLOCK, dtype="float32", always_2d=True)):
-        yield block

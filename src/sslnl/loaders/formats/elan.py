@@ -3,29 +3,51 @@
 import math
 import unicodedata
 from collections import Counter
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.speech import Interval, Tier
+from sslnl.loaders.formats.xml_files import read_xml
 
 _UNTIMED = math.nan, math.nan
 
 
 def read_elan(path: Path) -> list[Tier]:
-    """Every tier. An annotation that shares its parent's time with others, or lies on an unaligned slot, has none."""
+    """Every tier, timed in the recording that has the file's name.
+
+    An annotation that shares its parent's time with others, or lies on an unaligned slot, has no times.
+    """
     try:
-        return _tiers(ElementTree.parse(path).getroot())
+        root = read_xml(path)
+        if root.tag != "ANNOTATION_DOCUMENT":
+            raise ValueError(f"its root is {root.tag}")
+        return _tiers(root, _time_origin(root, path))
     except (ElementTree.ParseError, LookupError, ValueError, RecursionError) as error:
         raise SslnlError(f"{path} is not a whole ELAN file ({error}). Open it in ELAN and save it again.") from error
 
 
-def _tiers(root: ElementTree.Element) -> list[Tier]:
-    if root.tag != "ANNOTATION_DOCUMENT":
-        raise ValueError(f"its root is {root.tag}")
-    # Times count from this offset into the media file.
-    media = sorted(root.iter("MEDIA_DESCRIPTOR"), key=lambda medium: "audio" not in medium.get("MIME_TYPE", ""))
-    origin = float(media[0].get("TIME_ORIGIN", 0)) if media else 0
+def _time_origin(root: ElementTree.Element, path: Path) -> float:
+    """The milliseconds into the recording at which the annotations' times start. Each linked file has its own."""
+    media = list(root.iter("MEDIA_DESCRIPTOR"))
+    sounds = [medium for medium in media if "audio" in medium.get("MIME_TYPE", "")]
+    named = [medium for medium in media if _stem(medium.get("MEDIA_URL", "")) == _stem(path.name)]
+    candidates = [medium for medium in named if medium in sounds] or named or sounds or media
+    origins = {float(medium.get("TIME_ORIGIN", 0)) for medium in candidates}
+    if len(origins) > 1:
+        raise SslnlError(
+            f"{path} links recordings with different offsets, and not just one of its own name. In ELAN, keep only "
+            "its own under Edit > Linked Files."
+        )
+    return origins.pop() if origins else 0
+
+
+def _stem(url: str) -> str:
+    return _plain(PureWindowsPath(unquote(url)).stem).lower()
+
+
+def _tiers(root: ElementTree.Element, origin: float) -> list[Tier]:
     slots = {s.get("TIME_SLOT_ID"): (float(s.get("TIME_VALUE", "nan")) + origin) / 1000 for s in root.iter("TIME_SLOT")}
     annotations = {a.attrib["ANNOTATION_ID"]: (tier, a) for tier in root.iter("TIER") for a in _annotations(tier)}
     children = Counter((tier, a.get("ANNOTATION_REF")) for tier, a in annotations.values())

@@ -27,7 +27,7 @@ def read_large_table(path: Path, required: Sequence[str], optional: Sequence[str
     if set(required) <= set(header) and len(set(header)) == len(header):
         with suppress(pa.ArrowInvalid):
             return _as_published(path, header, [name for name in (*required, *optional) if name in header], prose)
-    return as_text_table(read_table(path, required, optional, prose=prose, quoted_tabs=False, may_be_empty=True))
+    return as_text_table(read_table(path, required, optional, prose=[prose], quoted_tabs=False, may_be_empty=True))
 
 
 def as_text_table(columns: Any) -> pa.Table:

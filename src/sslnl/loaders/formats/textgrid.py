@@ -22,12 +22,12 @@ _SAVE_AGAIN = "Open it in Praat and choose Save > Save as text file."
 _END_TOLERANCE = 0.001
 
 
-def read_textgrid(path: Path) -> list[Tier]:
+def read_textgrid(path: Path, *, western: bool = False) -> list[Tier]:
     """The interval tiers, in order. Names may repeat."""
     with path.open("rb") as file:
         if file.read(12) == b"ooBinaryFile":
             raise SslnlError(f"{path} is a binary TextGrid. {_SAVE_AGAIN}")
-    return parse_textgrid(read_text(path), str(path))
+    return parse_textgrid(read_text(path, western=western), str(path))
 
 
 def parse_textgrid(text: str, name: str) -> list[Tier]:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sslnl.core.errors import SslnlError
-from sslnl.loaders.formats.tables import read_table, read_text
+from sslnl.loaders.formats.tables import read_table, table_text
 from sslnl.loaders.transcripts import plain_word
 
 _HEADERS = ("word", "words", "woord", "woorden")
@@ -12,7 +12,7 @@ _HEADERS = ("word", "words", "woord", "woorden")
 
 def read_word_list(path: Path) -> set[str]:
     """The entries, spelt as `plain_word` spells the words of an alignment."""
-    lines = [re.split(r"[,;\t|]", line) for line in read_text(path).splitlines()]
+    lines = [re.split(r"[,;\t|]", line) for text in table_text(path) for line in text.splitlines()]
     rows = [cells for line in lines if (cells := [word for cell in line if (word := plain_word(cell.strip()))])]
     # `word` is a Dutch word too, so it is a header only in the first row, or near the top of a table.
     top = {cell for row in [row for row in rows if len(row) > 1][:2] for cell in row}

@@ -2,12 +2,13 @@
 
 import fnmatch
 import json
+import mmap
 import os
 import re
 import shutil
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
@@ -15,15 +16,21 @@ from huggingface_hub import get_token
 
 from sslnl.conversion.stripping import write_stripped
 from sslnl.core.corpus import Corpus
+from sslnl.core.csv_files import csv_text, read_csv
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import atomic, check_free_space
 from sslnl.core.local_paths import without_paths
+from sslnl.core.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES
+from sslnl.core.records import read_record
 from sslnl.core.results import Results
-from sslnl.core.results_files import save_results
+from sslnl.core.results_files import STORE, save_results
 from sslnl.core.wording import some
 from sslnl.loaders.corpora import cgn
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import read_text
+from sslnl.model_card.anonymous import anonymous_finetuning
+from sslnl.reporting import tables
+from sslnl.reporting.folder import REPORT
 from sslnl.training.manifests import RECORD
 
 _OF_TRAINING = (
@@ -42,7 +49,15 @@ _OF_A_TOKENIZER = (
     "tokens.txt",
 )
 _SECRET = rb"\bhf_[A-Za-z0-9]{30,}|-----BEGIN [A-Z ]*PRIVATE KEY|(?i:zenodo\w*token\W{1,5})[A-Za-z0-9]{30,}"
-_SEARCHED_BYTES = 20 * 2**20
+_SEARCHED_BYTES = 20 * 2**20  # of a file of numbers; any other is searched at any size
+_OF_NUMBERS = (".safetensors", ".bin", ".pt", ".h5", ".msgpack", ".onnx", ".npy", ".parquet", ".zip")
+_OF_SETTINGS = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".sh")
+# Where a folder has the first file, sslnl wrote these beside it. They name speakers and recordings.
+_NAMING_PEOPLE = {
+    STORE: (STORE, "run.json", REPORT, *tables.COLUMNS, "sample-*.csv"),
+    "extract.json": ("extract.json", "tokens.csv", "*.npy"),
+    RECORD: ("train.tsv", "valid.tsv", RECORD),
+}
 _CGN_RECORDING = re.compile(r"f[nv]\d{6}(?!\d)", re.IGNORECASE)
 
 
@@ -62,6 +77,14 @@ class Contents:
                     "give it as --checkpoint" if name.endswith(".pt") and "check" in name else "left over from training"
                 )
                 self.left_out[prefix + (name.partition("/")[0] + "/" * ("/" in name))] = why
+            elif _names_people(path):
+                self.left_out[prefix + name] = "it names speakers or recordings"
+            elif path.name == UTTERANCES and path.with_name(FINETUNING).is_file():
+                self.left_out[prefix + name] = f"it names speakers and recordings, so {AUDIO_DIGESTS} goes in its place"
+                self.write(prefix + name.removesuffix(UTTERANCES) + AUDIO_DIGESTS, _audio_digests(path))
+            elif path.name == FINETUNING:
+                record = without_paths(anonymous_finetuning(read_record(path)))
+                self.write(prefix + name, (json.dumps(record, indent=2) + "\n").encode())
             elif (
                 (path.name not in _OF_A_TOKENIZER and _SECRET_NAME.search(path.name))
                 or _leads_to_a_hidden_file(path, folder)
@@ -72,21 +95,18 @@ class Contents:
                 refuse_cgn([name] * (path.suffix.lower() not in (".json", ".csv")))
                 self.add(prefix + name, path)
 
-    def add(self, name: str, path: Path) -> None:
+    def add(self, name: str, path: Path, *, is_settings: bool = False) -> None:
         """Settings go as a copy without local paths, where they have some."""
         self.files[name] = path
-        if (
-            path.suffix in (".json", ".yaml", ".yml")
-            and path.name not in _OF_A_TOKENIZER
-            and path.stat().st_size < _SEARCHED_BYTES
-        ):
+        if is_settings or (path.suffix.lower() in _OF_SETTINGS and path.name not in _OF_A_TOKENIZER):
             text = read_text(path)
             try:
                 value = json.loads(text)
-                shared = text if without_paths(value) == value else json.dumps(without_paths(value), indent=2) + "\n"
+                cut = without_paths(value)
+                shared = text if cut == value else json.dumps(cut, indent=2) + "\n"
             except ValueError:
                 shared = "\n".join(without_paths(f" {line}")[1:] for line in text.split("\n"))
-            if shared != text:
+            if shared != text or _has_a_token(path):
                 self.write(name, shared.encode())
 
     def write(self, name: str, content: bytes) -> None:
@@ -117,14 +137,12 @@ class Contents:
             self.write(f"training/{path.name}", "\n".join(["AUDIO", *lines, ""]).encode())
 
     def add_results(self, results: Results) -> None:
-        """Without the utterances of `wer`, whose transcripts may not be anyone's to pass on."""
-        models = {key: replace(m, given_as=results.names[key], path=None) for key, m in results.models.items()}
-        scores = [replace(s, details=[]) if results.tasks[s.task].study == "wer" else s for s in results.scores]
-        runs = {
-            key: {name: value for name, value in run.items() if name != "options"} | {"options": _options(run)}
-            for key, run in results.runs.items()
+        """They are anonymous already."""
+        models = {
+            key: replace(model, given_as=results.names[key].removesuffix(f" ({model.language})"), path=None)
+            for key, model in results.models.items()
         }
-        save_results(folder := self.scratch / ".results", replace(results, models=models, scores=scores, runs=runs))
+        save_results(folder := self.scratch / ".results", replace(results, models=models))
         for path in sorted(folder.iterdir()):
             self.add(f"results/{path.name}", path)
 
@@ -171,9 +189,19 @@ def refuse_cgn(names: Iterable[str], corpus: Corpus | None = None) -> None:
         )
 
 
-def _options(run: Mapping[str, dict[str, object]]) -> dict[str, object]:
-    """Without the names of the other models in the run."""
-    return {name: value for name, value in run.get("options", {}).items() if name != "models"}
+def _names_people(path: Path) -> bool:
+    return any(
+        any(fnmatch.fnmatch(path.name, pattern) for pattern in patterns) and path.with_name(mark).is_file()
+        for mark, patterns in _NAMING_PEOPLE.items()
+    )
+
+
+def _audio_digests(utterances: Path) -> bytes:
+    """What `wer` needs to tell that a model was trained on an utterance."""
+    try:
+        return csv_text(read_csv(utterances)[["split", "audio"]].sort_values(["split", "audio"])).encode()
+    except (KeyError, ValueError) as error:
+        raise SslnlError(f"{utterances} is damaged ({error}). Restore or remove it.") from error
 
 
 def _leads_to_a_hidden_file(path: Path, folder: Path) -> bool:
@@ -183,12 +211,14 @@ def _leads_to_a_hidden_file(path: Path, folder: Path) -> bool:
 
 
 def _has_a_token(path: Path) -> bool:
-    if path.stat().st_size > _SEARCHED_BYTES:
+    size = path.stat().st_size
+    if not size or (size > _SEARCHED_BYTES and path.suffix.lower() in _OF_NUMBERS):
         return False
     own = (
         token.strip()
         for token in (get_token(), *map(os.environ.get, ("ZENODO_TOKEN", "ZENODO_SANDBOX_TOKEN")))
         if token
     )
-    content = path.read_bytes()
-    return bool(re.search(_SECRET, content)) or any(token.encode() in content for token in own if len(token) >= 12)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        is_there = (content.find(token.encode()) >= 0 for token in own if len(token) >= 12)
+        return bool(re.search(_SECRET, content)) or any(is_there)

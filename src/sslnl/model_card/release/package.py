@@ -104,7 +104,7 @@ def package_of(folder: Path, metadata: Metadata | None, extras: Extras, scratch:
     if extras.manifest:
         contents.add_manifest(extras.manifest if extras.manifest.is_dir() else extras.manifest.parent)
     if extras.config:
-        contents.add(f"training/{extras.config.name}", extras.config)
+        contents.add(f"training/{extras.config.name}", extras.config, is_settings=True)
     if card and card.results:
         contents.add_results(card.results)
     package = Package(subject.kind if subject else "metric", main.resolve().name, contents, metadata, card, metrics)

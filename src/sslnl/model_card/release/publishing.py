@@ -1,23 +1,24 @@
 """The order of a release, and the record that lets the same command finish it or make the next version."""
 
-import json
 import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
-from sslnl.core.errors import SslnlError
+from pydantic import TypeAdapter
+
+from sslnl.core.errors import SslnlError, first_line
 from sslnl.core.files import write_text
+from sslnl.core.records import damaged, read_record, record_text
 from sslnl.model_card.citing import CITATION, Links, for_zenodo
 from sslnl.model_card.release.package import Package
 from sslnl.services.deposits import Deposit, Zenodo
 from sslnl.services.hub_uploads import HubRepo
 
-FORMAT_VERSION = 1
 STATE = ".sslnl-release.json"
 # What an earlier release may have left that would pass for a part of this one. Other files there stay.
 _OF_A_RELEASE = re.compile(
     r"(model|pytorch_model)(-\d+-of-\d+)?\.(safetensors|bin)(\.index\.json)?|sslnl-layers\.png|fairseq/[^/]+\.pt"
+    r"|utterances\.csv"
     r"|(data|phone|word-\w+)/[^/]+\.parquet|results/(scores\.csv|run\.json|results\.json)"
     r"|(data|phone|word-\w+|fairseq|results|training)\.zip"
 )
@@ -48,19 +49,24 @@ class Released:
     published: bool
 
 
+def read_states(folder: Path) -> dict[str, State]:
+    """By site."""
+    remedy = "Remove it, and give --record the id of any earlier release."
+    record = read_record(folder / STATE, remedy)
+    try:
+        return {
+            site: TypeAdapter(State).validate_python(record[site]) for site in ("zenodo", "sandbox") if site in record
+        }
+    except ValueError as error:
+        raise damaged(folder / STATE, first_line(error), remedy) from error
+
+
 class Release:
     def __init__(self, folder: Path, package: Package, hub: str | None, zenodo: Zenodo | None) -> None:
         self.package, self.hub, self.zenodo = package, hub, zenodo
         self.path, self.site = folder / STATE, "sandbox" if zenodo and zenodo.sandbox else "zenodo"
-        try:
-            self.stored: dict[str, Any] = json.loads(self.path.read_bytes()) if self.path.exists() else {}
-            if self.stored.get("format_version", 0) > FORMAT_VERSION:
-                raise SslnlError(f"{self.path} was written by a later version of sslnl. Upgrade sslnl to read it.")
-            self.state = State(**self.stored.get(self.site, {}))
-        except (ValueError, TypeError, AttributeError) as error:
-            raise SslnlError(
-                f"{self.path} is damaged. Remove it, and give --record the id of any earlier release."
-            ) from error
+        self.states = read_states(folder)
+        self.state = self.states.get(self.site, State())
 
     def run(self, *, public: bool, publish: bool, record: int | None) -> Released:
         """Nothing is written anywhere until both sites have been asked. What cannot be undone comes last."""
@@ -125,9 +131,10 @@ class Release:
         """The same files to the same places are the same release. A tagged or published version is final."""
         state, content = self.state, self.package.digest()
         places = (not repo or repo.url == state.hub_url) and (not self.zenodo or bool(state.doi))
-        if state.version and content == state.content and places:
-            return
         published = deposit and deposit.published and str(deposit.metadata.get("version") or "1")
+        # A version is not on Zenodo yet where its deposit is the published record of another.
+        if state.version and content == state.content and places and (not published or published == state.version):
+            return
         taken = {tag.removeprefix("v") for tag in tags} | {version for version in [published] if version}
         if state.version and not (repo and repo.url == state.hub_url) and state.hub:  # it may have a tag there
             taken.add(state.version)
@@ -164,8 +171,8 @@ class Release:
         return deposit
 
     def _save(self) -> None:
-        self.stored |= {"format_version": FORMAT_VERSION, self.site: asdict(self.state)}
-        write_text(self.path, json.dumps(self.stored, indent=2) + "\n")
+        self.states[self.site] = self.state
+        write_text(self.path, record_text(STATE, {site: asdict(state) for site, state in self.states.items()}))
 
 
 def _tag(version: str) -> str:

@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,9 +14,13 @@ from sslnl.core.crew import offered
 from sslnl.core.csv_files import read_csv
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
-from sslnl.core.model_record import FINETUNING, UTTERANCES, ModelRecord
+from sslnl.core.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES, ModelRecord
+from sslnl.core.records import read_record
+from sslnl.encoders.adapters import adapter_languages, choose_adapter, load_adapter
 from sslnl.encoders.architectures import ARCHITECTURES
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
+from sslnl.loaders.languages import language_code
+from sslnl.loaders.speakers import speaker_key
 from sslnl.models import find_model, origin_of
 
 if TYPE_CHECKING:
@@ -32,15 +36,31 @@ class AsrModel:
     name: str
     source: Checkpoint | Located
     config: dict[str, Any]
+    adapters: tuple[str, ...] = ()  # the languages that it has one for
+    language: str | None = None  # that of the adapter to load, or the one that Whisper is told whatever the source's
+
+    def in_language(self, given: str | None, of_source: str) -> "AsrModel":
+        if self.adapters:
+            return replace(self, language=choose_adapter(self.name, self.adapters, given or of_source))
+        return replace(self, language=language_code(given)) if given and self.is_whisper else self
+
+    @property
+    def is_whisper(self) -> bool:
+        return self.config["model_type"] == "whisper"
 
     def utterances(self) -> dict[str, set[str]]:
-        """The audio and the speakers that `finetune` trained or validated it on, as far as it says."""
-        path = self.source.file(UTTERANCES) if isinstance(self.source, Checkpoint) and self._finetuning() else None
-        try:
-            rows = read_csv(path).query("split != 'test'") if path else {"audio": [], "speaker_id": []}
-            return {column: set(rows[column]) - {""} for column in ("audio", "speaker_id")}
-        except (KeyError, NameError, ValueError) as error:
-            raise SslnlError(f"{self.name}: {UTTERANCES} is damaged ({error}). Restore or remove it.") from error
+        """The audio and the speakers' keys that `finetune` trained or validated it on. A release names no speakers."""
+        heard: dict[str, set[str]] = {"audio": set(), "speaker_id": set()}
+        if not (isinstance(self.source, Checkpoint) and self._finetuning()):
+            return heard
+        if path := self.source.file(UTTERANCES) or self.source.file(AUDIO_DIGESTS):
+            try:
+                rows = read_csv(path).query("split != 'test'")
+                heard["audio"] = set(rows["audio"])
+                heard["speaker_id"] = set(map(speaker_key, set(rows.get("speaker_id", ())))) - {""}
+            except (KeyError, NameError, ValueError) as error:
+                raise SslnlError(f"{self.name}: {path.name} is damaged ({error}). Restore or remove it.") from error
+        return heard
 
     def parts(self) -> tuple[Any, Any, Any]:
         """The stock model in float32, its feature extractor and its tokenizer."""
@@ -60,22 +80,28 @@ class AsrModel:
             config._attn_implementation = ARCHITECTURES[kind].attention if kind in ARCHITECTURES else "eager"
             extractor = extractor or transformers.AutoFeatureExtractor.from_pretrained(**safely)
             phones = (self.source.read_json("tokenizer_config.json") or {}).get("do_phonemize")  # only to encode
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                **safely, **({"do_phonemize": False} if phones else {})
-            )
+            options: dict[str, Any] = {"do_phonemize": False} if phones else {}
+            if self.adapters and self.language:
+                options["target_lang"] = self.language
+            tokenizer = transformers.AutoTokenizer.from_pretrained(**safely, **options)
         model_class = (
             transformers.WhisperForConditionalGeneration if kind == "whisper" else transformers.AutoModelForCTC
         )
-        return load_weights(model_class, self.source, config=config, trust_remote_code=False), extractor, tokenizer
+        model = load_weights(model_class, self.source, config=config, trust_remote_code=False)
+        if self.adapters and self.language:
+            load_adapter(model, self.source, self.language)
+        return model, extractor, tokenizer
 
     @contextmanager
     def loaded(self, device: str | None) -> Iterator[tuple["Recogniser", ModelRecord]]:
         from sslnl.encoders.cpu_kernels import release  # brings in torch
 
         recogniser, record = self.load(device)
-        with offered(partial(_loaded_by_name, self.name, device), record.id):
-            yield recogniser, record
-        release(recogniser.model)
+        try:
+            with offered(partial(_loaded_again, self, device), record.id):
+                yield recogniser, record
+        finally:
+            release(recogniser.model)
 
     def load(self, device: str | None) -> tuple["Recogniser", ModelRecord]:
         from sslnl.encoders.recognisers import recogniser_of
@@ -87,10 +113,12 @@ class AsrModel:
         base = model.get_encoder() if kind == "whisper" else model.base_model
         encoder = TransformerEncoder(base, extractor) if kind in ARCHITECTURES else None
         settings = encoder.identity if encoder else [self.config, json.loads(extractor.to_json_string())]
-        decoding = model.generation_config.to_diff_dict() | {"transformers_version": ""} if kind == "whisper" else None
+        decoding = self._decoding(model) if self.is_whisper else None
         path, revision = origin_of(self.source)
         own = finetuning if finetuning.get("weights_digest") == weights else {}  # not so if it was trained on since
         recogniser = recogniser_of(model, extractor, tokenizer, device, self.name)
+        if self.is_whisper and self.language:
+            self._check_language(recogniser, self.language)
         return recogniser, ModelRecord(
             id=digest(weights, settings, tokenizer.get_vocab(), decoding),
             given_as=self.name,
@@ -104,10 +132,26 @@ class AsrModel:
             encoder=encoder.identity if encoder else weights,
             parent=own.get("parent", {}).get("id"),
             parent_name=own.get("parent", {}).get("name"),
+            language=self.language,
         )
 
+    def _decoding(self, model: Any) -> dict[str, Any]:
+        """What makes two Whisper models with the same weights two models."""
+        decoding = model.generation_config.to_diff_dict() | {"transformers_version": ""}
+        if "lang_to_id" not in decoding and (prompt := self.config.get("forced_decoder_ids")):
+            decoding["forced_decoder_ids"] = prompt
+        return decoding | ({"language": self.language} if self.language else {})
+
+    def _check_language(self, recogniser: "Recogniser", language: str) -> None:
+        told = recogniser.language(language)
+        if told is None and language != "en":
+            raise SslnlError(f"{self.name} knows only English, not {language}. Give a multilingual Whisper model.")
+        if told == "":
+            raise SslnlError(f"{self.name} does not know {language}. Give --language one that it knows, or none.")
+
     def _finetuning(self) -> dict[str, Any]:
-        return (isinstance(self.source, Checkpoint) and self.source.read_json(FINETUNING)) or {}
+        path = self.source.file(FINETUNING) if isinstance(self.source, Checkpoint) else None
+        return read_record(path) if path else {}
 
 
 def has_ctc_head(config: dict[str, Any]) -> bool:
@@ -123,21 +167,22 @@ def find_asr_model(name: str) -> AsrModel:
         raise SslnlError(_NO_HEAD.format(name))
     if config.get("quantization_config"):
         raise SslnlError(f"{name} is quantized. Give the original weights.")
-    return AsrModel(name, source, config)
+    return AsrModel(name, source, config, adapter_languages(source, config) if isinstance(source, Checkpoint) else ())
 
 
-def _loaded_by_name(name: str, device: str | None) -> AbstractContextManager[tuple["Recogniser", ModelRecord]]:
-    return find_asr_model(name).loaded(device)
+def _loaded_again(model: AsrModel, device: str | None) -> AbstractContextManager[tuple["Recogniser", ModelRecord]]:
+    """By its name, since another machine has its files elsewhere."""
+    return replace(find_asr_model(model.name), language=model.language).loaded(device)
 
 
 def _from_fairseq(file: Located) -> tuple[Any, Any]:
     from transformers import AutoTokenizer
 
-    from sslnl.conversion.checkpoint import read_fairseq
+    from sslnl.conversion.checkpoint import read_weights
     from sslnl.conversion.tensors import converted
     from sslnl.conversion.vocabulary import ctc_symbols, save_tokenizer
 
-    if not (source := read_fairseq(file)).symbols:
+    if not (source := read_weights(file)).symbols:
         raise SslnlError(
             f"{file.name} does not hold its letters. Run `sslnl convert` with --dict, and give that folder."
         )

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 from sslnl.core.errors import SslnlError, abridged, refuse
 from sslnl.core.files import digest
-from sslnl.core.results import TaskRecord
-from sslnl.core.wording import count
-from sslnl.loaders.languages import language_code
-from sslnl.loaders.text import NORMALISER
+from sslnl.core.results import Gap, Origin, TaskRecord
+from sslnl.core.speech import Clip
+from sslnl.core.wording import count, some
+from sslnl.loaders.spelling import lower_case
+from sslnl.loaders.splits import SPLITS, split_role, split_roles
+from sslnl.loaders.text import NORMALISER, has_words
 from sslnl.studies.asr.sources import Transcribed
-from sslnl.studies.asr.splits import has_test_split, split_name, splits_of
+from sslnl.studies.asr.splits import default_split, splits_of
 from sslnl.studies.asr.utterances import Utterance, checked
 
-MEASURES = ("wer", "cer")
+NO_WORDS = "its script has no spaces between words, so a word error rate would count whole sentences; see the CER"
 
 
 @dataclass(frozen=True)
@@ -23,20 +25,23 @@ class EvaluationSet:
     utterances: list[Utterance]
     speakers: list[str]  # what intervals are over, for each utterance
     tasks: dict[str, TaskRecord]  # by measure
+    gaps: list[Gap]
 
 
 def evaluation_set(speech: Transcribed, split: str | None, language: str | None, seed: int) -> EvaluationSet:
     """By default the test split if there is one, and otherwise all. Audio that cannot be used is refused."""
-    source, notes = speech.source, list(speech.source.notes)
-    split = split or ("test" if has_test_split(source) else "all")
-    if split == "all":
-        clips = source.clips
-    elif not (clips := [c for c in source.clips if (split_name(c.split) or c.split) == split and split != "train"]):
-        splits, how = splits_of(source, seed)
-        clips, notes = splits.get(split, []), notes + how
-    if not clips:
-        raise SslnlError(f"{speech.name} has no {split} split. Choose train, validation, test or all with --split.")
-    utterances, faults = checked(clips, source.folder, speech.name)
+    source, split = speech.source, split or default_split(speech.source)
+    language = language or source.language
+    clips, notes, is_made = _clips_of(speech, split, seed)
+    # What is not there cannot be left out of a test set in silence. A split that is made is of what is there.
+    absent = [] if is_made else [clip for clip in source.missing if _is_in(clip, split)]
+    refuse(
+        abridged(
+            [f"{speech.name} lists {clip.name}, which is not there. Add it, or remove its row." for clip in absent]
+        ),
+        speech.name,
+    )
+    utterances, faults = checked(clips, source.folder, speech.name, language)
     refuse(abridged(faults), speech.name)
     if not (words := sum(len(utterance.text.split()) for utterance in utterances)):
         raise SslnlError(f"The {split} split of {speech.name} has no words to count errors against. Choose another.")
@@ -53,7 +58,12 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
         )
     if numbered := sum(any(map(str.isdigit, utterance.text)) for utterance in utterances):
         notes.append(f"With digits in the reference, which are not spelt out: {count(numbered, 'utterance')}.")
-    digests = {"utterances": digest(sorted((u.key, u.text, who) for u, who in zip(utterances, speakers, strict=True)))}
+    rows = sorted((u.key, u.text, who, *u.choices) for u, who in zip(utterances, speakers, strict=True))
+    digests, origin = {"utterances": digest(rows)}, Origin.of(speech.place)
+    options = {"casing": "Turkish" if lower_case("I", language) == "ı" else "usual"}
+    if is_made:
+        options["seed"] = str(seed)
+    gaps = [] if has_words(u.text for u in utterances) else [Gap(speech.name, "wer", NO_WORDS, origin=origin.key)]
     conditions = {"split": split, "normaliser": NORMALISER}
     tasks = {
         measure: TaskRecord(
@@ -73,7 +83,29 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
             notes=notes,
             study="wer",
             conditions=conditions,
+            origin=origin,
+            options=options,
         )
-        for measure in MEASURES
+        for measure in (("cer",) if gaps else ("wer", "cer"))
     }
-    return EvaluationSet(speech.name, split, language_code(language or source.language), utterances, speakers, tasks)
+    return EvaluationSet(speech.name, split, language, utterances, speakers, tasks, gaps)
+
+
+def _clips_of(speech: Transcribed, split: str, seed: int) -> tuple[list[Clip], list[str], bool]:
+    """With notes, and whether the split had to be made. `split` is all, a role, or one of the source's own names."""
+    source, notes = speech.source, list(speech.source.notes)
+    clips, is_made = [clip for clip in source.clips if _is_in(clip, split)], False
+    if split in SPLITS:
+        split_roles((clip.split for clip in source.clips), source.folder)
+        if split == "train" or not clips:
+            splits, how = splits_of(source, seed)
+            clips, notes, is_made = splits.get(split, []), notes + how, splits.get(split) != clips
+    if not clips:
+        raise SslnlError(f"{speech.name} has no {split} split. Choose train, validation, test or all with --split.")
+    if split in SPLITS and len(names := sorted({clip.split for clip in clips})) > 1:
+        notes.append(f"Its splits {some(names)} are scored together. Give --split one of them to score it alone.")
+    return clips, notes, is_made
+
+
+def _is_in(clip: Clip, split: str) -> bool:
+    return split in ("all", clip.split, split_role(clip.split))

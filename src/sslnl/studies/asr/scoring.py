@@ -1,6 +1,6 @@
 """One model's transcripts of a set, and their error rates."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,10 @@ from sslnl.core.files import digest
 from sslnl.core.model_record import ModelRecord
 from sslnl.core.results import NO_LAYER, Results, Score
 from sslnl.core.wording import count
-from sslnl.evaluate_metrics.error_rates import KINDS, edit_counts, error_rate
+from sslnl.evaluate_metrics.error_rates import KINDS, edit_counts, error_rate, nearest_wording
 from sslnl.loaders.formats.audio import read_clip
+from sslnl.loaders.formats.stm import OPTIONAL
+from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.text import normalise
 from sslnl.studies.asr.checkpoints import AsrModel
 from sslnl.studies.asr.evaluation_sets import EvaluationSet
@@ -21,7 +23,7 @@ from sslnl.studies.asr.utterances import Utterance
 if TYPE_CHECKING:
     from sslnl.encoders.recognisers import Recogniser
 
-_FORMAT_VERSION = 1  # raise it with any change to decoding
+_FORMAT_VERSION = 2  # raise it with any change to decoding
 
 
 def overlap_notes(model: AsrModel, speech: EvaluationSet, *, asked_for: bool) -> list[str]:
@@ -35,7 +37,7 @@ def overlap_notes(model: AsrModel, speech: EvaluationSet, *, asked_for: bool) ->
                 "them anyway."
             )
         return [f"{text}, so its error rates there are too low."]
-    voices = {utterance.clip.speaker for utterance in speech.utterances} & seen["speaker_id"]
+    voices = {speaker_key(utterance.clip.speaker) for utterance in speech.utterances} & seen["speaker_id"]
     return [f"has heard {count(len(voices), 'speaker')} of {speech.name} in training, going by speaker_id."] * bool(
         voices
     )
@@ -46,15 +48,16 @@ def transcribe(recogniser: "Recogniser", utterance: Utterance, language: str = "
 
 
 def score_set(
-    recogniser: "Recogniser", model: ModelRecord, speech: EvaluationSet, run: str, notes: list[str]
+    speech: EvaluationSet, notes: list[str], recogniser: "Recogniser", model: ModelRecord, run: str
 ) -> Results:
     """Each transcript goes into the cache as it is made, so a stopped run resumes."""
     language = recogniser.language(speech.language)
-    if language == "" and model.architecture == "whisper":
+    settings = recogniser.settings()
+    if language == "":
         notes = [*notes, f"guessed the language of each utterance of {speech.name}. Give --language to tell it."]
 
     def key(utterance: Utterance) -> str:
-        return digest(_FORMAT_VERSION, model.id, utterance.key, language)
+        return digest(_FORMAT_VERSION, model.id, settings, utterance.key, language)
 
     def keep(utterance: Utterance, text: str) -> None:
         texts[utterance.key] = text
@@ -69,7 +72,11 @@ def score_set(
 
 
 def _results(model: ModelRecord, speech: EvaluationSet, heard: Sequence[str], run: str, notes: list[str]) -> Results:
-    references, hypotheses, scores = [u.text for u in speech.utterances], list(map(normalise, heard)), []
+    hypotheses = [normalise(text, speech.language) for text in heard]
+    scores: list[Score] = []
+    in_words = "wer" in speech.tasks
+    nearest = [_nearest_reference(u, text, in_words) for u, text in zip(speech.utterances, hypotheses, strict=True)]
+    references = [text for text, _ in nearest]
     if numbered := sum(any(map(str.isdigit, set(b) - set(a))) for a, b in zip(references, hypotheses, strict=True)):
         notes = [
             *notes,
@@ -78,6 +85,10 @@ def _results(model: ModelRecord, speech: EvaluationSet, heard: Sequence[str], ru
         ]
     for measure, task in speech.tasks.items():
         counts = edit_counts(references, hypotheses, characters=measure == "cer")
+        if measure == "wer":
+            counts[:, 0] += [n_omitted for _, n_omitted in nearest]
+        if not counts[:, 0].any():
+            raise SslnlError(f"Every word of {speech.name} may be left out, and was. Give other references.")
         rows = zip(speech.utterances, references, hypotheses, counts.tolist(), heard, strict=True)
         details = [
             [u.file, *(u.clip.span or (None, None)), u.clip.speaker, *pair, *own[1:], raw]
@@ -85,7 +96,20 @@ def _results(model: ModelRecord, speech: EvaluationSet, heard: Sequence[str], ru
         ]
         totals = dict(zip(KINDS, counts[:, 1:].sum(axis=0).tolist(), strict=True))
         estimate = error_rate(counts, speech.speakers)
-        scores.append(
-            Score(model.id, task.id, run, NO_LAYER, estimate, details if measure == "wer" else [], totals, notes)
-        )
-    return Results(models={model.id: model}, tasks={task.id: task for task in speech.tasks.values()}, scores=scores)
+        # The utterances stand once, with the first measure.
+        scores.append(Score(model.id, task.id, run, NO_LAYER, estimate, [] if scores else details, totals, notes))
+    tasks = {task.id: task for task in speech.tasks.values()}
+    return Results(models={model.id: model}, tasks=tasks, scores=scores, gaps=speech.gaps)
+
+
+def _nearest_reference(utterance: Utterance, hypothesis: str, in_words: bool) -> tuple[str, int]:
+    """The right transcript that is nearest, and how many optional words it leaves out. sclite counts those as right."""
+    if not utterance.choices:
+        return utterance.text, 0
+    units: Callable[[str], list[str]] = str.split if in_words else list
+    parts = [[[] if way == OPTIONAL else units(way) for way in part] for part in utterance.choices]
+    chosen = [part[i] for part, i in zip(utterance.choices, nearest_wording(parts, units(hypothesis)), strict=True)]
+    n_omitted = sum(
+        OPTIONAL in part and way in (OPTIONAL, "") for part, way in zip(utterance.choices, chosen, strict=True)
+    )
+    return normalise(" ".join(way for way in chosen if way != OPTIONAL)), n_omitted

@@ -5,39 +5,42 @@ from collections.abc import Sequence
 
 from sslnl.core.errors import SslnlError
 from sslnl.core.files import digest
-from sslnl.core.speech import VALIDATION, Clip, Source
+from sslnl.core.speech import Clip, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.corpora import cgn
 from sslnl.loaders.formats.audio import stated_lengths
+from sslnl.loaders.splits import SPLITS, split_roles
 
-SPLITS = ("train", "validation", "test")
 CGN_TRAIN_HOURS = 78  # as in the SSL-NL paper, with 10 hours each for validation and test
 _HELD_OUT_HOURS, _HELD_OUT_SHARE = 10, 10 / 98
-_NAMES = {"train": "train", "training": "train", "test": "test", "eval": "test"} | dict.fromkeys(
-    VALIDATION, "validation"
-)
+_MEASURED_AT_ONCE = 20_000  # clips
 
 Splits = dict[str, list[Clip]]
 
 
-def split_name(name: str) -> str | None:
-    return _NAMES.get(name.lower())
-
-
-def has_test_split(source: Source) -> bool:
-    return source.credit == cgn.CREDIT or any(split_name(clip.split) == "test" for clip in source.clips)
+def default_split(source: Source) -> str:
+    """The test split if there is one, and otherwise all, unless that would put training rows among others."""
+    roles = set(split_roles((clip.split for clip in source.clips), source.folder).values()) - {""}
+    if source.credit == cgn.CREDIT or "test" in roles:
+        return "test"
+    if len(roles) > 1:
+        raise SslnlError(
+            f"{source.folder} has a train and a validation split, but no test split. Choose with --split validation."
+        )
+    return "all"
 
 
 def splits_of(source: Source, seed: int) -> tuple[Splits, list[str]]:
     """With notes. A source that has splits but none for validation gives some of its training speakers for it."""
+    roles = split_roles((clip.split for clip in source.clips), source.folder)
     own: Splits = defaultdict(list)
     for clip in source.clips:
-        own[split_name(clip.split) or ""].append(clip)
+        own[roles[clip.split]].append(clip)
     others = own.pop("", [])
     if not own:
         return _made(others, ("test", "validation"), seed)
     notes = []
-    if others and "train" not in own and not any(clip.split for clip in others):
+    if others and "train" not in own:
         held = {clip.speaker for clips in own.values() for clip in clips} - {""}
         own["train"] = [clip for clip in others if clip.speaker not in held]
         notes.append("It has no train split, so that is the clips of the speakers who are in no other.")
@@ -52,9 +55,9 @@ def splits_of(source: Source, seed: int) -> tuple[Splits, list[str]]:
 def up_to(clips: Sequence[Clip], hours: float, seed: int) -> list[Clip]:
     """A seeded sample of at most these hours, in the old order."""
     room, kept = hours * 3600, set()
-    for clip, seconds in sorted(
-        zip(clips, stated_lengths(clips), strict=True), key=lambda pair: digest(seed, pair[0].name)
-    ):
+    shuffled = sorted(clips, key=lambda clip: digest(seed, clip.name))
+    batches = (shuffled[start : start + _MEASURED_AT_ONCE] for start in range(0, len(shuffled), _MEASURED_AT_ONCE))
+    for clip, seconds in (pair for batch in batches for pair in zip(batch, stated_lengths(batch), strict=True)):
         if (room := room - seconds) < 0:
             break
         kept.add(clip.name)

@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sslnl.core.corpus import Recording
-from sslnl.core.errors import BadAudioError
+from sslnl.core.errors import BadAudioError, SslnlError
 from sslnl.core.files import digest
 from sslnl.core.progress import run_all
-from sslnl.core.speech import Clip
+from sslnl.core.speech import Choices, Clip
 from sslnl.loaders.formats.audio import check_recording
+from sslnl.loaders.formats.stm import OPTIONAL
 from sslnl.loaders.text import normalise
 
+_MOST_LETTERS_A_SECOND = 100  # fast speech has some 25
 _PAST_THE_END = 0.5  # seconds that a transcriber's last stretch may overshoot
 
 
@@ -22,9 +24,10 @@ class Utterance:
     text: str
     seconds: float
     key: str  # identifies the audio, whatever its name
+    choices: Choices = ()  # normalised, where `text` is not the only right transcript
 
 
-def checked(clips: Sequence[Clip], folder: Path, label: str) -> tuple[list[Utterance], list[str]]:
+def checked(clips: Sequence[Clip], folder: Path, label: str, language: str) -> tuple[list[Utterance], list[str]]:
     """The clips that can be used, and what is wrong with the others."""
 
     def check(path: Path) -> Recording | str:
@@ -35,7 +38,7 @@ def checked(clips: Sequence[Clip], folder: Path, label: str) -> tuple[list[Utter
 
     paths = list(dict.fromkeys(clip.path for clip in clips))
     recordings = dict(zip(paths, run_all(check, paths, f"Checking {label}"), strict=True))
-    found, faults = [], {}
+    found, faults, n_silent = [], {}, 0
     for clip in clips:
         if isinstance(recording := recordings[clip.path], str):
             faults[clip.path] = recording
@@ -47,8 +50,25 @@ def checked(clips: Sequence[Clip], folder: Path, label: str) -> tuple[list[Utter
                 f"{recording.channels}, of {recording.seconds:.2f} s. Is it another cut of the audio?"
             )
             continue
+        if clip.text and (fault := recording.wrong_channel(clip.channel)):
+            faults[clip.path] = f"{clip.path} {fault} Mend the channel, or save that one alone."
+            continue
+        n_silent += bool(clip.text) and clip.channel in recording.silent
         end = min(end, recording.seconds)
         clip = replace(clip, span=(start, end)) if clip.span else clip
         key = digest(recording.digest, clip.channel if recording.channels > 1 else 0, clip.span)[:20]
-        found.append(Utterance(clip, clip.path.relative_to(folder).as_posix(), normalise(clip.text), end - start, key))
+        choices = tuple(
+            tuple(way if way == OPTIONAL else normalise(way, language) for way in part) for part in clip.choices
+        )
+        file = clip.path.relative_to(folder).as_posix()
+        found.append(Utterance(clip, file, normalise(clip.text, language), end - start, key, choices))
+    if n_silent > len(found) / 2:
+        raise SslnlError(
+            f"Most recordings of {label} are silent, but have a transcript. Save them again from their source."
+        )
+    if sum(len(u.text) > _MOST_LETTERS_A_SECOND * u.seconds for u in found) > len(found) / 2:
+        raise SslnlError(
+            f"Most utterances of {label} are far too short for their words. Are the times in minutes, or in another "
+            "unit? Give seconds."
+        )
     return found, list(faults.values())

@@ -18,7 +18,7 @@ from sslnl.loaders import silence
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
 
-_FORMAT_VERSION = 1  # raise it with any change to where snippets lie
+_FORMAT_VERSION = 2  # raise it with any change to where snippets lie
 _FRAMES_A_SECOND = silence.RATE // silence.FRAME
 _STEP = 64  # snippets that each stream gives in one round
 
@@ -97,7 +97,8 @@ class Drawer:
             try:
                 audio, starts = self._starts(clip)
             except (BadAudioError, OSError) as error:
-                self.faults.add(str(error))
+                reason = error.reason if isinstance(error, BadAudioError) else f"cannot be read ({error.strerror})."
+                self.faults.add(f"{clip.path.relative_to(source.folder).as_posix()} {reason}")
                 continue
             for start in rng.permutation(starts).tolist():
                 yield Drawn(source, clip, row, speaker, audio, start / _FRAMES_A_SECOND)

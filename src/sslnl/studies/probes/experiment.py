@@ -11,19 +11,21 @@ from threadpoolctl import threadpool_limits
 
 from sslnl.core.cache import recall, remember
 from sslnl.core.estimate import Estimate
-from sslnl.core.files import digest, slug
+from sslnl.core.files import digest, place_of, slug
 from sslnl.core.model_record import ModelRecord
-from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_SETS
+from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_DATA, TEST_SETS
 from sslnl.core.progress import run_all, worker_count
-from sslnl.core.results import Results, Score, TaskRecord
+from sslnl.core.results import Origin, Results, Score, TaskRecord
+from sslnl.core.wording import duration
 from sslnl.encoders import embeddings
 from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Encoder
 from sslnl.encoders.snippets import embed_snippets
-from sslnl.evaluate_metrics.intervals import accuracy
+from sslnl.evaluate_metrics.intervals import accuracy, balanced_accuracy
 from sslnl.evaluate_metrics.probe import confusions
 from sslnl.evaluate_metrics.tokens import Array
-from sslnl.evaluate_metrics.transfer import Predictions, balanced_accuracy, drop, refitted_probe
+from sslnl.evaluate_metrics.transfer import Predictions, drop, refitted_probe
+from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
 from sslnl.studies.code_digest import code_digest
 from sslnl.studies.probes.design import Design
@@ -80,8 +82,16 @@ class Experiment:
                 Question("drop", EACH, OTHERS),
             )
 
-    def tasks(self, data: str, synthetic: bool) -> dict[tuple[float, Question], TaskRecord]:
-        design, tasks = self.design, {}
+    def tasks(self, catalogue: Catalogue, others: Sequence[Catalogue]) -> dict[tuple[float, Question], TaskRecord]:
+        design, tasks, data = self.design, {}, catalogue.name
+        synthetic = any(source.synthetic for own in (catalogue, *others) for source in own.sources)
+        origin = Origin.of(*(place_of(source.folder) for source in catalogue.sources))
+        options = {
+            "seed": str(design.seed),
+            "balanced in": "+".join(self.sample.labels),
+            "test size": duration(design.test_hours),
+        }
+        of_corpora = {CORPUS + other.name: {TEST_DATA: digest(place_of(other.sources[0].folder))} for other in others}
         own_tests = digest(self._digest(self.tested[self.test_sets[ALL]]), design.seed)
         tests = {name: self._digest(self.tested[places]) for name, places in self.test_sets.items()}
         cells = len(self.sample.labels[self.sample.rows["split"] == "test"].drop_duplicates())
@@ -116,6 +126,8 @@ class Experiment:
                     notes=self.sample.notes if is_main else [],
                     study="probe",
                     conditions=conditions,
+                    origin=origin,
+                    options=options | of_corpora.get(question.test_domain, {}),
                 )
         return tasks
 
@@ -161,7 +173,7 @@ class Experiment:
                 run_all(score_layer, todo, f"Probing {model.given_as}", workers=workers)
 
         scores = [
-            Score(model.id, task.id, run, layer, Estimate(**estimate), details)
+            Score(model.id, task.id, run, layer, Estimate.from_dict(estimate), details)
             for layer in layers
             for size, own in at_size.items()
             for task, (estimate, details) in zip(own, done[layer][size], strict=True)
@@ -191,7 +203,7 @@ class Experiment:
         self, question: Question, probes: dict[str, Predictions], train: Array
     ) -> tuple[Estimate, list[list[Any]]]:
         measure, trained, test = question
-        places, chance = self.test_sets.get(test, self.test_sets[ALL]), 1 / len(self.classes)
+        places = self.test_sets.get(test, self.test_sets[ALL])
         true, speakers, domain = (values[self.tested[places]] for values in (self.codes, self.speakers, self.domain))
 
         def right(name: str) -> Array:
@@ -202,18 +214,18 @@ class Experiment:
             outside = (np.sum([right(name) for name in self.domains], axis=0) - inside) / (len(self.domains) - 1)
             if measure == "drop":
                 return drop(inside, outside, speakers), []
-            return accuracy((inside if test == SAME else outside)[0], speakers, chance), []
+            return accuracy((inside if test == SAME else outside)[0], true, speakers), []
         match measure:
             case "cv_accuracy":
-                return accuracy(probes[ALL].held_out == self.codes[train], self.speakers[train], chance), []
+                return accuracy(probes[ALL].held_out == self.codes[train], self.codes[train], self.speakers[train]), []
             case "shuffled_accuracy":
-                return accuracy(np.asarray(probes[ALL].shuffled)[places] == true, speakers, chance), []
+                return accuracy(np.asarray(probes[ALL].shuffled)[places] == true, true, speakers), []
             case "balanced_accuracy":
-                return balanced_accuracy(right(trained)[0], true, speakers, chance), []
+                return balanced_accuracy(right(trained)[0], true, speakers), []
             case "drop":
                 return drop(right(test), right(trained), speakers), []
         confused = confusions(self.classes[true], self.classes[probes[trained].test[0, places]])
-        return accuracy(right(trained)[0], speakers, chance), list(map(list, confused))
+        return accuracy(right(trained)[0], true, speakers), list(map(list, confused))
 
     def _digest(self, rows: Array) -> str:
         """Identifies snippets by their audio, place, speaker and labels."""

@@ -16,6 +16,7 @@ from sslnl.core.wording import count, duration, some
 from sslnl.encoders.snippets import Snippet
 from sslnl.evaluate_metrics.transfer import GROUPS
 from sslnl.loaders.catalogue import Catalogue
+from sslnl.loaders.speakers import speaker_key
 from sslnl.studies.probes.cells import MIN_SPEAKERS, Cell, cell_name, full_grid
 from sslnl.studies.probes.design import Design, Layout, known_clips, labelled, too_few
 from sslnl.studies.probes.drawing import Drawer, Drawn, Stream, in_turn, tried
@@ -199,7 +200,8 @@ def _other_corpus(
     if unknown := sorted(set(values.unique()) - classes):
         notes.append(f"Left out, as the probe is not trained on it: {design.target} {some(unknown)}.")
     voices = corpus.speakers[values.index]
-    if shared := sorted(trained.intersection(voices.unique())):
+    keys = set(map(speaker_key, trained))
+    if shared := sorted(speaker for speaker in voices.unique() if speaker_key(speaker) in keys):
         notes.append(
             f"Left out, as the training set has the same speaker_id: {count(len(shared), 'speaker')} "
             f"({some((s[:16] for s in shared), 3)})."

@@ -1,0 +1,196 @@
+"""Opening a recording: by libsndfile where its header gives its length, and otherwise by FFmpeg.
+
+Both read a file that is cut short as if it were whole, so each is held to the length that the file states.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from sslnl.core.errors import BadAudioError
+
+Block = NDArray[np.float32]  # samples x channels
+
+_BLOCK = 2**20
+_UNKNOWN_FRAMES = 2**62  # libsndfile gives more than this for a FLAC stream without a length
+_UNKNOWN_BYTES = 2**31 - 2**25  # a WAV file that was written to a pipe states about 2 or 4 GB
+_SHORT_CHUNK = re.compile(r"^ ?(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_SLACK_SECONDS = 0.25  # containers count a codec's delay and padding in different ways
+_PREROLL_SECONDS = 1  # decoded before a stretch, since a frame depends on those before it
+_CONTAINERS = "mp3,aac,mov,matroska,ogg,flac,wav,aiff,nistsphere,amr,asf"  # no playlists, which open other files
+_CUT_SHORT = "is cut short{}. Copy or download it again."
+
+
+class Decoder(Protocol):
+    rate: int
+    channels: int
+    frames: int | None  # None where only decoding tells
+    subtype: str
+
+    def blocks(self) -> Iterator[Block]:
+        """All of it, in order."""
+
+    def stretch(self, first: int, last: int) -> Block:
+        """These frames, as far as it has them."""
+
+
+@contextmanager
+def opened(path: Path | str) -> Iterator[Decoder]:
+    if not os.path.getsize(path):
+        raise BadAudioError(path, "is empty. Copy or download it again.")
+    with ExitStack() as stack:
+        if sound := _with_known_length(path):
+            stack.enter_context(sound)
+        try:
+            yield _Libsndfile(path, sound) if sound else stack.enter_context(_by_ffmpeg(path))
+        except soundfile.LibsndfileError as error:
+            raise _undecodable(path, error.error_string.removeprefix("Error : ")) from error
+
+
+class _Stream(soundfile.SoundFile):
+    """soundfile seeks after each read of a seekable file, which restarts the Opus decoder."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def _with_known_length(path: Path | str) -> soundfile.SoundFile | None:
+    """libsndfile guesses an MP3's length, and stops there."""
+    if str(path).lower().endswith(".mp3"):
+        return None
+    try:
+        sound = _Stream(path)
+    except soundfile.LibsndfileError:
+        return None
+    if sound.format != "MP3" and 0 < sound.frames < _UNKNOWN_FRAMES:
+        return sound
+    sound.close()
+    return None
+
+
+class _Libsndfile:
+    def __init__(self, path: Path | str, sound: soundfile.SoundFile) -> None:
+        self.path, self.sound = path, sound
+        self.rate, self.channels, self.subtype = sound.samplerate, sound.channels, sound.subtype
+        self.frames: int | None = sound.frames
+        log = sound.extra_info
+        if "lacks an end-of-stream" in log:
+            raise BadAudioError(path, _CUT_SHORT.format(""))
+        if (chunk := _SHORT_CHUNK.search(log)) and 0 < int(chunk[2]) < int(chunk[1]) < _UNKNOWN_BYTES:
+            seconds = sound.frames / self.rate
+            _check_length(path, seconds, seconds * int(chunk[1]) / int(chunk[2]), slack=0.01)
+        if sound.format == "NIST":
+            with open(path, "rb") as file:
+                stated = re.search(rb"sample_count -i (\d+)", file.read(1024))
+            # Some corpora count the samples of both channels.
+            if stated and int(stated[1]) != sound.frames * self.channels:
+                _check_length(path, sound.frames / self.rate, int(stated[1]) / self.rate, slack=0.01)
+
+    def blocks(self) -> Iterator[Block]:
+        frames = 0
+        while len(block := self.sound.read(_BLOCK, dtype="float32", always_2d=True)):
+            frames += len(block)
+            yield block
+        _check_length(self.path, frames / self.rate, self.sound.frames / self.rate)
+
+    def stretch(self, first: int, last: int) -> Block:
+        self.sound.seek(min(first, self.sound.frames))
+        return self.sound.read(last - first, dtype="float32", always_2d=True)
+
+
+@contextmanager
+def _by_ffmpeg(path: Path | str) -> Iterator[Decoder]:
+    import av  # slow to import, and most corpora are WAV or FLAC
+
+    try:
+        with av.open(f"file:{path}", options={"format_whitelist": _CONTAINERS}) as container:
+            if not container.streams.audio or not container.streams.audio[0].codec_context:
+                raise BadAudioError(path, "holds no samples. Save it again from its source.")
+            yield _Ffmpeg(path, container)
+    except PermissionError:
+        raise
+    except av.FFmpegError as error:
+        raise _undecodable(path, str(error.strerror)) from error
+
+
+class _Ffmpeg:
+    frames: int | None = None
+    subtype = "compressed"
+
+    def __init__(self, path: Path | str, container: Any) -> None:
+        self.path, self.container, self.stream = path, container, container.streams.audio[0]
+        self.rate, self.channels = self.stream.rate, self.stream.channels
+        if not (self.rate and self.channels):
+            raise _undecodable(path, "it states no sampling rate")
+
+    def blocks(self) -> Iterator[Block]:
+        parts, held, frames = [], 0, 0
+        for _, part in self._decoded():
+            parts.append(part)
+            held, frames = held + len(part), frames + len(part)
+            if held >= _BLOCK:
+                yield np.concatenate(parts)
+                parts, held = [], 0
+        _check_length(self.path, frames / self.rate, self._stated_seconds())
+        if parts:
+            yield np.concatenate(parts)
+
+    def stretch(self, first: int, last: int) -> Block:
+        origin = float((self.stream.start_time or 0) * self.stream.time_base)
+        is_far = first > _PREROLL_SECONDS * self.rate
+        if is_far:
+            target = origin + first / self.rate - _PREROLL_SECONDS
+            self.container.seek(int(target / self.stream.time_base), stream=self.stream)
+        parts, position = [np.zeros((0, self.channels), np.float32)], None
+        for time, part in self._decoded():
+            if position is None:
+                position = round((time - origin) * self.rate) if is_far else 0
+            parts.append(part[max(0, first - position) : max(0, last - position)])
+            if (position := position + len(part)) >= last:
+                break
+        return np.concatenate(parts)
+
+    def _decoded(self) -> Iterator[tuple[float, Block]]:
+        """Each frame with its time. A tag between or after an MP3's frames is no audio, and any other fault is."""
+        import av
+
+        as_floats, fault = av.AudioResampler("flt", self.stream.layout, self.rate), None
+        for packet in self.container.demux(self.stream):
+            if fault and packet.size:
+                raise fault
+            try:
+                frames = packet.decode()
+            except av.InvalidDataError as error:
+                frames, fault = [], None if bytes(packet).startswith((b"ID3", b"TAG")) else error
+            for frame in frames:
+                if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
+                    raise BadAudioError(self.path, "changes its rate or channels midway. Save it as WAV or FLAC.")
+                for own in as_floats.resample(frame):
+                    yield frame.time or 0, own.to_ndarray().astype(np.float32, copy=False).reshape(-1, self.channels)
+        if fault and self.container.format.name != "mp3":
+            raise BadAudioError(self.path, _CUT_SHORT.format(""))
+
+    def _stated_seconds(self) -> float:
+        """Zero where FFmpeg would only guess it from the bit rate."""
+        kind = self.container.format.name
+        if kind in ("aac", "amr", "wav") or (kind == "mp3" and not self.stream.start_time):  # no Xing header
+            return 0
+        if self.stream.duration:
+            return float(self.stream.duration * self.stream.time_base)
+        return (self.container.duration or 0) / 1e6 if len(self.container.streams) == 1 else 0
+
+
+def _check_length(path: Path | str, seconds: float, stated: float, slack: float = _SLACK_SECONDS) -> None:
+    if seconds < stated - slack:
+        raise BadAudioError(path, _CUT_SHORT.format(f": it has {seconds:.2f} of the {stated:.2f} s that it states"))
+
+
+def _undecodable(path: Path | str, reason: str) -> BadAudioError:
+    return BadAudioError(path, f"cannot be decoded ({reason.rstrip('.')}). Replace it with a whole audio file.")

@@ -1,0 +1,100 @@
+"""Which recording a name means: in a table that lists files, or as the name of an annotation."""
+
+import itertools
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+from sslnl.core.speech import Clip
+from sslnl.loaders.folders import portable
+from sslnl.loaders.formats.audio import SUFFIXES
+
+_EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,7}$")
+
+
+def all_audio(files: Mapping[str, Path]) -> dict[str, Path]:
+    return {name: path for name, path in files.items() if name.lower().endswith(SUFFIXES)}
+
+
+def audio_among(files: Mapping[str, Path]) -> dict[str, Path]:
+    """The recordings. One that is there in several formats counts once, in the best of them."""
+    ranked = sorted(
+        (SUFFIXES.index(suffix), name) for name, path in files.items() if (suffix := path.suffix.lower()) in SUFFIXES
+    )
+    best = {name.rpartition(".")[0]: name for _, name in reversed(ranked)}
+    return {name: files[name] for name in sorted(best.values())}
+
+
+class ListedFiles:
+    """Finds the file that a table lists. It may leave out the folders or the extension, but never has other ones."""
+
+    def __init__(self, folder: Path, audio: Mapping[str, Path]) -> None:
+        self._audio, self._root = audio, unicodedata.normalize("NFC", folder.resolve().name).lower()
+        self._best = audio_among(audio)
+        self._by_stem: dict[str, list[str]] = defaultdict(list)
+        for name in audio:
+            self._by_stem[_stem(name)].append(name)
+
+    def named(self, listed: str) -> list[str]:
+        """One where it is certain, and otherwise all that it could be."""
+        listed = portable(listed)
+        if listed in self._audio:
+            return [listed]
+        if listed.lower().endswith(SUFFIXES):
+            wanted = dict.fromkeys(self.namesakes(listed), listed)
+        else:
+            names = self._by_stem.get(PurePosixPath(listed).name.lower(), [])
+            wanted = {name: listed + PurePosixPath(name).suffix for name in names if name in self._best}
+        exact = [name for name in wanted if name == wanted[name]]
+        same = [name for name in wanted if name.lower() == wanted[name].lower()]
+        return exact or same or [name for name in wanted if self._is_shorter_or_longer(wanted[name], name)]
+
+    def namesakes(self, listed: str) -> list[str]:
+        """The files of this name in any folder and format."""
+        return self._by_stem.get(_stem(portable(listed)), [])
+
+    def _is_shorter_or_longer(self, listed: str, name: str) -> bool:
+        if os.path.isabs(listed) and os.path.exists(listed):
+            return os.path.samefile(listed, self._audio[name])
+        whole, own = f"/{listed.lower()}", f"/{name.lower()}"
+        if PureWindowsPath(listed).anchor:  # from the machine that the table was made on
+            return whole.endswith(own)
+        return own.endswith(whole) or whole.endswith(f"/{self._root}{own}")
+
+
+def _stem(name: str) -> str:
+    return _EXTENSION.sub("", name.rpartition("/")[2].lower())
+
+
+class ClipFinder:
+    """Finds the clips that an annotation is of. It has their name, but an extension and often a folder of its own."""
+
+    def __init__(self, clips: list[Clip]) -> None:
+        self._by_stem: dict[str, list[Clip]] = {}
+        for clip in clips:
+            self._by_stem.setdefault(PurePosixPath(clip.name).stem.lower(), []).append(clip)
+        self._folders = {_folders(clip.name)[0] for clip in clips} - {""}
+
+    def named(self, name: str) -> list[Clip]:
+        """Those with this file name, whatever its extension and letter case, whose folders agree with it furthest."""
+        name = portable(name)
+        file, folders = name.rpartition("/")[2].lower(), _folders(name)
+        clips = self._by_stem.get(file) or self._by_stem.get(_EXTENSION.sub("", file), [])
+        if folders[0] in self._folders:  # anna/01.TextGrid is never of bert/01.wav
+            clips = [clip for clip in clips if _folders(clip.name)[0] == folders[0]]
+
+        def agreement(clip: Clip) -> tuple[int, bool]:
+            stem = PurePosixPath(clip.name).stem
+            same = list(itertools.takewhile(bool, map(str.__eq__, _folders(clip.name), folders)))
+            return len(same), name.rpartition("/")[2].startswith(stem)
+
+        best = max(map(agreement, clips), default=None)
+        return [clip for clip in clips if agreement(clip) == best]
+
+
+def _folders(name: str) -> list[str]:
+    """The folders that a name lies in, from the nearest outwards, and then an empty one."""
+    return [*name.lower().split("/")[-2::-1], ""] if "/" in name else [""]
