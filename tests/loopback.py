@@ -82,7 +82,9 @@ class Webmaus:
     """It "aligns" made-up speech by giving each phone of the lexicon its fixed length."""
 
     loads: list = field(default_factory=list)  # the next answers of the load indicator; then 0
-    faults: list = field(default_factory=list)  # for the next jobs: "false", "html", "cut", "elsewhere" or a status
+    faults: list = field(
+        default_factory=list
+    )  # for the next jobs: "false", "html", "cut", "elsewhere", "slow" or a status
     events: list = field(default_factory=list)
     jobs: list = field(default_factory=list)
     results: list = field(default_factory=list)
@@ -115,6 +117,8 @@ class Webmaus:
                     maus.results.append(grid[:-40] if fault == "cut" else grid)
                     host = "localhost" if fault == "elsewhere" else "127.0.0.1"
                     link = f"http://{host}:{self.server.server_port}//data/{len(maus.results) - 1}"
+                if fault == "slow":
+                    return threading.Event().wait(0.6)
                 if fault == "html" or isinstance(fault, int):
                     return self.reply(200 if fault == "html" else fault, b"<html><body>Proxy error<br></body></html>")
                 success, link, log = (

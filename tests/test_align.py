@@ -9,6 +9,7 @@ from made_up_speech import files_of, labels_fit_the_audio, write_ifadv, write_me
 
 import sslnl
 from sslnl import SslnlError
+from sslnl.services import webmaus
 from sslnl.sslnl_dataset.sources import open_set
 
 
@@ -139,10 +140,44 @@ def test_bad_requests_are_refused_before_any_upload(align, maus, tmp_path):
         align(language=None)
     (tmp_path / "taken/audio").mkdir(parents=True)
     before = files_of(tmp_path / "speech")
-    for out, message in (("taken", "would overwrite"), ("speech", "is the source")):
+    for out, message in (("taken", "would overwrite"), ("speech", "is an input")):
         with pytest.raises(SslnlError, match=message):
             align(out=tmp_path / out)
     assert (maus.events, files_of(tmp_path / "speech")) == ([], before)
     align()
     with pytest.raises(SslnlError, match="holds alignments of speech in nld-NL"):
         align(language="deu-DE")
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [("nl-BE", b"nld-BE"), ("en-GB", b"eng-GB"), ("de_ch", b"deu-CH"), ("sv-SE", b"swe-SE"), ("Dutch", b"nld-NL")],
+)
+def test_a_locale_keeps_its_region(given, sent, align, maus):
+    align(language=given)
+    assert maus.jobs[0]["LANGUAGE"] == sent
+
+
+def test_a_long_transcript_goes_through_the_chunker(align, maus, tmp_path):
+    said = write_speech(folder := tmp_path / "speech", 1, 2, tiers=None)
+    write_metadata(folder, said | {"p0_0.wav": ("p0", ["maan"] * 3001)})
+    align()
+    assert sorted(job["PIPE"] for job in maus.jobs) == [b"G2P_CHUNKER_MAUS_PHO2SYL", b"G2P_MAUS_PHO2SYL"]
+
+
+@pytest.mark.parametrize("fault", ["slow", 504])
+def test_a_job_that_may_be_running_is_not_sent_again(fault, align, maus, monkeypatch):
+    monkeypatch.setattr(webmaus, "_MAX_JOB", 0.2)
+    maus.faults.append(fault)
+    with pytest.raises(SslnlError, match="1 of 1 recording could not be aligned"):
+        align()
+    assert len(maus.jobs) == 1
+
+
+def test_other_audio_of_the_same_names_replaces_no_alignments(align, tmp_path):
+    before = files_of(align(2))
+    for path in (tmp_path / "speech").glob("*.wav"):
+        soundfile.write(path, soundfile.read(path)[0][::-1], 16_000)
+    with pytest.raises(SslnlError, match="alignments of other audio"):
+        align()
+    assert files_of(tmp_path / "aligned") == before

@@ -110,5 +110,5 @@ def test_an_empty_cell_is_a_reference_and_an_unlisted_clip_is_not(tmp_path):
     assert [u.text for u in found.utterances] == ["maan", ""]
     assert "for lack of a transcript: 4 clips" in found.tasks["wer"].notes[0]
     (folder / "s0_0.wav").write_bytes(b"")
-    with pytest.raises(SslnlError, match=r"s0_0\.wav cannot be decoded"):
+    with pytest.raises(SslnlError, match=r"s0_0\.wav is empty"):
         set_of(folder)

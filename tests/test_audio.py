@@ -1,10 +1,16 @@
+import av
 import numpy as np
 import pytest
 import soundfile
 import soxr
+from made_up import edit
+from made_up_asr import save_ctc
 
+import sslnl
 from sslnl import SslnlError
-from sslnl.loaders.formats import audio
+from sslnl.core.errors import BadAudioError
+from sslnl.core.speech import Clip
+from sslnl.loaders.formats import audio, decoders
 from sslnl.loaders.formats.audio import check_recording, read_audio
 
 
@@ -29,7 +35,7 @@ def tones(rate, *pitches):
     ],
 )
 def test_every_format_gives_the_same_samples(tmp_path, monkeypatch, name, subtype, rate, tolerance):
-    monkeypatch.setattr(audio, "_BLOCK", 5000)
+    monkeypatch.setattr(decoders, "_BLOCK", 5000)
     soundfile.write(path := tmp_path / name, tones(rate, 220, 530), rate, subtype)
     recording = check_recording(path)
     assert (recording.seconds, recording.channels) == (pytest.approx(2, abs=0.001), 2)
@@ -59,3 +65,114 @@ def test_an_overlong_recording_is_refused(tmp_path):
     soundfile.write(tmp_path / "a.wav", np.zeros(36_001), 1)
     with pytest.raises(SslnlError, match="over 10 hours"):
         check_recording(tmp_path / "a.wav")
+
+
+def encode(path, seconds=6, **options):
+    """Two tones with a burst of noise at the start, by FFmpeg. Returns the mean of the channels at 16 kHz."""
+    codec = {".m4a": "aac", ".aac": "aac", ".webm": "libopus", ".mp3": "libmp3lame", ".flac": "flac"}[path.suffix]
+    time = np.arange(seconds * 48_000) / 48_000
+    sound = 0.2 * np.sin(2 * np.pi * (200 + 20 * time) * time) + np.random.default_rng(0).normal(0, 0.2, len(time)) * (
+        time < 0.1
+    )
+    with av.open(path, "w", options=options) as container:
+        stream = container.add_stream(
+            codec, 48_000, layout="mono", options={"flags": "qscale"} if path.suffix == ".mp3" else {}
+        )
+        frame = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "flt", "mono")
+        frame.sample_rate, frame.pts = 48_000, 0
+        container.mux([*stream.encode(frame), *stream.encode()])
+    return soxr.resample(sound, 48_000, 16_000)
+
+
+def without_flac_length(path):
+    content = bytearray(path.read_bytes())
+    content[22:26] = bytes(4)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.m4a", {}), ("a.webm", {}), ("a.webm", {"live": "1"}), ("a.mp3", {}), ("a.flac", {})]
+)
+def test_what_phones_and_browsers_record_is_read_whole_and_in_stretches(name, options, tmp_path):
+    expected = encode(path := tmp_path / name, **options)
+    if path.suffix == ".flac":
+        without_flac_length(path)
+    assert check_recording(path).seconds == pytest.approx(6, abs=0.02)
+    np.testing.assert_allclose(samples(path, 0)[8000:90_000], expected[8000:90_000], atol=0.03)
+    for start in (0.5, 3.25, 5):
+        stretch, first = audio.read_clip(Clip("a", path, span=(start, start + 1)), 16_000), int(start * 16_000)
+        lag = np.correlate(expected[first - 80 : first + 8080], stretch[:8000]).argmax() - 80
+        assert abs(lag) <= (64 if path.suffix == ".webm" else 0)  # its times are rounded
+        assert len(stretch) == pytest.approx(16_000, abs=64)
+    assert check_recording(path.rename(tmp_path / "misnamed.wav")).seconds == pytest.approx(6, abs=0.02)
+
+
+def test_files_that_do_not_state_their_length_are_read_to_their_end(tmp_path):
+    (folder := tmp_path / "speech").mkdir()
+    encode(folder / "vbr.mp3", write_xing="0")
+    encode(folder / "long.mp3", 30, write_xing="0")
+    encode(folder / "streamed.flac")
+    without_flac_length(folder / "streamed.flac")
+    encode(tmp_path / "part.mp3", 3)
+    (folder / "joined.mp3").write_bytes(2 * (tmp_path / "part.mp3").read_bytes())
+    for name, size in (("piped.wav", b"\xff" * 4), ("unclosed.wav", bytes(4))):
+        soundfile.write(folder / name, np.full(96_000, 0.1), 16_000)
+        content = (folder / name).read_bytes()
+        (folder / name).write_bytes(content[:40] + size + content[44:])
+    soundfile.write(folder / "a.sph", np.full(96_000, 0.1), 16_000, format="NIST")
+    for path in folder.iterdir():
+        assert check_recording(path).seconds == pytest.approx(30 if path.stem == "long" else 6, abs=0.1), path.name
+    assert sslnl.manifest(folder, out=tmp_path / "run")["hours"].sum() * 3600 == pytest.approx(66, abs=0.6)
+
+
+@pytest.mark.parametrize("name", ["a.wav", "a.aiff", "a.sph", "a.ogg", "a.flac", "a.mp3", "a.m4a", "a.webm"])
+def test_a_file_that_is_cut_short_or_empty_is_refused(name, tmp_path):
+    if (path := tmp_path / name).suffix in (".mp3", ".m4a", ".webm"):
+        encode(path, **({"movflags": "faststart"} if path.suffix == ".m4a" else {}))
+    else:
+        noise = np.random.default_rng(0).normal(0, 0.1, 96_000)
+        soundfile.write(path, noise, 16_000, format="NIST" if path.suffix == ".sph" else None)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(BadAudioError, match=f"{name} (is cut short|cannot be decoded)"):
+        check_recording(path)
+    path.write_bytes(b"")
+    with pytest.raises(BadAudioError, match=f"{name} is empty"):
+        check_recording(path)
+
+
+def test_a_playlist_opens_no_other_file(tmp_path):
+    soundfile.write(tmp_path / "private.wav", np.full(9000, 0.1), 16_000)
+    (tmp_path / "a.m4a").write_text("ffconcat version 1.0\nfile private.wav\n")
+    with pytest.raises(BadAudioError, match="cannot be decoded"):
+        check_recording(tmp_path / "a.m4a")
+
+
+@pytest.mark.parametrize(
+    ("right", "channel", "message"),
+    [
+        (lambda left: 0 * left, "2", "silent on channel 2"),
+        (lambda left: np.resize([2**-15, 0, -(2**-15)], len(left)), "2", "silent on channel 2"),
+        (lambda left: -left, "", "cancel out"),
+    ],
+)
+def test_a_model_is_never_given_the_silent_channel(right, channel, message, data):
+    expected = sslnl.score("mfcc", data=data, measures="word_rsa")
+    for path in data.glob("audio/*"):
+        left = soundfile.read(path)[0]
+        soundfile.write(path, np.column_stack([left, right(left)]), 16_000, "FLOAT")
+    edit(data, lambda rows: rows.assign(channel="1"))
+    found = sslnl.score("mfcc", data=data, measures="word_rsa")
+    assert found["score"].tolist() == pytest.approx(expected["score"].tolist(), abs=1e-4)
+    edit(data, lambda rows: rows.assign(channel=channel))
+    with pytest.raises(sslnl.SslnlError, match=f"row 2: audio/s0-0.wav .*{message}"):
+        sslnl.extract("mfcc", data=data)
+    (data / "a.stm").write_text(f"s0-0 {channel or 'mixed'} anna 0 1 ja")
+    with pytest.raises(sslnl.SslnlError, match=message):
+        sslnl.wer(save_ctc(data.parent / "ctc"), data=data)
+
+
+def test_a_silent_set_is_refused(data):
+    for path in data.glob("audio/s[0-3]*"):
+        soundfile.write(path, np.zeros(16_000), 16_000)
+    with pytest.raises(sslnl.SslnlError, match="is silent, like the audio of most of tones"):
+        sslnl.score("mfcc", data=data)

@@ -190,7 +190,7 @@ def test_an_alignment_is_never_taken_for_another_speakers_recording(build, tmp_p
 def test_metadata_as_people_save_it(speech, build):
     expected = build(speech).about()
     rows = [row.split(",") for row in (speech / "metadata.csv").read_text("utf-8").splitlines()[1:]]
-    cells = [f'C:\\corpus\\{name[:-4].upper()}.mp3;{who};"{text}\n\tmore"' for name, who, text in rows]
+    cells = [f'C:\\corpus\\{name[:-4].upper()}.WAV;{who};"{text}\n\tmore"' for name, who, text in rows]
     (speech / "metadata.csv").write_text("\n".join(["Our corpus", "File name;Speaker ID;Text", *cells]), "utf-16")
     assert build(speech).about() == expected
 
@@ -324,7 +324,7 @@ def test_nobodys_files_are_harmed(speech, tmp_path):
     sslnl.build(speech, out=out, seed=1)
     assert (out / "notes.txt").read_text() == "mine"
     assert not (out / "audio/speech/p0_0.wav").exists()
-    with pytest.raises(SslnlError, match="is a source"):
+    with pytest.raises(SslnlError, match="is an input"):
         sslnl.build(speech, out=speech)
     inside = files_of(sslnl.build(speech, out=speech / "set"))
     assert files_of(sslnl.build(speech, out=speech / "set")) == inside

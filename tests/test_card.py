@@ -48,8 +48,16 @@ def test_a_converted_model_with_its_scores_and_manifest(about, data, tmp_path, m
     path = sslnl.card(folder, results=tmp_path / "out", metadata=about, manifest=tmp_path / "run")
 
     card = ModelCard.load(path)
-    best = table[table["model"] == "last.pt"].groupby("measure")["score"].max()
-    assert {e.metric_type: e.metric_value for e in card.data.eval_results} == pytest.approx(best.to_dict(), abs=1e-6)
+    on_card = {e.metric_type: e.metric_value for e in card.data.eval_results}
+    # A speaker's own score is its pseudo-value, at the layer that is best without it.
+    without = sslnl.read_csv(tmp_path / "out/leave_one_out.csv").query("model == 'last.pt'")
+    for measure, rows in without.groupby("measure"):
+        scores = table.query("model == 'last.pt' and measure == @measure").set_index("layer")["score"]
+        left_out = rows.pivot(index="layer", columns="speaker_left_out", values="score").loc[scores.index]
+        own = (-6 * left_out.sub(left_out.mean(axis=1), axis=0)).add(scores, axis=0)
+        held_out = [own.loc[layer, speaker] for speaker, layer in left_out.idxmax().items()]
+        assert on_card[measure] == pytest.approx(sum(held_out) / 7, abs=1e-6)
+    assert on_card["word_rsa"] < table.query("model == 'last.pt' and measure == 'word_rsa'")["score"].max() - 0.01
     assert (card.data.license, card.data.pipeline_tag) == ("mit", "feature-extraction")
     for fact in ("last.pt", "after 8 updates", "| MLS | train |", "cc-by-4.0", "(sslnl-layers.png)", "independent"):
         assert fact in card.text

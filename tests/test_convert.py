@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import sys
 import types
 import zipfile
@@ -30,6 +31,7 @@ REAL = """hubert_base w2v2_args w2v2_args_ctc w2v2_args_ctc_bare w2v2_base w2v2_
 @pytest.fixture
 def convert(tmp_path):
     def convert(path, **options):
+        shutil.rmtree(tmp_path / "out", ignore_errors=True)
         return json.loads((sslnl.convert(path, out=tmp_path / "out", **options) / "conversion.json").read_bytes())
 
     return convert

@@ -130,7 +130,7 @@ def test_two_processes_train_the_model_that_one_does(run, speech, tmp_path):
 
 
 def test_other_models_and_finished_runs_are_never_overwritten(model, speech, tmp_path):
-    with pytest.raises(sslnl.SslnlError, match=r"holds config\.json"):
+    with pytest.raises(sslnl.SslnlError, match="is an input"):
         sslnl.finetune(model, data=speech, out=model, steps=1)
     out = sslnl.finetune(model, data=speech, out=tmp_path / "out", steps=1)
     stamp = (out / "model.safetensors").stat().st_mtime_ns

@@ -1,6 +1,7 @@
 """Each measure, and each of its leave-one-out scores, against brute force or scikit-learn."""
 
 import itertools
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -88,7 +89,7 @@ def test_probe_equals_scikit_learn(n, labels, dims, seed):
     assert pytest.approx(fitted.coef_, abs=0.01) == (np.diff(weights) if labels == 2 else weights).T
     result = probe(split)
     assert_same(result.estimate, reference.probe(train, test))
-    assert result.estimate.chance == 1 / labels
+    assert result.estimate.chance == max(Counter(test.labels).values()) / len(test)
     matrix = confusion_matrix(test.labels, fitted.predict(split.test.vectors))
     assert result.confusions == [(str(i), str(j), n) for (i, j), n in np.ndenumerate(matrix) if n]
 

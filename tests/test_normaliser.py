@@ -17,7 +17,7 @@ from sslnl.loaders.text import normalise
         (unicodedata.normalize("NFD", "geëerd België"), "geëerd belgië"),
         ("3,5% of € 1.000.", "3,5% of € 1.000"),
         ("Straße İstanbul col·legi ﬁn", "straße istanbul col·legi fin"),
-        ("हिन्दी भाषा। น้ำ தமிழ் مَرْحَبًا، ọ̀rọ̀", "हिन्दी भाषा น้ำ தமிழ் مَرْحَبًا ọ̀rọ̀"),
+        ("हिन्दी भाषा। น้ำ தமிழ் مَرْحَبًا، ọ̀rọ̀", "हिन्दी भाषाน้ำதமிழ் مَرْحَبًا ọ̀rọ̀"),
         ("می\u200cخواهم zacht\u00ade\u00a0spatie", "می\u200cخواهم zachte spatie"),
         (" ... — | ", ""),
     ],

@@ -135,6 +135,12 @@ def test_a_cut_download_goes_on(ranges, whole, corpora):
     assert [first > 0 for _, first in whole.downloads] == [False, ranges]
 
 
+def test_a_download_outlasts_a_server_error(whole, corpora):
+    whole.faults = [503, 502]
+    assert same_tokens(open_set("sslnl"), corpora / "SSL-NL")
+    assert len(whole.downloads) == 3
+
+
 def test_the_next_run_goes_on_where_a_failed_one_stopped(whole, corpora):
     whole.faults = ["cut", *[403] * 50]
     with pytest.raises(SslnlError, match=r"exchange with Zenodo failed .*403.*Run the same command again"):

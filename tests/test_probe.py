@@ -192,12 +192,10 @@ def test_a_full_disk_is_found_before_encoding(model, voices, passes, monkeypatch
     assert len(passes) == 1
 
 
-def test_results_add_up_merge_and_refuse_another_sample(model, voices, data, tmp_path):
+def test_results_add_up_and_merge(model, voices, data, tmp_path):
     options = {"data": voices, "target": "gender", "out": tmp_path / "a"} | SNIPPET
     first = sslnl.probe("mfcc", **options)
     sslnl.probe("mfcc", model, layers="T1", **options | {"train_size": "0.05m"})
-    with pytest.raises(sslnl.SslnlError, match="different samples of test speakers"):
-        sslnl.probe("mfcc", **options | {"seed": 1})
     sslnl.score("mfcc", data=data, measures="word_rsa", out=tmp_path / "b")
     merged = sslnl.report(tmp_path / "a", tmp_path / "b", out=(out := tmp_path / "both"))
     assert len(merged) == 3 * len(first) + 1

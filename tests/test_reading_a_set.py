@@ -220,7 +220,7 @@ def test_a_contrast_counts_once_and_keeps_its_case(tmp_path):
 
 def test_which_contrasts_are_chosen():
     given = Contrasts("mine", (("p", "b"),))
-    assert choose_contrasts(given, dutch.IPA) is given
+    assert choose_contrasts(given, dutch.IPA) == given
     assert len(choose_contrasts(None, list("ptkbd")).pairs) == 10
     assert len(choose_contrasts(None, [*dutch.IPA, "θ"]).pairs) == 38 * 37 / 2
     for labels in (dutch.IPA, dutch._MAUS, dutch._CGN, [{"g": "ɡ", "ʉ": "ʏ", "iː": "i"}.get(p, p) for p in dutch.IPA]):

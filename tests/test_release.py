@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import zipfile
@@ -10,15 +11,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
+import soundfile
 import torch
-from huggingface_hub import constants, hf_api
+from huggingface_hub import ModelCard, constants, hf_api
 from loopback import listening
 from loopback_uploads import HUB_TOKEN, ZENODO_TOKEN, Deposits, Repos, Traffic
 from made_up import edit, save_model
-from made_up_asr import write_transcribed
+from made_up_asr import save_ctc, write_transcribed
 from made_up_fairseq import checkpoint, save
 from made_up_speech import write_mls
+from made_up_voices import SNIPPET, people, write_folder
 from test_card import ABOUT
 
 import sslnl
@@ -310,3 +314,131 @@ def test_an_export_goes_to_a_dataset_and_four_spaces(run, sites, data, tmp_path)
     assert sslnl.read_csv(tmp_path / "out/scores.csv")["score"].equals(scores)
     sslnl.release(folder / "sslnl_abx", hub="other")
     assert "spaces/other/sslnl_abx" in sites.hub.repos
+
+
+def test_a_version_that_was_reported_but_never_uploaded_is_made(own, sites):
+    """An earlier release recorded the first version's deposit for the second."""
+    first = sslnl.release(own, zenodo=True, publish=True)
+    (own / "notes.txt").write_text("new")
+    second = sslnl.release(own, zenodo=True)
+    draft = max(sites.zenodo.deposits)
+    del sites.zenodo.deposits[draft]
+    state = json.loads((own / ".sslnl-release.json").read_text())
+    state["zenodo"] |= {"deposit": min(sites.zenodo.deposits), "doi": first.doi}
+    (own / ".sslnl-release.json").write_text(json.dumps(state))
+    again = sslnl.release(own, zenodo=True, publish=True)
+    assert (again.version, again.doi, again.published) == ("2", second.doi, True)
+    assert sites.zenodo.deposits[draft]["files"]["notes.txt"] == b"new"
+
+
+def test_what_was_filled_in_on_the_site_does_not_stop_a_release(own, sites, tmp_path, caplog):
+    sslnl.release(own, zenodo=True)
+    (record,) = sites.zenodo.deposits.values()
+    interval = {"type": "collected", "start": "2020", "end": "2021"}
+    record["metadata"] |= {"license": "mit-license", "notes": "theirs", "dates": [{"type": "created"}, interval]}
+    sslnl.release(own, zenodo=True)
+    assert len(record["metadata"]["dates"]) == 2
+    (tmp_path / "new.yaml").write_text(f"{ABOUT}\nabstract: New.")
+    assert sslnl.release(own, zenodo=True, metadata=tmp_path / "new.yaml", publish=True).published
+    assert (record["metadata"]["notes"], record["metadata"]["dates"]) == ("theirs", [interval])
+    assert "Add it again" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("authors: A Name, Another Name", "several authors"),
+        ("authors: A Name and Another Name", "several authors"),
+        ("authors:\n  family-names: A\n  family-names: B", "stands twice"),
+        ("authors: [{family-names: A, orcid: 0000-0002-1825-0098}]", "wrong digit"),
+        ("authors: [A lab]\ndate-released: 2025-31-12", "no date"),
+        ("authors: [A lab]\ndate-released: 2025-02-30", "no date"),
+        ("authors: [A lab]\nlanguage: Elvish", "ISO 639"),
+    ],
+)
+def test_metadata_that_a_site_would_refuse_is_refused_before_anything_is_sent(lines, message, own, sites, tmp_path):
+    (tmp_path / "new.yaml").write_text(f"title: T\nlicense: MIT\n{lines}")
+    with pytest.raises(sslnl.SslnlError, match=message):
+        sslnl.release(own, metadata=tmp_path / "new.yaml", **BOTH)
+    assert not sites.traffic.requests
+
+
+def test_languages_and_licences_go_as_the_hub_spells_them(own, sites, tmp_path):
+    authors = "authors: ['van der Naam, Voor Naam', {family-names: A, orcid: 0000-0002-1825-0097}]"
+    (tmp_path / "new.yaml").write_text(f"title: T\nlicense: EUPL-1.2\nlanguage: Dutch, fy-NL, EN, nru\n{authors}")
+    sslnl.release(own, metadata=tmp_path / "new.yaml", **BOTH)
+    card = ModelCard(sites.hub.files()["README.md"].decode())
+    assert (card.data.language, card.data.license) == (["nl", "fy", "en", "nru"], "eupl-1.2")
+
+
+def test_an_empty_file_fails_the_dry_run(own):
+    (own / "notes.txt").touch()
+    with pytest.raises(sslnl.SslnlError, match=r"no empty files.* notes\.txt"):
+        sslnl.release(own, zenodo=True, dry_run=True)
+
+
+def test_paths_and_tokens_stay_here_in_files_of_any_size_and_kind(own, sites, tmp_path):
+    padding = "x" * 21 * 2**20
+    (own / "large.json").write_text(json.dumps({"data": f"{tmp_path}/corpus", "padding": padding}))
+    (own / "large.txt").write_text(f"{padding} {HUB_TOKEN}")
+    (tmp_path / "train.slurm").write_text(f"python train.py --data {tmp_path}/corpus\n")
+    sslnl.release(own, hub="lab/m", config=tmp_path / "train.slurm")
+    sent = sites.hub.files()
+    assert json.loads(sent["large.json"])["data"] == "corpus" and "large.txt" not in sent
+    assert sent["training/train.slurm"] == b"python train.py --data corpus\n"
+
+
+def test_no_speaker_and_no_recording_is_named_in_a_release(data, sites, tmp_path):
+    """Every made-up speaker and file has Zz in its name, and each source has faults that notes would list."""
+    said = write_transcribed(tmp_path / "said", 5)
+    voices = write_folder(tmp_path / "voices", people(["nl"], 5, 1))
+    for folder in (said, voices):
+        rows = pd.read_csv(folder / "metadata.csv")
+        for name in rows["file_name"]:
+            (folder / name).rename(folder / f"Zz ({name}")
+        rows = rows.assign(file_name="Zz (" + rows["file_name"], speaker_id="Zz" + rows["speaker_id"])
+        pd.concat([rows, rows[:1].assign(file_name="Zz gone.wav")] if folder == voices else [rows]).to_csv(
+            folder / "metadata.csv"
+        )
+    next(voices.glob("*.wav")).write_text("no audio")
+    soundfile.write(said / "Zz (s1_0.wav", [0.1] * 400, 16_000)  # too short to train on
+    edit(
+        data, lambda rows: rows.assign(speaker_id=["Zz", "zz"] * 70 + rows["speaker_id"], split=["train", "test"] * 70)
+    )
+
+    tuned = sslnl.finetune(save_ctc(tmp_path / "ctc"), data=said, steps=1, out=tmp_path / "tuned")
+    sslnl.wer(tuned, data=said, split="all", out=tuned)
+    sslnl.score(tuned, data=data, measures="phone_probe", layers="T1", out=tuned)
+    sslnl.probe(tuned, data=voices, target="gender", layers="T1", out=tuned, **SNIPPET)
+    sslnl.extract(tuned, data=data, layers="T1", out=tuned / "vectors")
+    assert str(tmp_path) not in (page := (tuned / "report.html").read_text()) and "Zz (nl" in page
+    (tmp_path / "about.yaml").write_text(ABOUT)
+    sslnl.release(tuned, metadata=tmp_path / "about.yaml", results=tuned, **BOTH)
+
+    (record,) = sites.zenodo.deposits.values()
+    copy = unpacked(record["files"], tmp_path / "copy")
+    sent = {
+        name: content for name, content in sites.hub.files().items() if name.endswith((".json", ".csv", ".md", ".html"))
+    }
+    assert [name for name, content in sent.items() if re.search(rb"[Zz]z|s\d_\d|\.wav", content)] == []
+    assert b"Train and test are not apart" in sent["README.md"]
+    with pytest.raises(sslnl.SslnlError, match="was trained or validated on"):
+        sslnl.wer(copy, data=said)
+
+    sslnl.score("mfcc", tuned, data=data, measures="phone_probe", layers="T1", out=tmp_path / "own")
+    sslnl.report(tmp_path / "own", copy / "results", out=tmp_path / "both")
+    paired = [sslnl.read_csv(tmp_path / name / "differences.csv")[["difference", "ci_low"]] for name in ("own", "both")]
+    assert paired[0].equals(paired[1])
+
+
+def test_a_card_of_an_earlier_release_loses_the_names_in_its_notes(own, data, sites, tmp_path):
+    sslnl.score(own, data=data, measures="word_rsa", layers="T1", out=tmp_path / "out")
+    sslnl.card(own, results=tmp_path / "out")
+    record = json.loads((own / "sslnl-card.json").read_text())
+    note = "tones (word_rsa): Tokens are scored in recordings that are entirely silent: audio/Zz.wav."
+    record["scores"] = {"rows": record["scores"]["rows"], "works": [], "notes": [note]}
+    (own / "sslnl-card.json").write_text(json.dumps(record))
+    sslnl.release(own, hub="lab/m")
+    sent = sites.hub.files()
+    assert b"entirely silent." in sent["README.md"] and b"flatters" in sent["README.md"]
+    assert b"Zz" not in sent["README.md"] + sent["sslnl-card.json"]

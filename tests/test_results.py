@@ -38,7 +38,7 @@ def test_what_a_run_writes(model, data, tmp_path):
         assert pdf.startswith(b"%PDF")
 
     run = json.loads((out / "run.json").read_text())
-    assert (run["format_version"], run["runs"][0]["seed"], run["runs"][0]["options"]["data"]) == (3, 3, str(data))
+    assert (run["format_version"], run["runs"][0]["seed"], run["runs"][0]["options"]["data"]) == (4, 3, str(data))
     assert len(run["models"]["tiny"]["weights_digest"]) == len(run["runs"][0]["data"]["digest"]) == 64
 
     page = (out / "report.html").read_text("utf-8")
@@ -171,7 +171,7 @@ def test_views_are_restored_from_the_store_and_a_later_format_is_refused(data, t
         sslnl.report(out, out=tmp_path / "other")
 
 
-@pytest.mark.parametrize(("version", "figures"), [(1, 4), (2, 2), (3, 4)])
+@pytest.mark.parametrize(("version", "figures"), [(1, 4), (2, 2), (3, 4), (4, 10)])
 def test_stored_results_open_whole(version, figures, tmp_path):
     stored = (
         Path(__file__).parent / "stored" / f"results-{version}"

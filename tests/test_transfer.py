@@ -42,7 +42,7 @@ def test_balanced_accuracy_equals_scikit_learn():
     rng = np.random.default_rng(0)
     true, speakers = rng.choice(3, 200, p=[0.7, 0.2, 0.1]), rng.integers(9, size=200)
     predicted = np.where(rng.random(200) < 0.6, true, 0)
-    found = balanced_accuracy(predicted == true, true, speakers, 1 / 3)
+    found = balanced_accuracy(predicted == true, true, speakers)
     assert (found.score, found.n_items) == (pytest.approx(balanced_accuracy_score(true, predicted)), 200)
     without = {str(s): balanced_accuracy_score(true[speakers != s], predicted[speakers != s]) for s in range(9)}
     assert found.left_out == pytest.approx(without)

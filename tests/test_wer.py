@@ -76,7 +76,7 @@ def test_transcripts_are_those_of_a_plain_loop(class_name, config, speech, tmp_p
     assert table["score"].to_dict() == pytest.approx({"wer": jiwer.wer(said, heard), "cer": jiwer.cer(said, heard)})
     assert table.loc["wer", ["n_speakers", "normaliser", "insertions"]].tolist() == [
         4,
-        "sslnl-1",
+        "sslnl-2",
         saved["insertions"].sum(),
     ]
 

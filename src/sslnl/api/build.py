@@ -76,7 +76,10 @@ def build(
         for c in credits
         if not c.licence
     ]
-    recordings = [fingerprint("", (clip.path for clip in subset.aligned.clips.values())) for subset in subsets]
+    recordings = [
+        fingerprint(credit.name, (clip.path for clip in subset.aligned.clips.values()))
+        for credit, subset in zip(credits, subsets, strict=True)
+    ]
     with output.writing(recordings) as staging:
         tokens = write_set(staging, subsets)
         if rsa_words := set(tokens["label"][tokens["table"] == "word-rsa"]):

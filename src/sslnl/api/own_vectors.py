@@ -11,7 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from sslnl.api.metrics import Result, as_result
-from sslnl.core.corpus import Corpus
+from sslnl.core.corpus import GIVEN, Corpus
 from sslnl.core.errors import SslnlError, UndefinedScoreError
 from sslnl.core.measures import WITHIN, Measure
 from sslnl.core.progress import worker_count
@@ -84,7 +84,7 @@ def with_given_vectors(corpus: Corpus, vectors: Any) -> tuple[Corpus, str | None
     """The set with word vectors that were given as a dict, or else as it is with their file or Hub id."""
     if vectors is None or isinstance(vectors, str | os.PathLike):
         return corpus, os.fspath(vectors) if vectors else None
-    return replace(corpus, vectors="those given", word_vectors=as_word_vectors(vectors, corpus.tokens["label"])), None
+    return replace(corpus, vectors=GIVEN, word_vectors=as_word_vectors(vectors, corpus.tokens["label"])), None
 
 
 def _labels(labels: Array, measure: Measure) -> pd.Series:
@@ -157,7 +157,7 @@ def _text_vectors(words: pd.Series, per_token: Array | None, vectors: Any) -> Wo
     if isinstance(vectors, str | os.PathLike):
         return word_vectors(os.fspath(vectors), set(words))
     by_word = as_word_vectors(vectors, words) if per_token is None else {word: [0.0] for word in words.unique()}
-    return WordVectors("those given", by_word, {}, encoder="not recorded")  # which spares a digest of them
+    return WordVectors(GIVEN, by_word, {}, encoder="not recorded")  # which spares a digest of them
 
 
 def as_word_vectors(vectors: Mapping[Any, Any], words: Iterable[str]) -> dict[str, list[float]]:

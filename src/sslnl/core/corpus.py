@@ -12,6 +12,7 @@ from sslnl.core.speech import Credit
 # Each token table, and the column that holds its labels on disk.
 TABLES = {"phone": "phone", "word-clustering": "word", "word-rsa": "word"}
 MAX_TOKEN_SECONDS = 29.0  # a token must lie whole in one 30 s window
+GIVEN = "those given"  # the name of contrasts or word vectors that were given in Python
 SYNTHETIC = "The set {} is synthetic speech. Its numbers show that the tool works, and say nothing about real speech."
 
 
@@ -73,6 +74,7 @@ class Corpus:
     recordings: Mapping[str, Recording]
     notes: tuple[Note, ...] = ()
     contrasts: Contrasts | None = None
+    contrasts_given: bool = False  # in place of the set's own
     vectors: str | None = None  # the file or Hub id of the set's own word vectors
     word_vectors: Mapping[str, list[float]] = field(default_factory=dict)  # those, where they came with the tokens
     synthetic: bool = False

@@ -38,7 +38,7 @@ class Origin:
 
 def option_value(name: str, content: object) -> str:
     """A name with a digest, so that two lists of one name stay two."""
-    return name if content is None else f"{name}#{files.digest(content)[:8]}"
+    return f"{name}#{files.digest(content)[:8]}"
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from sslnl.core.corpus import Contrasts
+from sslnl.core.corpus import GIVEN, Contrasts
 from sslnl.core.errors import SslnlError, abridged, refuse
 from sslnl.loaders.formats.tables import read_table
 from sslnl.loaders.spelling import phone_key
@@ -38,7 +38,7 @@ def given_contrasts(given: Pairs) -> Contrasts | None:
     if isinstance(rows, Iterable):
         pairs = [() if isinstance(row, str) or not isinstance(row, Iterable) else _labels(row) for row in rows]
         if pairs and all(len(pair) == len(set(pair)) == 2 and all(pair) for pair in pairs):
-            return _distinct("those given", ((a, b) for a, b in pairs))
+            return _distinct(GIVEN, ((a, b) for a, b in pairs))
     raise SslnlError('contrasts must be pairs of two different labels, as in [("p", "b"), ("t", "d")].')
 
 

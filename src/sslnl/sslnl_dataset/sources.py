@@ -27,6 +27,7 @@ def open_set(data: Data, *, contrasts: Pairs = None, fitted: Collection[str] = (
     `sslnl` and `demo` always mean those sets: write `./sslnl` for a folder of that name.
     """
     corpus = checked(_contents(data, given_contrasts(contrasts)), fitted=fitted, seed=seed)
+    corpus = replace(corpus, contrasts_given=contrasts is not None)
     if not isinstance(data, str | os.PathLike):  # its rows may be any part of any set
         return replace(corpus, place=f"{corpus.about()['digest']}/{corpus.name}")
     return replace(corpus, place=str(data) if data in ("sslnl", "demo") else place_of(data))

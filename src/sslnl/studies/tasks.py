@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from sslnl.core.corpus import Contrasts, Corpus, table_file
+from sslnl.core.corpus import GIVEN, Contrasts, Corpus, table_file
 from sslnl.core.errors import UndefinedScoreError
 from sslnl.core.files import digest
 from sslnl.core.measures import WITHIN, Measure
@@ -26,7 +26,6 @@ class Material:
     text_vectors: Array = field(default_factory=lambda: np.empty(0))
     digests: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
-    options: dict[str, str] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     shares_speakers: bool = False  # between train and test
@@ -43,6 +42,11 @@ def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> 
     """The tasks that this set allows, and why it does not allow the others."""
     text = vectors_for(corpus, vectors) if any(measure.method == "rsa" for measure in measures) else None
     tasks, gaps, origin = [], [], Origin.of(corpus.place, digest=str(corpus.about()["digest"]))
+    given = {}  # what replaces the set's own
+    if corpus.contrasts and corpus.contrasts_given:
+        given["contrasts"] = option_value(corpus.contrasts.name, sorted(map(sorted, corpus.contrasts.pairs)))
+    if text and (vectors or corpus.vectors == GIVEN):
+        given["word vectors"] = option_value(text.name, text.source)
     for subset, tokens in corpus.in_fixed_order(corpus.tokens).groupby("subset"):
         for measure in measures:
             rows = tokens[tokens["table"] == measure.table]
@@ -50,7 +54,7 @@ def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> 
                 if rows.empty:
                     raise UndefinedScoreError(f"it needs rows in annotations/{table_file(measure.table)}")
                 material = material_for(measure, rows, corpus.contrasts, text)
-                tasks.append(Task(measure, material, _record(corpus, origin, subset, measure, material)))
+                tasks.append(Task(measure, material, _record(corpus, origin, given, subset, measure, material)))
             except UndefinedScoreError as error:
                 gaps.append(Gap(subset, measure.name, str(error), origin=origin.key))
     return tasks, gaps
@@ -105,7 +109,6 @@ def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> Material:
         contrasts=pairs,
         digests={"contrasts": digest(sorted(map(sorted, pairs)))},
         sources={"contrasts": listed.name},
-        options={"contrasts": option_value(listed.name, sorted(map(sorted, contrasts.pairs)) if contrasts else None)},
         counts={"contrasts": len(pairs), "left_out": len(unused)},
         notes=notes + _left_out(unused, "no ABX contrast has"),
     )
@@ -127,7 +130,6 @@ def _for_rsa(rows: pd.DataFrame, text: WordVectors | None) -> Material:
         text_vectors=np.array([text.vectors[word] for word in rows["label"][known]]),
         digests={"word vectors": text.digest(words)},
         sources={"word vectors": text.name} | ({"revision": text.revision} if text.revision else {}),
-        options={"word vectors": option_value(text.name, text.source)},
         counts={"left_out": int((~known).sum())},
         notes=notes,
     )
@@ -139,7 +141,9 @@ def _left_out(rows: pd.DataFrame, because: str) -> list[str]:
     return [f"Left out: {count(len(rows), 'token')}, because {because} {some(sorted(set(rows['label'])))}."]
 
 
-def _record(corpus: Corpus, origin: Origin, subset: str, measure: Measure, material: Material) -> TaskRecord:
+def _record(
+    corpus: Corpus, origin: Origin, given: dict[str, str], subset: str, measure: Measure, material: Material
+) -> TaskRecord:
     tokens = material.tokens
     by_recording = bool(tokens["within"].any())
     name = measure.name + (WITHIN if by_recording or material.shares_speakers else "")
@@ -150,6 +154,9 @@ def _record(corpus: Corpus, origin: Origin, subset: str, measure: Measure, mater
         for note in corpus.notes
         if (note.table, note.subset) == (measure.table, subset) and (measure.fitted or not note.split_only)
     ]
+    options = {what: given.get(what, "of the set") for what in material.digests}
+    if measure.fitted and tokens["split_made"].any():
+        options["seed"] = str(corpus.seed)
     sources = material.sources
     if note := corpus.reconstructed(subset):
         sources = {**sources, "audio": RECONSTRUCTED}
@@ -166,6 +173,5 @@ def _record(corpus: Corpus, origin: Origin, subset: str, measure: Measure, mater
         unit="recording" if by_recording else "speaker",
         notes=filled_in + material.notes,
         origin=origin,
-        options=material.options
-        | ({"seed": str(corpus.seed)} if measure.fitted and tokens["split_made"].any() else {}),
+        options=options,
     )

@@ -126,7 +126,8 @@ class _Ffmpeg:
 
     def __init__(self, path: Path | str, container: Any) -> None:
         self.path, self.container, self.stream = path, container, container.streams.audio[0]
-        self.rate, self.channels = self.stream.rate, self.stream.channels
+        self.codec = self.stream.codec_context
+        self.rate, self.channels = self.codec.sample_rate, self.codec.channels
         if not (self.rate and self.channels):
             raise _undecodable(path, "it states no sampling rate")
 
@@ -161,7 +162,7 @@ class _Ffmpeg:
         """Each frame with its time. A tag between or after an MP3's frames is no audio, and any other fault is."""
         import av
 
-        as_floats, fault = av.AudioResampler("flt", self.stream.layout, self.rate), None
+        as_floats, fault = av.AudioResampler("flt", self.codec.layout, self.rate), None
         for packet in self.container.demux(self.stream):
             if fault and packet.size:
                 raise fault
