@@ -126,7 +126,7 @@ def test_what_a_person_wrote_stays(own, about, data, tmp_path):
 
 
 def test_a_title_stays_text(own, data, tmp_path):
-    authors = [{"family-names": "O'{Neil", "given-names": "Zoë", "orcid": "0000-0000-0000-000X"}, "Sound and Vision"]
+    authors = [{"family-names": "O'{Neil", "given-names": "Zoë", "orcid": "0000-0002-1825-0097"}, "Sound and Vision"]
     (about := tmp_path / "a.yaml").write_text(
         json.dumps({"title": NASTY, "abstract": NASTY, "authors": authors, "license": "cc by 4.0"})
     )

@@ -30,15 +30,15 @@ Fingerprint = list[str]
 class _Kind:
     noun: str
     mark: str  # a file that only this command lists as written
-    data: str  # the files that come out the same when the same thing is made again
+    data: tuple[str, ...]  # the files that come out the same when the same thing is made again
 
 
 _KINDS = {
-    "build": _Kind("set", "sslnl.json", "audio/*"),
-    "export": _Kind("export", "sslnl/README.md", "sslnl/*/*.parquet"),
-    "convert": _Kind("converted model", "conversion.json", "model.safetensors"),
-    "manifest": _Kind("manifest", "manifest.json", "train.tsv"),
-    "finetune": _Kind("fine-tuned model", "finetune.json", "model*.safetensors"),
+    "build": _Kind("set", "sslnl.json", ("audio/*",)),
+    "export": _Kind("export", "sslnl/README.md", ("sslnl/*/*.parquet",)),
+    "convert": _Kind("converted model", "conversion.json", ("model.safetensors",)),
+    "manifest": _Kind("manifest", "manifest.json", ("train.tsv", "hours.csv")),
+    "finetune": _Kind("fine-tuned model", "finetune.json", ("model*.safetensors",)),
 }
 
 
@@ -112,8 +112,8 @@ class Output:
 
     def _has_same_data(self, there: dict[str, str], new: dict[str, str]) -> bool:
         """For a folder that records no sources: whether one of its data files has just been made again."""
-        pattern = _KINDS[self.command].data
-        return not set(new.values()).isdisjoint(there[name] for name in there if fnmatchcase(name, pattern))
+        data = (name for name in there for pattern in _KINDS[self.command].data if fnmatchcase(name, pattern))
+        return not set(new.values()).isdisjoint(there[name] for name in data)
 
     def _earlier_sources(self) -> list[Fingerprint]:
         if not any((self.folder / name).is_file() for name in _written(self.folder)):
