@@ -176,3 +176,25 @@ def test_a_silent_set_is_refused(data):
         soundfile.write(path, np.zeros(16_000), 16_000)
     with pytest.raises(sslnl.SslnlError, match="is silent, like the audio of most of tones"):
         sslnl.score("mfcc", data=data)
+
+
+def test_a_cut_is_seen_in_rf64_and_beside_a_video(tmp_path):
+    soundfile.write(tmp_path / "a.wav", tones(16_000, 200), 16_000, format="RF64")
+    with av.open(tmp_path / "a.mkv", "w") as container:
+        video, sound = container.add_stream("ffv1", 1), container.add_stream("pcm_s16le", 16_000, layout="mono")
+        container.mux(video.encode(av.VideoFrame.from_ndarray(np.zeros((480, 640, 3), np.uint8))))
+        for i in range(40):
+            frame = av.AudioFrame.from_ndarray(np.full((1, 800), 999, np.int16), "s16", "mono")
+            frame.sample_rate, frame.pts = 16_000, 800 * i
+            container.mux(sound.encode(frame))
+    for path in tmp_path.glob("a.*"):
+        assert check_recording(path).seconds == pytest.approx(2)
+        path.write_bytes(path.read_bytes()[:30_000])
+        with pytest.raises(BadAudioError, match="is cut short"):
+            check_recording(path)
+
+
+def test_a_stretch_of_telephone_speech_in_gsm(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", tones(8000, 217), 8000, "GSM610")
+    stretch = audio.read_clip(Clip("a", path, span=(1.25, 1.75)), 8000)
+    np.testing.assert_allclose(stretch, soundfile.read(path, 16_000)[0][10_000:14_000], atol=0.05)

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 from made_up_asr import save_ctc, write_transcribed
@@ -53,7 +54,7 @@ def test_the_listed_file_is_read(files, name, meant, tmp_path):
     ],
 )
 def test_no_other_file_is_read_in_its_place(files, name, tmp_path):
-    with pytest.raises(SslnlError, match=f"row 3: {name} (is not there, but|could be) {files[0]}"):
+    with pytest.raises(SslnlError, match=f"row 3: {name} (is not in .*corpus, but|could be) {files[0]}"):
         listed(tmp_path, ["y.wav", *files], "y.wav", name)
 
 
@@ -206,3 +207,47 @@ def test_elan_words_without_times_are_called_so(tmp_path):
     write_eaf(tmp_path / "talk.eaf", [], subdivided=True)
     with pytest.raises(SslnlError, match="2 word tokens that have no times of their own"):
         sslnl.build(tmp_path, speakers="one", out=tmp_path / "set")
+
+
+def test_a_row_with_a_channel_or_times_is_that_stretch(tmp_path):
+    ctc, cut = save_ctc(tmp_path / "ctc"), write_transcribed(tmp_path / "cut", 3)
+    rows = pd.read_csv(cut / "metadata.csv")
+    (whole := tmp_path / "whole").mkdir()
+    parts = [soundfile.read(cut / name)[0] for name in rows["file_name"]]
+    speech, ends = np.concatenate(parts), np.cumsum(list(map(len, parts))) / 16_000
+    soundfile.write(whole / "a.wav", np.column_stack([speech[::-1], speech]), 16_000)
+    rows = rows.assign(channel=2, start_time=[0, *ends[:-1]], end_time=ends)
+    expected = sslnl.wer(ctc, data=cut)["score"].tolist()
+
+    rows.assign(file_name="a.wav").to_csv(whole / "metadata.csv")
+    assert sslnl.wer(ctc, data=whole)["score"].tolist() == expected
+    rows.to_csv(cut / "metadata.csv")  # these say where the clips were cut from
+    assert sslnl.wer(ctc, data=cut)["score"].tolist() == expected
+    rows.assign(file_name="a.wav", channel=0).to_csv(whole / "metadata.csv")
+    with pytest.raises(SslnlError, match="row 2: asks for channel 0 of 2"):
+        sslnl.wer(ctc, data=whole)
+
+    (whole / "metadata.csv").write_text("file_name,channel,text\na.wav,1,ja\na.wav,2,nee")
+    assert [(clip.channel, clip.text) for clip in read_source(whole).clips] == [(1, "ja"), (2, "nee")]
+    (whole / "metadata.csv").write_text("file_name,channel,start_time\na.wav,radio,0.5")
+    assert read_source(whole).notes == ("Not used to cut the audio: the column channel, start_time of metadata.csv.",)
+
+
+@pytest.mark.parametrize(
+    ("folders", "in_manifest"),
+    [(("data/Train", "data/test"), 4), (("train-clean-100/7", "test-clean/8"), 4), (("Anna", "Val"), 8)],
+)
+def test_folders_named_as_splits_are_splits(folders, in_manifest, tmp_path):
+    for folder, pitch in zip(folders, (200, 300), strict=True):
+        (tmp_path / "speech" / folder).mkdir(parents=True)
+        for i in range(4):
+            soundfile.write(tmp_path / "speech" / folder / f"{i}.wav", np.sin(np.arange(48_000) / (pitch + i)), 16_000)
+    assert sslnl.manifest(tmp_path / "speech", out=tmp_path / "run")["clips"].sum() == in_manifest
+
+
+def test_a_recording_that_counts_once_is_named(tmp_path):
+    for name in ("a.wav", "a.flac", "b.caf"):
+        soundfile.write(tmp_path / name, np.zeros(160), 16_000)
+    source = read_source(tmp_path)
+    assert [clip.name for clip in source.clips] == ["a.wav", "b.caf"]
+    assert source.notes == ("Left out, as the same name is there in another format: 1 recording (a.flac).",)

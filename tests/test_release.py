@@ -18,7 +18,7 @@ import torch
 from huggingface_hub import ModelCard, constants, hf_api
 from loopback import listening
 from loopback_uploads import HUB_TOKEN, ZENODO_TOKEN, Deposits, Repos, Traffic
-from made_up import edit, save_model
+from made_up import edit, save_model, write_set
 from made_up_asr import save_ctc, write_transcribed
 from made_up_fairseq import checkpoint, save
 from made_up_speech import write_mls
@@ -429,6 +429,16 @@ def test_no_speaker_and_no_recording_is_named_in_a_release(data, sites, tmp_path
     sslnl.report(tmp_path / "own", copy / "results", out=tmp_path / "both")
     paired = [sslnl.read_csv(tmp_path / name / "differences.csv")[["difference", "ci_low"]] for name in ("own", "both")]
     assert paired[0].equals(paired[1])
+
+
+def test_the_folders_above_a_set_stay_on_this_machine(own, sites, tmp_path):
+    sets = [write_set(tmp_path / name / "set", seed=seed) for seed, name in enumerate(("Zzanna", "Zzbert"))]
+    table = sslnl.score(own, data=sets, measures="word_rsa", layers="T1", out=tmp_path / "out")
+    assert table["subset"].tolist() == ["Zzanna/set/tones", "Zzbert/set/tones"]
+    sslnl.release(own, results=tmp_path / "out", hub="lab/m")
+    sent = sites.hub.files()
+    assert [name for name in sent if re.search(b"Zzanna|Zzbert", sent[name])] == []
+    assert pd.read_csv(io.BytesIO(sent["results/scores.csv"]))["subset"].nunique() == 2
 
 
 def test_a_card_of_an_earlier_release_loses_the_names_in_its_notes(own, data, sites, tmp_path):

@@ -2,6 +2,7 @@
 
 import shutil
 
+import evaluate
 import numpy as np
 import pandas as pd
 import pytest
@@ -227,3 +228,21 @@ def test_an_unknown_split_is_refused_by_name(odd, tmp_path):
 def test_training_rows_are_not_scored_for_lack_of_a_test_split(tmp_path):
     with pytest.raises(SslnlError, match="no test split"):
         sslnl.wer(save_ctc(tmp_path / "ctc"), data=write_transcribed(tmp_path / "said", 2, ["train", "dev"]))
+
+
+def test_the_probe_metric_evens_out_labels_and_names_copied_vectors():
+    sslnl.register()
+    metric, vectors = evaluate.load("sslnl_probe"), np.random.default_rng(0).normal(size=(80, 2)) + [[0], [20]] * 40
+    given = {"labels": ["Male", "Female"] * 20 + ["male", "female"] * 20, "speakers": np.repeat(range(8), 10)}
+    given["splits"] = np.repeat(["train", "test"], 40)
+    result = metric.compute(embeddings=vectors, **given)
+    assert (result["score"], result["notes"]) == (1, [])
+    assert "same vector as 40 test tokens" in metric.compute(embeddings=[*vectors[:40]] * 2, **given)["notes"][0]
+
+
+def test_a_copy_of_validation_audio_is_not_trained_on(tmp_path):
+    said = write_transcribed(tmp_path / "said", 3, ["train", "train", "development"])
+    shutil.copy(said / "s2_0.wav", said / "s0_0.wav")
+    tuned = sslnl.finetune(save_ctc(tmp_path / "ctc"), data=said, steps=1, out=tmp_path / "tuned")
+    heard = sslnl.read_csv(tuned / "utterances.csv")
+    assert "s0_0.wav" not in set(heard["file_name"]) and heard["audio"].is_unique

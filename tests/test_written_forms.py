@@ -47,6 +47,7 @@ def rates(tmp_path, monkeypatch):
     ("said", "heard", "language", "wer"),
     [
         ("ma˥ ti˩", "ma˩ ti˥", None, 1), ("ꜜba ɚ˞", "ba ɚ", None, 1), ("kʼ ʼa", "k a", None, 1),
+        ("ta:ta", "ta ta", None, 2), ("[door slams] ja: 12:30", "ja 12 30", None, 0),
         ("zoʼn ʼs", "zo'n 's", None, 0), ("ինչպե՞ս ես", "ինչպես ես", None, 0), ("Ilık su", "ılık su", None, 0),
         ("IRMAK İyi", "ırmak iyi", "tr", 0), ("Ik Yılmaz", "ik yılmaz", "nl", 0), ("ırmak", "irmak", "tr", 1),
     ],

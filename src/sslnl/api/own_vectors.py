@@ -15,6 +15,7 @@ from sslnl.core.corpus import GIVEN, Corpus
 from sslnl.core.errors import SslnlError, UndefinedScoreError
 from sslnl.core.measures import WITHIN, Measure
 from sslnl.core.progress import worker_count
+from sslnl.core.wording import count
 from sslnl.encoders.word_vectors import WordVectors, word_vectors
 from sslnl.evaluate_metrics.tokens import Array
 from sslnl.loaders.formats.tables import to_number
@@ -28,6 +29,7 @@ from sslnl.studies.layerwise import Layer
 from sslnl.studies.tasks import material_for
 
 _FEW_CLASSES = 20
+_LONGEST_PHONE = 3  # letters
 _MATRICES = ("embeddings", "text_vectors")
 
 
@@ -59,6 +61,8 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
             rows["split"] = seeded_split(rows["group"], seed)
             notes.append(f"The split was made by {'speaker' if known else 'token'}: two thirds train, seed {seed}.")
         _check_split(rows, given="splits" in columns)
+        if copied := _copied_vectors(columns["embeddings"], rows["split"]):
+            notes.append(f"Train has the very same vector as {count(copied, 'test token')}. Copies raise the score.")
     try:
         text = _text_vectors(rows["label"], columns.get("text_vectors"), vectors) if measure.method == "rsa" else None
         material = material_for(measure, rows, given_contrasts(contrasts), text)
@@ -87,13 +91,24 @@ def with_given_vectors(corpus: Corpus, vectors: Any) -> tuple[Corpus, str | None
     return replace(corpus, vectors=GIVEN, word_vectors=as_word_vectors(vectors, corpus.tokens["label"])), None
 
 
+def _class_key(label: str) -> str:
+    """Letter case counts in a phone, but not in a label that is too long for one, such as Male."""
+    return name_key(label) if label.isalpha() and len(label) > _LONGEST_PHONE else phone_key(label)
+
+
+def _copied_vectors(vectors: Array, splits: pd.Series) -> int:
+    """How many test vectors are also in train. The same recording, under two names, gives such."""
+    rows = pd.Series([hash(vector.tobytes()) for vector in vectors], splits.index)
+    return int(rows[splits == "test"].isin(rows[splits == "train"]).sum())
+
+
 def _labels(labels: Array, measure: Measure) -> pd.Series:
     """In one spelling. Numbers are classes too, unless they look like measurements."""
     given = pd.Series(labels, dtype=str)
     names = given.unique()
     numbers = np.array([to_number(name) for name in names])
     if np.isnan(numbers).any():
-        return in_one_spelling(given, phone_key if measure.level == "phone" else word_key)
+        return in_one_spelling(given, _class_key if measure.level == "phone" else word_key)
     is_fine_grained = (numbers % 1 != 0).any() or (measure.level == "phone" and len(names) > len(labels) / 5)
     if len(names) > _FEW_CLASSES and is_fine_grained:
         raise SslnlError(

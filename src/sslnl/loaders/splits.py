@@ -10,8 +10,8 @@ from sslnl.core.wording import some
 SPLITS = ("train", "validation", "test")
 _WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
-    **dict.fromkeys(("test", "eval"), "test"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
+    **dict.fromkeys(("test", "eval", "evaluation"), "test"),
 }
 
 

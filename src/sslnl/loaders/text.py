@@ -80,6 +80,8 @@ def _stays(text: str, i: int) -> bool:
     if character == "'" and not _is_letter(before):
         following = "".join(c if _is_letter(c) else " " for c in text[i + 1 : i + 5])
         return bool(_CLITICS.match(following))
+    if character == ":":  # of a long vowel
+        return all(_is_letter(c) and not c.isdigit() and not regex.match(_UNSPACED, c) for c in (before, after))
     if character == "'" or character in _IN_WORDS:
         return _is_letter(before) and _is_letter(after)
     if character in ".,":

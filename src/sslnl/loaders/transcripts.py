@@ -13,7 +13,9 @@ _NOT_AS_SPELT = re.compile(r"\*[aux]\b|^!")  # CGN: broken off, a slip, hard to 
 _NOISE = re.compile(r"g{3,}|x{3,}", re.IGNORECASE)  # CGN: laughter, unintelligible
 _MARK = re.compile(r"<.*>|\[.*\]|\{.+\}|\(.+\)|\+.+\+|[#<>_*.-]+|!?sil\d*|sp|spn", re.IGNORECASE | re.DOTALL)
 _PHONE_MARK = re.compile(r"(sil|silence|spn|nsn|lau|pau|pause|epi|h#|unk|oov|noise)(_[BIES])?", re.IGNORECASE)
-_IN_TEXT = re.compile(rf"<[^\s<>]+>|\[[^\s\[\]]+\]|(?<![\w'])(?:{_NOISE.pattern})(?![\w'])", re.IGNORECASE)
+_IN_TEXT = re.compile(
+    rf"<[^\s<>]+>|\[[^\s\[\]]+(?: [^\s\[\]]+){{0,2}}\]|(?<![\w'])(?:{_NOISE.pattern})(?![\w'])", re.IGNORECASE
+)
 _VARIANT = re.compile(r"\(\d+\)$")  # which of a word's pronunciations
 
 
@@ -51,7 +53,7 @@ def spoken_words(text: str) -> str:
 
 
 def without_codes(text: str) -> str:
-    """Running text with Praat's escapes as letters, and without CGN's codes and marks such as <unk> or [noise]."""
+    """Running text with Praat's escapes as letters, without CGN's codes and marks such as <unk> or [door slams]."""
     return _IN_TEXT.sub(" ", _CODE.sub("", _unescaped(text)))
 
 

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from sslnl.core.files import digest
+from sslnl.core.merging import merged
 from sslnl.core.probe_terms import TEST_DATA
 from sslnl.core.results import Origin, Results, Score, TaskRecord
 
@@ -68,7 +69,7 @@ def anonymous_results(results: Results) -> Results:
         details = [] if results.tasks[score.task].study == "wer" else score.details
         return replace(score, estimate=replace(score.estimate, left_out=numbered), details=details)
 
-    return replace(
+    anonymous = replace(
         results,
         runs={key: _run_of(run) for key, run in results.runs.items()},
         tasks={key: task_of(task) for key, task in results.tasks.items()},
@@ -76,6 +77,7 @@ def anonymous_results(results: Results) -> Results:
         scatters=[replace(scatter, origin=keys.get(scatter.origin, "")) for scatter in results.scatters],
         gaps=[replace(gap, origin=keys.get(gap.origin, "")) for gap in results.gaps],
     )
+    return merged(Results(), anonymous)  # which names the subsets again, now without the folders above their sets
 
 
 def anonymous_finetuning(record: dict[str, Any]) -> dict[str, Any]:

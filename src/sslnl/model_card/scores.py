@@ -103,8 +103,9 @@ def _headlines(results: Results) -> Iterator[tuple[str, Score]]:
     for findings in findings_of(results):
         for score in filter(None, (findings.largest(model, n) for model in findings.models for n in findings.lengths)):
             c = results.tasks[score.task].conditions
+            across = f" across {c['across']}" if c.get("across") else ""
             yield (
-                f"Probe of {c['target']} ({c['snippet_s']:g} s, {c['pooling']}-pooled, trained on "
+                f"Probe of {c['target']}{across} ({c['snippet_s']:g} s, {c['pooling']}-pooled, trained on "
                 f"{duration(c['train_hours'])})",
                 score,
             )

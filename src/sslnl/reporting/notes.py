@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from sslnl.core.corpus import SYNTHETIC
 from sslnl.core.estimate import Estimate
+from sslnl.core.local_paths import without_paths
 from sslnl.core.measures import WITHIN, measure_of
 from sslnl.core.results import RECONSTRUCTED, Results, Score, TaskRecord
 from sslnl.core.wording import count, some
@@ -87,7 +88,7 @@ def _failures(results: Results) -> list[str]:
     """The models that could not be run, unless they have been scored since."""
     latest = {results.models[score.model].given_as: results.runs.get(score.run, {}) for score in results.scores}
     notes = (
-        f"Not scored: {failure['model']}. {failure['reason']}"
+        "Not scored: {model}. {reason}".format_map(failure).replace(failure["model"], without_paths(failure["model"]))
         for run in results.runs.values()
         for failure in run.get("failed", ())
         if failure in latest.get(failure["model"], run).get("failed", ())

@@ -29,7 +29,7 @@ def open_set(data: Data, *, contrasts: Pairs = None, fitted: Collection[str] = (
     corpus = checked(_contents(data, given_contrasts(contrasts)), fitted=fitted, seed=seed)
     corpus = replace(corpus, contrasts_given=contrasts is not None)
     if not isinstance(data, str | os.PathLike):  # its rows may be any part of any set
-        return replace(corpus, place=f"{corpus.about()['digest']}/{corpus.name}")
+        return replace(corpus, place=f"{corpus.name}#{str(corpus.about()['digest'])[:8]}")
     return replace(corpus, place=str(data) if data in ("sslnl", "demo") else place_of(data))
 
 

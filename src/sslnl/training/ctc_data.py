@@ -46,10 +46,12 @@ def ctc_data(
 ) -> CtcData:
     """`hours` are for training, of each source. `frames` gives the model's frames for so many seconds."""
     data = CtcData({"train": [], "validation": []}, [])
+    validated: set[str] = set()
     unfit: dict[str, Callable[[Utterance], bool]] = {
         "with more labels than frames": lambda u: _frames_needed(u.text) > frames(u.seconds),
         f"over {MAX_SECONDS} s": lambda u: u.seconds > MAX_SECONDS,
         "without words": lambda u: not u.text,
+        "that validation has too": lambda u: u.key in validated,
     }
     for one in speech:
         splits, notes = splits_of(one.source, seed)
@@ -69,6 +71,7 @@ def ctc_data(
             )
         if (has := sum(u.seconds for u in own["train"]) / 3600) < 0.99 * (limits["train"] or 0) - MAX_SECONDS / 3600:
             notes.append(f"It has {duration(has)} to train on, of the {duration(limits['train'] or 0)} asked for.")
+        validated.update(u.key for u in own["validation"])
         for why, is_unfit in unfit.items():
             if out := [u.file for u in own["train"] if is_unfit(u)]:
                 notes.append(

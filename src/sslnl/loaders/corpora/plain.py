@@ -3,18 +3,24 @@
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from sslnl.core.errors import SslnlError, abridged, refuse
 from sslnl.core.speech import Clip, Credit, Source
 from sslnl.core.wording import count, some
 from sslnl.loaders.about import read_about
+from sslnl.loaders.corpora import stretches
 from sslnl.loaders.corpora.layout import Layout, Listing
-from sslnl.loaders.formats.audio import FORMATS
-from sslnl.loaders.formats.tables import read_table
+from sslnl.loaders.formats.audio import FORMATS, Header, read_headers
+from sslnl.loaders.formats.tables import read_table, to_number
 from sslnl.loaders.matching import ListedFiles, audio_among
 from sslnl.loaders.spelling import MISSING, visible
+from sslnl.loaders.splits import split_role
 
 TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence")
 _COLUMNS = ("speaker_id", "split", "language", *TEXT_COLUMNS)
+
+Row = tuple[str, str, dict[str, str]]  # its place in the table, the name of its recording, and its other cells
 
 
 def read_plain(listing: Listing) -> Source:
@@ -25,37 +31,40 @@ def read_plain(listing: Listing) -> Source:
     credit = about.sources[0] if len(about.sources) == 1 else Credit(folder.resolve().name)
     clips = [Clip(name, path) for name, path in audio_among(listing.audio).items()]
     source = Source(folder, credit, clips, about.language, about.synthetic)
-    return _with_metadata(source, listing, listing.metadata) if listing.metadata else source
+    if listing.metadata:
+        source = _with_metadata(source, listing, listing.metadata)
+    read = {clip.path for clip in source.clips}
+    if twins := sorted(name for name, path in listing.audio.items() if path not in read):
+        note = f"Left out, as the same name is there in another format: {count(len(twins), 'recording')}"
+        source = replace(source, notes=(*source.notes, f"{note} ({some(twins, 3)})."))
+    return _with_folder_splits(source)
+
+
+def _with_folder_splits(source: Source) -> Source:
+    """Folders such as train and test are splits, where no table gives any. One such name alone may be a person's."""
+    if any(clip.split for clip in source.clips):
+        return source
+    splits = [next(filter(split_role, clip.name.lower().split("/")[:-1]), "") for clip in source.clips]
+    if len(set(map(split_role, splits)) - {""}) < 2:
+        return source
+    clips = [replace(clip, split=split) for clip, split in zip(source.clips, splits, strict=True)]
+    note = f"Its folders are taken as its splits ({some(sorted(set(splits) - {''}))})."
+    return replace(source, clips=clips, notes=(*source.notes, note))
 
 
 def _with_metadata(source: Source, listing: Listing, table: Path) -> Source:
     """The files that the table lists, and beside them the recordings that it has in no format."""
-    columns = list(dict.fromkeys([*_COLUMNS, *listing.labels]))
+    columns = list(dict.fromkeys([*_COLUMNS, *stretches.COLUMNS, *listing.labels]))
     rows = read_table(table, ["file_name"], [name for name in columns if name != "file_name"], prose=TEXT_COLUMNS)
-    files = ListedFiles(listing.folder, listing.audio)
-    given: dict[str, dict[str, str]] = {}
-    absent, problems = {}, []
-    for number, cells in rows.to_dict("index").items():
-        place, listed = f"{table.name}, row {number}", cells.pop("file_name")
-        matches = files.named(listed)
-        if len(matches) > 1:
-            problems.append(f"{place}: {listed} could be {some(matches)}. Add its folder.")
-        elif not matches:
-            absent[place] = _clip(listed, listing.folder / listed, cells)
-        elif given.setdefault(matches[0], cells) != cells:
-            problems.append(f"{place}: an earlier row says otherwise of {listed}. Remove one.")
-    for place, clip in absent.items():
-        if others := [name for name in files.namesakes(clip.name) if name not in given]:
-            problems.append(f"{place}: {clip.name} is not there, but {some(others, 3)} is. If you mean that, list it.")
-    if not given and not problems:
-        problems.append(f"{table.name} names none of the recordings, such as {source.clips[0].name}. Check file_name.")
-    refuse(abridged(problems), table.name)
-
-    listed_stems = {name.rpartition(".")[0] for name in given}
-    clips = [_clip(name, listing.audio[name], cells) for name, cells in given.items()]
+    unused = _unused_columns(rows, listing)
+    rows = rows.drop(columns=[column for column in unused if column not in listing.labels])
+    found, missing = _matched(rows, listing, table.name)
+    has_stretches = any(column in rows and column not in unused for column in stretches.COLUMNS)
+    clips = _clips(found, listing, table.name, has_stretches=has_stretches)
+    listed_stems = {name.rpartition(".")[0] for _, name, _ in found}
     clips += [clip for clip in source.clips if clip.name.rpartition(".")[0] not in listed_stems]
-    missing = tuple(clip for clip in absent.values() if clip.name)
-    notes = []
+
+    notes = [f"Not used to cut the audio: the column {some(unused)} of {table.name}."] * bool(unused)
     if missing:
         names = some((clip.name for clip in missing), 3)
         notes.append(f"{table.name} lists {count(len(missing), 'recording')} not found: {names}.")
@@ -67,6 +76,66 @@ def _with_metadata(source: Source, listing: Listing, table: Path) -> Source:
         notes=tuple(notes),
         missing=missing,
     )
+
+
+def _unused_columns(rows: pd.DataFrame, listing: Listing) -> list[str]:
+    """Of those that could name a stretch: all where whole recordings are wanted, and else those without numbers."""
+    there = [column for column in stretches.COLUMNS if column in rows]
+    unused = {column for column in there if listing.whole_recordings or rows[column].map(to_number).isna().all()}
+    if not {"start_time", "end_time"} <= set(there) - unused:
+        unused |= {"start_time", "end_time"}
+    return [column for column in there if column in unused]
+
+
+def _matched(rows: pd.DataFrame, listing: Listing, table: str) -> tuple[list[Row], tuple[Clip, ...]]:
+    """The rows with their recordings, and a clip for each row whose recording is not there."""
+    files = ListedFiles(listing.folder, listing.audio)
+    found, absent, problems = [], {}, []
+    for number, cells in rows.to_dict("index").items():
+        place, listed = f"{table}, row {number}", cells.pop("file_name")
+        matches = files.named(listed)
+        if len(matches) > 1:
+            problems.append(f"{place}: {listed} could be {some(matches)}. Add its folder.")
+        elif matches:
+            found.append((place, matches[0], cells))
+        else:
+            absent[place] = _clip(listed, listing.folder / listed, cells)
+    names = {name for _, name, _ in found}
+    for place, clip in absent.items():
+        if others := [name for name in files.namesakes(clip.name) if name not in names]:
+            problems.append(
+                f"{place}: {clip.name} is not in {listing.folder}, but {some(others, 3)} is. If you mean that, list it."
+            )
+    if not found and not problems:
+        problems.append(f"{table} names none of the recordings, such as {min(listing.audio)}. Check file_name.")
+    refuse(abridged(problems), table)
+    return found, tuple(clip for clip in absent.values() if clip.name)
+
+
+def _clips(rows: list[Row], listing: Listing, table: str, *, has_stretches: bool) -> list[Clip]:
+    """A clip for each row. One that only repeats another counts once."""
+    paths = {str(listing.audio[name]) for _, name, _ in rows} if has_stretches else set()
+    headers = read_headers(paths, "Reading lengths") if paths else {}
+    given: dict[tuple[str, stretches.Stretch], dict[str, str]] = {}
+    problems = []
+    for place, name, cells in rows:
+        header = headers.get(str(listing.audio[name]))  # a file that cannot be opened is named when it is needed
+        try:
+            stretch = stretches.stretch_of(cells, header) if isinstance(header, Header) else stretches.WHOLE
+        except ValueError as error:
+            problems.append(f"{place}: {error}")
+            continue
+        if given.setdefault((name, stretch), cells) != cells:
+            problems.append(f"{place}: an earlier row says otherwise of {name}. Remove one.")
+    refuse(abridged(problems), table)
+
+    clips = []
+    for number, ((name, (channel, span)), cells) in enumerate(given.items()):
+        path = listing.audio[name]
+        if channel and not span and isinstance(header := headers[str(path)], Header):
+            span = (0, header.frames / header.rate)
+        clips.append(replace(_clip(f"{name}#{number}" if span else name, path, cells), channel=channel, span=span))
+    return clips
 
 
 def _clip(name: str, path: Path, cells: dict[str, str]) -> Clip:

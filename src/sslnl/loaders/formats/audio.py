@@ -21,7 +21,10 @@ from sslnl.core.progress import run_all, worker_count
 from sslnl.core.speech import Clip
 from sslnl.loaders.formats.decoders import opened
 
-SUFFIXES = (".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3", ".sph", ".m4a", ".aac", ".webm", ".mp4")
+SUFFIXES = (
+    ".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3", ".sph", ".m4a", ".aac", ".webm", ".mp4",
+    ".caf", ".oga", ".wma", ".amr", ".3gp", ".mka", ".mkv", ".mov",
+)  # fmt: skip
 FORMATS = "WAV, FLAC, MP3, Ogg, M4A, WebM or SPHERE"
 MAX_HOURS = 10
 CLIP_RATE = 16_000

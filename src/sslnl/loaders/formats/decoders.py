@@ -24,7 +24,7 @@ _UNKNOWN_BYTES = 2**31 - 2**25  # a WAV file that was written to a pipe states a
 _SHORT_CHUNK = re.compile(r"^ ?(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
 _SLACK_SECONDS = 0.25  # containers count a codec's delay and padding in different ways
 _PREROLL_SECONDS = 1  # decoded before a stretch, since a frame depends on those before it
-_CONTAINERS = "mp3,aac,mov,matroska,ogg,flac,wav,aiff,nistsphere,amr,asf"  # no playlists, which open other files
+_CONTAINERS = "mp3,aac,mov,matroska,ogg,flac,wav,aiff,nistsphere,amr,asf,caf"  # no playlists, which open other files
 _CUT_SHORT = "is cut short{}. Copy or download it again."
 
 
@@ -62,14 +62,14 @@ class _Stream(soundfile.SoundFile):
 
 
 def _with_known_length(path: Path | str) -> soundfile.SoundFile | None:
-    """libsndfile guesses an MP3's length, and stops there."""
+    """libsndfile guesses an MP3's length, and stops there. In GSM it cannot go to a stretch."""
     if str(path).lower().endswith(".mp3"):
         return None
     try:
         sound = _Stream(path)
     except soundfile.LibsndfileError:
         return None
-    if sound.format != "MP3" and 0 < sound.frames < _UNKNOWN_FRAMES:
+    if sound.format != "MP3" and 0 < sound.frames < _UNKNOWN_FRAMES and soundfile.SoundFile.seekable(sound):
         return sound
     sound.close()
     return None
@@ -86,6 +86,8 @@ class _Libsndfile:
         if (chunk := _SHORT_CHUNK.search(log)) and 0 < int(chunk[2]) < int(chunk[1]) < _UNKNOWN_BYTES:
             seconds = sound.frames / self.rate
             _check_length(path, seconds, seconds * int(chunk[1]) / int(chunk[2]), slack=0.01)
+        if frames := re.search(r"'ds64' chunk of (\d+)", log):  # RF64
+            _check_length(path, sound.frames / self.rate, int(frames[1]) / self.rate, slack=0.01)
         if sound.format == "NIST":
             with open(path, "rb") as file:
                 stated = re.search(rb"sample_count -i (\d+)", file.read(1024))
@@ -144,7 +146,7 @@ class _Ffmpeg:
             yield np.concatenate(parts)
 
     def stretch(self, first: int, last: int) -> Block:
-        origin = float((self.stream.start_time or 0) * self.stream.time_base)
+        origin = self._origin()
         is_far = first > _PREROLL_SECONDS * self.rate
         if is_far:
             target = origin + first / self.rate - _PREROLL_SECONDS
@@ -185,7 +187,13 @@ class _Ffmpeg:
             return 0
         if self.stream.duration:
             return float(self.stream.duration * self.stream.time_base)
-        return (self.container.duration or 0) / 1e6 if len(self.container.streams) == 1 else 0
+        if len(self.container.streams) == 1:
+            return (self.container.duration or 0) / 1e6
+        tag = re.fullmatch(r"(\d+):(\d+):([\d.]+)", self.stream.metadata.get("DURATION", ""))  # beside a video
+        return 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3]) - self._origin() if tag else 0
+
+    def _origin(self) -> float:
+        return float((self.stream.start_time or 0) * self.stream.time_base)
 
 
 def _check_length(path: Path | str, seconds: float, stated: float, slack: float = _SLACK_SECONDS) -> None:

@@ -21,6 +21,7 @@ from sslnl.core.errors import SslnlError
 from sslnl.core.files import atomic, check_free_space
 from sslnl.core.local_paths import without_paths
 from sslnl.core.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES
+from sslnl.core.progress import log
 from sslnl.core.records import read_record
 from sslnl.core.results import Results
 from sslnl.core.results_files import STORE, save_results
@@ -131,6 +132,7 @@ class Contents:
             if (folder / name).is_file():
                 self.add(f"training/{name}", folder / name)
         for path in sorted(folder.glob("*.tsv")):
+            log.warning(f"training/{path.name} lists the recordings' file names. If they name people, omit --manifest.")
             root, *lines = path.read_text("utf-8", "replace").splitlines() or [""]
             if len(Path(root).parts) < 3:  # so near the top that the lines hold local folders too
                 lines = [line.rpartition("/")[2] for line in lines]

@@ -32,9 +32,9 @@ def overlap_notes(model: AsrModel, speech: EvaluationSet, *, asked_for: bool) ->
     if heard := sum(utterance.key in seen["audio"] for utterance in speech.utterances):
         text = f"was trained or validated on {heard:,} of {speech.name}'s {len(speech.utterances):,} utterances"
         if not asked_for:
+            remedy = "Remove any copies, and give" if speech.split == "test" else "Give --split test, with"
             raise SslnlError(
-                f"{model.name} {text}. Give --split test, with the --seed of the fine-tuning, or --split all to score "
-                "them anyway."
+                f"{model.name} {text}. {remedy} the --seed of the fine-tuning, or --split all to score them anyway."
             )
         return [f"{text}, so its error rates there are too low."]
     voices = {speaker_key(utterance.clip.speaker) for utterance in speech.utterances} & seen["speaker_id"]
