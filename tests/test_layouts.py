@@ -227,6 +227,10 @@ def test_a_row_with_a_channel_or_times_is_that_stretch(tmp_path):
     with pytest.raises(SslnlError, match="row 2: asks for channel 0 of 2"):
         sslnl.wer(ctc, data=whole)
 
+    rows.assign(file_name="a.wav", end_time=["n/a", *ends[1:]]).to_csv(whole / "metadata.csv")
+    with pytest.raises(SslnlError, match=r"row 2: lasts from '0\.0' to 'n/a'"):
+        sslnl.wer(ctc, data=whole)
+
     (whole / "metadata.csv").write_text("file_name,channel,text\na.wav,1,ja\na.wav,2,nee")
     assert [(clip.channel, clip.text) for clip in read_source(whole).clips] == [(1, "ja"), (2, "nee")]
     (whole / "metadata.csv").write_text("file_name,channel,start_time\na.wav,radio,0.5")

@@ -57,10 +57,9 @@ def _with_metadata(source: Source, listing: Listing, table: Path) -> Source:
     columns = list(dict.fromkeys([*_COLUMNS, *stretches.COLUMNS, *listing.labels]))
     rows = read_table(table, ["file_name"], [name for name in columns if name != "file_name"], prose=TEXT_COLUMNS)
     unused = _unused_columns(rows, listing)
-    rows = rows.drop(columns=[column for column in unused if column not in listing.labels])
     found, missing = _matched(rows, listing, table.name)
-    has_stretches = any(column in rows and column not in unused for column in stretches.COLUMNS)
-    clips = _clips(found, listing, table.name, has_stretches=has_stretches)
+    used = [column for column in stretches.COLUMNS if column in rows and column not in unused]
+    clips = _clips(found, listing, table.name, used)
     listed_stems = {name.rpartition(".")[0] for _, name, _ in found}
     clips += [clip for clip in source.clips if clip.name.rpartition(".")[0] not in listed_stems]
 
@@ -112,16 +111,17 @@ def _matched(rows: pd.DataFrame, listing: Listing, table: str) -> tuple[list[Row
     return found, tuple(clip for clip in absent.values() if clip.name)
 
 
-def _clips(rows: list[Row], listing: Listing, table: str, *, has_stretches: bool) -> list[Clip]:
-    """A clip for each row. One that only repeats another counts once."""
-    paths = {str(listing.audio[name]) for _, name, _ in rows} if has_stretches else set()
+def _clips(rows: list[Row], listing: Listing, table: str, cutting: list[str]) -> list[Clip]:
+    """A clip for each row, cut by these columns. One that only repeats another counts once."""
+    paths = {str(listing.audio[name]) for _, name, _ in rows} if cutting else set()
     headers = read_headers(paths, "Reading lengths") if paths else {}
     given: dict[tuple[str, stretches.Stretch], dict[str, str]] = {}
     problems = []
     for place, name, cells in rows:
         header = headers.get(str(listing.audio[name]))  # a file that cannot be opened is named when it is needed
         try:
-            stretch = stretches.stretch_of(cells, header) if isinstance(header, Header) else stretches.WHOLE
+            where = {column: cells[column] for column in cutting}
+            stretch = stretches.stretch_of(where, header) if isinstance(header, Header) else stretches.WHOLE
         except ValueError as error:
             problems.append(f"{place}: {error}")
             continue

@@ -1,6 +1,5 @@
 """The part of its recording that a row of `metadata.csv` means, by the columns that a set's tables have."""
 
-import math
 from collections.abc import Mapping
 
 from sslnl.loaders.formats.audio import Header
@@ -15,13 +14,12 @@ WHOLE: Stretch = (0, None)
 
 def stretch_of(cells: Mapping[str, str], header: Header) -> Stretch:
     """A mono file, or one that is as long as the span, has been cut out already: the cells say where from."""
-    channel, start, end = (to_number(cells.get(column, "")) for column in COLUMNS)
-    if header.channels == 1 or math.isnan(channel):
-        channel = 0
-    elif channel not in range(1, header.channels + 1):
-        raise ValueError(f"asks for channel {cells['channel']} of {header.channels}. Count from 1.")
-    if math.isnan(start) or math.isnan(end) or abs(end - start - header.frames / header.rate) < _SAME_LENGTH:
-        return int(channel), None
-    if not 0 <= start < end:
-        raise ValueError("ends before it starts. Give start_time and end_time in seconds from the file's start.")
-    return int(channel), (start, end)
+    channel, *times = (cells.get(column, "") for column in COLUMNS)
+    number = to_number(channel) if channel and header.channels > 1 else None
+    if number is not None and number not in range(1, header.channels + 1):
+        raise ValueError(f"asks for channel {channel} of {header.channels}. Count from 1.")
+    start, end = map(to_number, times)
+    if any(times) and not 0 <= start < end:
+        raise ValueError(f"lasts from {times[0]!r} to {times[1]!r}. Give seconds from the file's start, as in 1.25.")
+    is_whole = not any(times) or abs(end - start - header.frames / header.rate) < _SAME_LENGTH
+    return int(number or 0), None if is_whole else (start, end)

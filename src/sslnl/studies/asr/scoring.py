@@ -54,7 +54,7 @@ def score_set(
     language = recogniser.language(speech.language)
     settings = recogniser.settings()
     if language == "":
-        notes = [*notes, f"guessed the language of each utterance of {speech.name}. Give --language to tell it."]
+        notes = [*notes, f"guessed the language of {speech.name}, or took the one in its config. Give --language."]
 
     def key(utterance: Utterance) -> str:
         return digest(_FORMAT_VERSION, model.id, settings, utterance.key, language)
