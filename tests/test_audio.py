@@ -198,3 +198,12 @@ def test_a_stretch_of_telephone_speech_in_gsm(tmp_path):
     soundfile.write(path := tmp_path / "a.wav", tones(8000, 217), 8000, "GSM610")
     stretch = audio.read_clip(Clip("a", path, span=(1.25, 1.75)), 8000)
     np.testing.assert_allclose(stretch, soundfile.read(path, 16_000)[0][10_000:14_000], atol=0.05)
+
+
+@pytest.mark.parametrize("xing", ["0", "1"])
+def test_an_mp3s_counted_length_is_its_decoded_one(xing, tmp_path):
+    encode(tmp_path / "a.mp3", 3, write_xing=xing)
+    soundfile.write(tmp_path / "b.mp3", tones(8000, 200, 300)[:12_345], 8000)
+    for path in tmp_path.glob("*.mp3"):
+        header = audio.read_header(path)
+        assert header.frames / header.rate == check_recording(path).seconds

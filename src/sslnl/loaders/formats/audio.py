@@ -127,9 +127,8 @@ def stated_lengths(clips: Sequence[Clip]) -> list[float]:
 
 
 def read_header(path: Path | str) -> Header:
-    """A file whose header does not give its length is decoded for it."""
     with opened(path) as sound:
-        return Header(sound.frames or sum(map(len, sound.blocks())), sound.rate, sound.channels, sound.subtype)
+        return Header(sound.length(), sound.rate, sound.channels, sound.subtype)
 
 
 def read_headers(paths: Collection[str], label: str) -> dict[str, Header | str]:

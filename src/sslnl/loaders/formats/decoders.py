@@ -6,7 +6,7 @@ Both read a file that is cut short as if it were whole, so each is held to the l
 import os
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -31,8 +31,10 @@ _CUT_SHORT = "is cut short{}. Copy or download it again."
 class Decoder(Protocol):
     rate: int
     channels: int
-    frames: int | None  # None where only decoding tells
     subtype: str
+
+    def length(self) -> int:
+        """In frames, by the quickest way that can be trusted."""
 
     def blocks(self) -> Iterator[Block]:
         """All of it, in order."""
@@ -46,10 +48,12 @@ def opened(path: Path | str) -> Iterator[Decoder]:
     if not os.path.getsize(path):
         raise BadAudioError(path, "is empty. Copy or download it again.")
     with ExitStack() as stack:
-        if sound := _with_known_length(path):
-            stack.enter_context(sound)
+        sound = None if str(path).lower().endswith(".mp3") else stack.enter_context(_by_libsndfile(path))
         try:
-            yield _Libsndfile(path, sound) if sound else stack.enter_context(_by_ffmpeg(path))
+            if sound and _has_known_length(sound):
+                yield _Libsndfile(path, sound)
+            else:
+                yield stack.enter_context(_by_ffmpeg(path))
         except soundfile.LibsndfileError as error:
             raise _undecodable(path, error.error_string.removeprefix("Error : ")) from error
 
@@ -61,25 +65,22 @@ class _Stream(soundfile.SoundFile):
         return False
 
 
-def _with_known_length(path: Path | str) -> soundfile.SoundFile | None:
-    """libsndfile guesses an MP3's length, and stops there. In GSM it cannot go to a stretch."""
-    if str(path).lower().endswith(".mp3"):
-        return None
+def _by_libsndfile(path: Path | str) -> AbstractContextManager[soundfile.SoundFile | None]:
     try:
-        sound = _Stream(path)
+        return _Stream(path)
     except soundfile.LibsndfileError:
-        return None
-    if sound.format != "MP3" and 0 < sound.frames < _UNKNOWN_FRAMES and soundfile.SoundFile.seekable(sound):
-        return sound
-    sound.close()
-    return None
+        return nullcontext()
+
+
+def _has_known_length(sound: soundfile.SoundFile) -> bool:
+    """libsndfile guesses an MP3's length, and stops there. In GSM it cannot go to a stretch."""
+    return sound.format != "MP3" and 0 < sound.frames < _UNKNOWN_FRAMES and soundfile.SoundFile.seekable(sound)
 
 
 class _Libsndfile:
     def __init__(self, path: Path | str, sound: soundfile.SoundFile) -> None:
         self.path, self.sound = path, sound
         self.rate, self.channels, self.subtype = sound.samplerate, sound.channels, sound.subtype
-        self.frames: int | None = sound.frames
         log = sound.extra_info
         if "lacks an end-of-stream" in log:
             raise BadAudioError(path, _CUT_SHORT.format(""))
@@ -95,12 +96,11 @@ class _Libsndfile:
             if stated and int(stated[1]) != sound.frames * self.channels:
                 _check_length(path, sound.frames / self.rate, int(stated[1]) / self.rate, slack=0.01)
 
+    def length(self) -> int:
+        return int(self.sound.frames)
+
     def blocks(self) -> Iterator[Block]:
-        frames = 0
-        while len(block := self.sound.read(_BLOCK, dtype="float32", always_2d=True)):
-            frames += len(block)
-            yield block
-        _check_length(self.path, frames / self.rate, self.sound.frames / self.rate)
+        return _blocks(self.path, self.sound, self.sound.frames)
 
     def stretch(self, first: int, last: int) -> Block:
         self.sound.seek(min(first, self.sound.frames))
@@ -108,14 +108,14 @@ class _Libsndfile:
 
 
 @contextmanager
-def _by_ffmpeg(path: Path | str) -> Iterator[Decoder]:
+def _by_ffmpeg(path: Path | str) -> Iterator["_Ffmpeg"]:
     import av  # slow to import, and most corpora are WAV or FLAC
 
     try:
         with av.open(f"file:{path}", options={"format_whitelist": _CONTAINERS}) as container:
             if not container.streams.audio or not container.streams.audio[0].codec_context:
                 raise BadAudioError(path, "holds no samples. Save it again from its source.")
-            yield _Ffmpeg(path, container)
+            yield _Mp3(path, container) if container.format.name == "mp3" else _Ffmpeg(path, container)
     except PermissionError:
         raise
     except av.FFmpegError as error:
@@ -123,7 +123,6 @@ def _by_ffmpeg(path: Path | str) -> Iterator[Decoder]:
 
 
 class _Ffmpeg:
-    frames: int | None = None
     subtype = "compressed"
 
     def __init__(self, path: Path | str, container: Any) -> None:
@@ -132,6 +131,9 @@ class _Ffmpeg:
         self.rate, self.channels = self.codec.sample_rate, self.codec.channels
         if not (self.rate and self.channels):
             raise _undecodable(path, "it states no sampling rate")
+
+    def length(self) -> int:
+        return sum(map(len, self.blocks()))
 
     def blocks(self) -> Iterator[Block]:
         parts, held, frames = [], 0, 0
@@ -164,7 +166,8 @@ class _Ffmpeg:
         """Each frame with its time. A tag between or after an MP3's frames is no audio, and any other fault is."""
         import av
 
-        as_floats, fault = av.AudioResampler("flt", self.codec.layout, self.rate), None
+        as_floats: Any = av.AudioResampler("fltp", self.codec.layout, self.rate)
+        fault = None
         for packet in self.container.demux(self.stream):
             if fault and packet.size:
                 raise fault
@@ -175,8 +178,9 @@ class _Ffmpeg:
             for frame in frames:
                 if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
                     raise BadAudioError(self.path, "changes its rate or channels midway. Save it as WAV or FLAC.")
-                for own in as_floats.resample(frame):
-                    yield frame.time or 0, own.to_ndarray().astype(np.float32, copy=False).reshape(-1, self.channels)
+                for own in [frame] if frame.format.name == "fltp" else as_floats.resample(frame):
+                    planes = [np.frombuffer(plane, np.float32, own.samples) for plane in own.planes]
+                    yield frame.time or 0, np.array(planes).T
         if fault and self.container.format.name != "mp3":
             raise BadAudioError(self.path, _CUT_SHORT.format(""))
 
@@ -194,6 +198,34 @@ class _Ffmpeg:
 
     def _origin(self) -> float:
         return float((self.stream.start_time or 0) * self.stream.time_base)
+
+
+class _Mp3(_Ffmpeg):
+    def length(self) -> int:
+        """Counting the packets takes a tenth of the time of decoding them."""
+        packets = sum(packet.duration or 0 for packet in self.container.demux(self.stream))
+        seconds, stated = float(packets * self.stream.time_base) - self._origin(), self._stated_seconds()
+        _check_length(self.path, seconds, stated)
+        is_padded = stated and 0 < seconds - stated < _SLACK_SECONDS
+        return round((stated if is_padded else seconds) * self.rate)
+
+    def blocks(self) -> Iterator[Block]:
+        """By libsndfile where its guess of the length is enough, since its threads run side by side."""
+        frames = self.length()
+        with _by_libsndfile(self.path) as sound:
+            if sound and 0 < frames <= sound.frames:
+                yield from _blocks(self.path, sound, frames)
+                return
+        with _by_ffmpeg(self.path) as again:
+            yield from _Ffmpeg.blocks(again)
+
+
+def _blocks(path: Path | str, sound: soundfile.SoundFile, expected: int) -> Iterator[Block]:
+    frames = 0
+    while len(block := sound.read(_BLOCK, dtype="float32", always_2d=True)):
+        frames += len(block)
+        yield block
+    _check_length(path, frames / sound.samplerate, expected / sound.samplerate)
 
 
 def _check_length(path: Path | str, seconds: float, stated: float, slack: float = _SLACK_SECONDS) -> None:
