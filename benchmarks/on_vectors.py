@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 import sslnl
-from sslnl.core.measures import choose_measures
+from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.sslnl_dataset.sources import open_set
-from sslnl.studies.layerwise import Layer, on_each_layer
-from sslnl.studies.tasks import plan_tasks
+from sslnl.studies.layerwise.scoring import Layer, on_each_layer
+from sslnl.studies.layerwise.tasks import plan_tasks
 
 
 def measures(data, folder, out, names):

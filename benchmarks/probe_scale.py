@@ -19,7 +19,7 @@ import numpy as np
 import soundfile
 
 import sslnl
-from sslnl.core.model_record import ModelRecord
+from sslnl.encoders.model_record import ModelRecord
 from sslnl.loaders.catalogue import read_catalogue
 from sslnl.models import Model
 from sslnl.studies.probes import drawing, experiment

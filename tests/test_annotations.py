@@ -11,13 +11,13 @@ from made_up_speech import textgrid
 from praatio import textgrid as praatio
 
 from sslnl import SslnlError
-from sslnl.core.speech import Interval, Tier
 from sslnl.loaders.alignments import speech_tiers
 from sslnl.loaders.formats.ctm import read_ctm
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.formats.textgrid import parse_textgrid, read_textgrid
 from sslnl.loaders.formats.word_lists import read_word_list
+from sslnl.loaders.speech import Interval, Tier
 from sslnl.sslnl_dataset import dutch
 
 LABELS = ['"', 'a "b"', "! 12", "[3]", "x = 5", "item [1]:", "één\ntwee", "IntervalTier", "r\\", "7", "<p:>"]

@@ -11,9 +11,9 @@ from made_up_speech import write_ifadv, write_mls
 from test_manifest import write_cgn, write_common_voice
 
 from sslnl import SslnlError
-from sslnl.core.speech import Clip, Source
 from sslnl.loaders.corpora import cgn
 from sslnl.loaders.formats.audio import read_clip
+from sslnl.loaders.speech import Clip, Source
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.sources import read_transcribed
 from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to

@@ -8,10 +8,10 @@ from made_up_asr import save_ctc
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.core.errors import BadAudioError
-from sslnl.core.speech import Clip
 from sslnl.loaders.formats import audio, decoders
 from sslnl.loaders.formats.audio import check_recording, read_audio
+from sslnl.loaders.speech import Clip
+from sslnl.util.errors import BadAudioError
 
 
 def samples(path, channel):

@@ -68,7 +68,7 @@ def test_the_papers_rules(build, tmp_path):
 
 
 def test_a_large_source_gives_up_only_the_recordings_that_are_needed(build, tmp_path, monkeypatch):
-    monkeypatch.setattr("sslnl.sslnl_dataset.paper_rules.POOL_SECONDS", 6)  # three recordings
+    monkeypatch.setattr("sslnl.sslnl_dataset.building.paper_rules.POOL_SECONDS", 6)  # three recordings
     write_metadata(tmp_path / "s", write_speech(tmp_path / "s", speakers=4, recordings=30))
     (tmp_path / "s/p0_7.TextGrid").write_text(textgrid([("phones", [(0, 0.1, "x"), (0.1, 0.2, "x")])]))
     tokens = build(tmp_path / "s", per_speaker=5).tokens

@@ -12,7 +12,7 @@ import sslnl
 from sslnl.encoders import embeddings
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.models import Model
-from sslnl.studies import layerwise
+from sslnl.studies.layerwise import scoring as layerwise
 
 QUICK = {"measures": "phone_abx,word_rsa"}
 

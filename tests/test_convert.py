@@ -20,9 +20,9 @@ from made_up_speech import files_of
 import sslnl
 from sslnl import SslnlError
 from sslnl.conversion import config, encoder, tensors
-from sslnl.core.model_record import training_runs
-from sslnl.core.results_files import load_results
+from sslnl.encoders.model_record import training_runs
 from sslnl.reporting.training_figure import training_figure
+from sslnl.results.files import load_results
 
 REAL = """hubert_base w2v2_args w2v2_args_ctc w2v2_args_ctc_bare w2v2_base w2v2_base_ctc w2v2_large w2v2_large_ctc
     w2v2_legacy w2v2_noproj w2v2_omegaconf"""

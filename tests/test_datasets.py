@@ -198,8 +198,8 @@ def test_an_export_holds_no_local_path_and_text_stays_text(data, tmp_path):
 
 
 def test_a_damaged_export_is_refused(data, tmp_path, monkeypatch):
-    monkeypatch.setattr("sslnl.sslnl_dataset.rows._BATCH_ROWS", 2)
-    monkeypatch.setattr("sslnl.sslnl_dataset.parquet._BATCHES_PER_SHARD", 3)
+    monkeypatch.setattr("sslnl.sslnl_dataset.huggingface.rows._BATCH_ROWS", 2)
+    monkeypatch.setattr("sslnl.sslnl_dataset.huggingface.parquet._BATCHES_PER_SHARD", 3)
     first, _, last = sorted((out := sslnl.export(data=data, out=tmp_path / "out")).rglob("tones-*.parquet"))
     assert sslnl.score("mfcc", data=out).equals(sslnl.score("mfcc", data=data))
     content = first.read_bytes()

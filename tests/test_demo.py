@@ -4,8 +4,9 @@ import pytest
 from made_up import write_vectors
 
 import sslnl
-from sslnl.core.measures import MEASURES
-from sslnl.sslnl_dataset import demo, dutch
+from sslnl.evaluate_metrics.measures import MEASURES
+from sslnl.sslnl_dataset import dutch
+from sslnl.sslnl_dataset.demo import voices as demo
 from sslnl.sslnl_dataset.sources import open_set
 
 

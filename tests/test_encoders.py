@@ -13,8 +13,8 @@ from transformers import audio_utils
 from transformers.models.wav2vec2.modeling_wav2vec2 import Wav2Vec2FeatureEncoder
 
 from sslnl import SslnlError
-from sslnl.encoders import products
-from sslnl.encoders.convolutions import ChunkedConvolutions, FourierConvolution
+from sslnl.encoders.kernels import products
+from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.pooling import pool_recording
 from sslnl.models import choose_layers, find_model, find_models

@@ -15,8 +15,8 @@ from sklearn.preprocessing import StandardScaler
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.core.measures import MEASURES
 from sslnl.evaluate_metrics import probe
+from sslnl.evaluate_metrics.measures import MEASURES
 
 NUMBERS = ["score", "ci_low", "ci_high", "n_items", "n_speakers"]
 

@@ -17,7 +17,7 @@ from made_up_asr import save_ctc, write_transcribed
 from made_up_voices import people, write_folder
 
 import sslnl
-from sslnl.core.cache import PARTS
+from sslnl.util.cache import PARTS
 
 
 @pytest.fixture(params=["score", "probe", "wer"])

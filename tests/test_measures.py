@@ -10,7 +10,6 @@ import reference
 from made_up import random_tokens
 from sklearn.metrics import confusion_matrix
 
-from sslnl.core.errors import UndefinedScoreError
 from sslnl.evaluate_metrics import abx as abx_module
 from sslnl.evaluate_metrics import rsa as rsa_module
 from sslnl.evaluate_metrics.abx import abx
@@ -18,6 +17,7 @@ from sslnl.evaluate_metrics.probe import fit_logistic, probe
 from sslnl.evaluate_metrics.rsa import rsa
 from sslnl.evaluate_metrics.silhouette import held_out_silhouette
 from sslnl.evaluate_metrics.tokens import Scaling, Split, Tokens
+from sslnl.util.errors import UndefinedScoreError
 
 PAIRS = [("0", "1"), ("2", "0"), ("2", "3")]
 

@@ -19,8 +19,8 @@ from made_up_speech import IPA, files_of, labels_fit_the_audio, textgrid, timed,
 import sslnl
 from sslnl import SslnlError
 from sslnl.loaders.corpora.ifadv import ZENODO_RECORD
-from sslnl.sslnl_dataset import official
-from sslnl.sslnl_dataset.official import RECORD
+from sslnl.sslnl_dataset.official import release as official
+from sslnl.sslnl_dataset.official.release import RECORD
 from sslnl.sslnl_dataset.sources import open_set
 
 

@@ -19,9 +19,9 @@ from made_up_voices import SNIPPET, people, write_folder
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.core.files import write_text
 from sslnl.models import Model
 from sslnl.reporting import figures
+from sslnl.util.files import write_text
 
 FILLING = ("build", "export", "convert", "manifest", "finetune")
 WITH_RESULTS = ("score", "probe", "wer", "report")

@@ -28,8 +28,8 @@ from test_card import ABOUT
 import sslnl
 from sslnl.conversion.stripping import write_stripped
 from sslnl.conversion.unpickle import load_state, plain
-from sslnl.core.local_paths import without_paths
 from sslnl.services import deposits
+from sslnl.util.local_paths import without_paths
 
 BOTH = {"hub": "lab/m", "zenodo": True}
 

@@ -12,11 +12,11 @@ from made_up import WORDS, edit, edit_json, save_model, write_vectors
 from scipy import stats
 
 import sslnl
-from sslnl.core.csv_files import write_csv
-from sslnl.core.model_record import ModelRecord, display_names
-from sslnl.core.results_files import load_results
+from sslnl.encoders.model_record import ModelRecord, display_names
 from sslnl.models import Model
 from sslnl.reporting.layers_figure import layers_figure
+from sslnl.results.files import load_results
+from sslnl.util.csv_files import write_csv
 
 RSA = {"measures": "word_rsa"}
 

@@ -14,10 +14,10 @@ from gensim.models import KeyedVectors
 from made_up import PHONES, RATE, WORDS, edit, save_model, set_cells, table_path, write_set, write_vectors
 
 import sslnl
-from sslnl.core.measures import MEASURES
+from sslnl.evaluate_metrics.measures import MEASURES
 from sslnl.evaluate_metrics.tokens import Tokens
 from sslnl.models import Model
-from sslnl.studies.scatter import scatter_points
+from sslnl.studies.layerwise.scatter import scatter_points
 
 
 def test_extracted_vectors_equal_a_stock_pass_and_read_with_numpy_and_pandas(model, data, tmp_path):

@@ -6,7 +6,7 @@ from made_up_speech import textgrid
 
 from sslnl.loaders.corpora.ifadv import Dialogue
 from sslnl.sslnl_dataset.dutch import IPA
-from sslnl.sslnl_dataset.turn_check import confirmed_turns
+from sslnl.sslnl_dataset.official.turn_check import confirmed_turns
 
 
 def zipf(rng, n, size):

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.version import VERSION as __version__
+from sslnl.util.errors import SslnlError
+from sslnl.util.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from sslnl.api.align import align
@@ -24,11 +24,11 @@ if TYPE_CHECKING:
     from sslnl.api.reproduce import reproduce
     from sslnl.api.score import score
     from sslnl.api.wer import wer
-    from sslnl.core.csv_files import read_csv
     from sslnl.hub.callback import SslnlCallback
     from sslnl.hub.metrics import SslnlAbx, SslnlProbe, SslnlRsa, SslnlSilhouette
     from sslnl.hub.register import register
-    from sslnl.sslnl_dataset.demo import demo
+    from sslnl.sslnl_dataset.demo.voices import demo
+    from sslnl.util.csv_files import read_csv
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
@@ -41,8 +41,8 @@ _HOMES = {
     **{command: f"sslnl.api.{command}" for command in __all__ if command[0].islower()},
     **dict.fromkeys(("SslnlAbx", "SslnlProbe", "SslnlRsa", "SslnlSilhouette"), "sslnl.hub.metrics"),
     "SslnlCallback": "sslnl.hub.callback",
-    "demo": "sslnl.sslnl_dataset.demo",
-    "read_csv": "sslnl.core.csv_files",
+    "demo": "sslnl.sslnl_dataset.demo.voices",
+    "read_csv": "sslnl.util.csv_files",
     "register": "sslnl.hub.register",
 }
 

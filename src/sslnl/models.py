@@ -12,21 +12,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
-from sslnl.core.cache import recall, remember
-from sslnl.core.crew import offered
-from sslnl.core.errors import SslnlError, collecting, refuse
-from sslnl.core.files import digest, file_digest
-from sslnl.core.model_record import CONVERSION, UNTRAINED, ModelRecord
-from sslnl.core.records import read_record
-from sslnl.core.results_files import library_versions
-from sslnl.core.wording import some
 from sslnl.encoders.adapters import adapter_languages, choose_adapter
 from sslnl.encoders.architectures import ARCHITECTURES, layer_names
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
 from sslnl.encoders.deferred import KNOWN, DeferredEncoder
 from sslnl.encoders.embeddings import FORMAT_VERSION, vector_folder
 from sslnl.encoders.mfcc import MfccEncoder
+from sslnl.encoders.model_record import CONVERSION, UNTRAINED, ModelRecord
 from sslnl.encoders.protocol import Encoder
+from sslnl.util.cache import recall, remember
+from sslnl.util.distributed import offered
+from sslnl.util.errors import SslnlError, collecting, refuse
+from sslnl.util.files import digest, file_digest
+from sslnl.util.libraries import library_versions
+from sslnl.util.records import read_record
+from sslnl.util.wording import some
 
 Found = TypeVar("Found")
 
@@ -66,7 +66,7 @@ class Model:
             def load() -> tuple[Encoder, ModelRecord]:
                 encoder, record = self.load(device=device, seed=seed)
                 if weights := getattr(encoder, "model", None):
-                    from sslnl.encoders.cpu_kernels import release
+                    from sslnl.encoders.kernels.cpu import release
 
                     stack.callback(release, weights)
                 return encoder, record

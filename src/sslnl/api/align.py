@@ -4,19 +4,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from sslnl.alignment import webmaus as aligning
 from sslnl.api.arguments import Name, check_seed, listed
-from sslnl.core.about import ABOUT, About
-from sslnl.core.errors import SslnlError, abridged
-from sslnl.core.files import locked, refuse_to_overwrite, write_text
-from sslnl.core.folders import refuse_input, refuse_other_output
-from sslnl.core.progress import log
-from sslnl.core.wording import count
-from sslnl.loaders.about import read_about
+from sslnl.loaders.about import ABOUT, About, read_about
 from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.corpora.registry import read_source
 from sslnl.loaders.folders import check_not_among
 from sslnl.services import webmaus
-from sslnl.sslnl_dataset import aligning
+from sslnl.util.errors import SslnlError, abridged
+from sslnl.util.files import locked, refuse_to_overwrite, write_text
+from sslnl.util.folders import refuse_input, refuse_other_output
+from sslnl.util.progress import log
+from sslnl.util.wording import count
 
 
 def align(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from sslnl.core.errors import SslnlError
+from sslnl.util.errors import SslnlError
 
 Name = str | os.PathLike[str]
 

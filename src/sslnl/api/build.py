@@ -8,18 +8,18 @@ from pathlib import Path
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, paths
-from sslnl.core.about import ABOUT, About
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest, write_text
-from sslnl.core.folders import Output, fingerprint
-from sslnl.core.progress import log
-from sslnl.core.version import VERSION
 from sslnl.encoders.word_vectors import word_vectors
+from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.folders import check_not_among
 from sslnl.loaders.formats.word_lists import read_word_list
-from sslnl.sslnl_dataset.building import Reading, read_aligned, sample_subsets
-from sslnl.sslnl_dataset.folder import WORD_VECTORS
-from sslnl.sslnl_dataset.set_writer import write_set
+from sslnl.sslnl_dataset.building.set_writer import write_set
+from sslnl.sslnl_dataset.building.subsets import Reading, read_aligned, sample_subsets
+from sslnl.sslnl_dataset.reading.folder import WORD_VECTORS
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest, write_text
+from sslnl.util.folders import Output, fingerprint
+from sslnl.util.progress import log
+from sslnl.util.version import VERSION
 
 
 def build(

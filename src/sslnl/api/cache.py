@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sslnl.api.arguments import listed
-from sslnl.core.cache import PARTS, cache_path
-from sslnl.core.errors import SslnlError
-from sslnl.core.wording import some
+from sslnl.util.cache import PARTS, cache_path
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import some
 
 # What sslnl names its entries. Anything else there is someone's own, and stays.
 _ENTRY = re.compile(r"\w+/([0-9a-f]{2}/\.?)?[0-9a-f]{16,}[\w.]*|zenodo/\d+|demo/synthetic-dutch-\d[\w.]*")

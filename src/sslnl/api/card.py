@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sslnl.api.arguments import Name, paths
-from sslnl.core.files import atomic, check_writable, locked
 from sslnl.model_card.cards import FIGURE, README, Card, metadata_for
 from sslnl.model_card.citing import Links
 from sslnl.model_card.release.package import main_folder
 from sslnl.model_card.subjects import subject_in
+from sslnl.util.files import atomic, check_writable, locked
 
 
 def card(

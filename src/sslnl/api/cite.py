@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sslnl.api.arguments import Name
-from sslnl.core.citations import GENDER_LANGUAGE, SOFTWARE, SSL_NL, SSL_NL_DATA, WAV2VEC2_NL, works_behind
-from sslnl.core.results_files import load_results
+from sslnl.results.citations import GENDER_LANGUAGE, SOFTWARE, SSL_NL, SSL_NL_DATA, WAV2VEC2_NL, works_behind
+from sslnl.results.files import load_results
 
 
 def cite(results: Name | None = None) -> str:

@@ -7,13 +7,13 @@ from pathlib import Path
 from sslnl.api.arguments import Name
 from sslnl.conversion.folder import write_model
 from sslnl.conversion.locate import locate
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import write_text
-from sslnl.core.folders import Output
-from sslnl.core.model_record import CONVERSION
-from sslnl.core.progress import log
-from sslnl.core.records import record_text
-from sslnl.core.results_files import library_versions
+from sslnl.encoders.model_record import CONVERSION
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import write_text
+from sslnl.util.folders import Output
+from sslnl.util.libraries import library_versions
+from sslnl.util.progress import log
+from sslnl.util.records import record_text
 
 
 def convert(

@@ -5,18 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from sslnl.api.arguments import Name, check_seed
-from sslnl.core.files import write_text
-from sslnl.core.folders import Output, fingerprint
-from sslnl.core.progress import log
-from sslnl.core.speech import Credit
-from sslnl.core.wording import some
+from sslnl.loaders.speech import Credit
 from sslnl.model_card.dataset_card import dataset_card
 from sslnl.model_card.metric_cards import METRICS
 from sslnl.sslnl_dataset.contrasts import Pairs
-from sslnl.sslnl_dataset.exported import FOLDER, remember_place
-from sslnl.sslnl_dataset.parquet import write_parquet
-from sslnl.sslnl_dataset.rows import Rows
+from sslnl.sslnl_dataset.huggingface.exported import FOLDER, remember_place
+from sslnl.sslnl_dataset.huggingface.parquet import write_parquet
+from sslnl.sslnl_dataset.huggingface.rows import Rows
 from sslnl.sslnl_dataset.sources import Data, open_set, with_own_vectors
+from sslnl.util.files import write_text
+from sslnl.util.folders import Output, fingerprint
+from sslnl.util.progress import log
+from sslnl.util.wording import some
 
 
 def export(

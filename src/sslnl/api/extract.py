@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_pooling, check_seed, listed
-from sslnl.core.corpus import TABLES
-from sslnl.core.extraction_files import check_extraction_folder, save_extraction
-from sslnl.core.files import digest
-from sslnl.core.progress import log
-from sslnl.core.results_files import describe_run
 from sslnl.encoders.embeddings import embed
 from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Frames
+from sslnl.loaders.eval_set import TABLES
 from sslnl.loaders.formats.audio import read_audio
 from sslnl.loaders.languages import sole_language
 from sslnl.models import choose_layers, find_model
+from sslnl.results.extraction import check_extraction_folder, save_extraction
+from sslnl.results.files import describe_run
 from sslnl.sslnl_dataset.sources import Data, data_name, open_set
+from sslnl.util.files import digest
+from sslnl.util.progress import log
 
 _COLUMNS = [
     "table",

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from sslnl.api.arguments import Name
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import refuse_to_overwrite
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import refuse_to_overwrite
 
 # fairseq 0.12.2 needs Python 3.8 and a pip that still takes omegaconf 2.0's metadata. On a CPU, conda-forge's
 # torch 1.13 to 2.1 has wrong GELU gradients.

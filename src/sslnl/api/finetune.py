@@ -7,19 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from sslnl.api.arguments import Name, check_seed, listed, paths
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import check_writable
-from sslnl.core.folders import refuse_input
-from sslnl.core.model_record import display_names
-from sslnl.core.progress import log, tell
-from sslnl.core.results_files import describe_run, library_versions
-from sslnl.core.wording import count, duration
 from sslnl.encoders.checkpoint import Checkpoint
+from sslnl.encoders.model_record import display_names
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import load_weights, weights_digest
 from sslnl.loaders.languages import sole_language
 from sslnl.loaders.text import NORMALISER
 from sslnl.models import find_model
+from sslnl.results.files import describe_run
 from sslnl.studies.asr.sources import read_transcribed
 from sslnl.training import ctc_folder
 from sslnl.training.ctc_data import CtcData, ctc_data
@@ -27,6 +22,12 @@ from sslnl.training.ctc_model import Parent
 from sslnl.training.ctc_trainer import CtcTrainer, training_arguments
 from sslnl.training.schedule import Schedule
 from sslnl.training.vocabulary import tokenizer_of, vocabulary_of
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import check_writable
+from sslnl.util.folders import refuse_input
+from sslnl.util.libraries import library_versions
+from sslnl.util.progress import log, tell
+from sslnl.util.wording import count, duration
 
 
 def finetune(

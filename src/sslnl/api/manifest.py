@@ -11,25 +11,25 @@ from typing import get_args
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, paths
-from sslnl.core.csv_files import write_csv
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import write_text
-from sslnl.core.folders import Output, fingerprint
-from sslnl.core.progress import log
-from sslnl.core.records import record_text
-from sslnl.core.speech import Source
-from sslnl.core.version import VERSION
-from sslnl.core.wording import some
 from sslnl.loaders.corpora.registry import check_apart, read_source
 from sslnl.loaders.folders import CONVERTED_AUDIO
 from sslnl.loaders.formats.audio import CLIP_RATE
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.speakers import with_one_spelling
+from sslnl.loaders.speech import Source
 from sslnl.sslnl_dataset.sources import Data, open_set
 from sslnl.training.manifests import RECORD, manifest_text, train_and_valid
 from sslnl.training.pieces import Piece, prepare
 from sslnl.training.recipe import PRESETS, Recipe, Size
 from sslnl.training.selection import Excluded, usable_clips
+from sslnl.util.csv_files import write_csv
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import write_text
+from sslnl.util.folders import Output, fingerprint
+from sslnl.util.progress import log
+from sslnl.util.records import record_text
+from sslnl.util.version import VERSION
+from sslnl.util.wording import some
 
 Hours = float | str | Mapping[str, float] | None
 

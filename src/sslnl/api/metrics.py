@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from sslnl.api.runs import by_adapter
-from sslnl.core.corpus import SYNTHETIC, Corpus
-from sslnl.core.errors import SslnlError
-from sslnl.core.estimate import Estimate
-from sslnl.core.measures import Measure
-from sslnl.core.results import BALANCED, COLUMNS, Results
+from sslnl.evaluate_metrics.estimate import Estimate
+from sslnl.evaluate_metrics.measures import Measure
+from sslnl.loaders.eval_set import SYNTHETIC, Corpus
 from sslnl.models import Model
 from sslnl.reporting.notes import left_out
-from sslnl.studies.layerwise import Study
-from sslnl.studies.tasks import plan_tasks
+from sslnl.results.records import BALANCED, COLUMNS, Results
+from sslnl.studies.layerwise.scoring import Study
+from sslnl.studies.layerwise.tasks import plan_tasks
+from sslnl.util.errors import SslnlError
 
 Result = dict[str, Any]
 

@@ -11,22 +11,22 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from sslnl.api.metrics import Result, as_result
-from sslnl.core.corpus import GIVEN, Corpus
-from sslnl.core.errors import SslnlError, UndefinedScoreError
-from sslnl.core.measures import WITHIN, Measure
-from sslnl.core.progress import worker_count
-from sslnl.core.wording import count
 from sslnl.encoders.word_vectors import WordVectors, word_vectors
+from sslnl.evaluate_metrics.measures import WITHIN, Measure
 from sslnl.evaluate_metrics.tokens import Array
+from sslnl.loaders.eval_set import GIVEN, Corpus
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.spelling import in_one_spelling, name_key, phone_key, word_key
 from sslnl.loaders.splits import train_or_test
 from sslnl.sslnl_dataset.contrasts import given_contrasts
-from sslnl.sslnl_dataset.speakers import seeded_split
-from sslnl.sslnl_dataset.token_tables import MAX_TOKENS
-from sslnl.studies.layerwise import Layer
-from sslnl.studies.tasks import material_for
+from sslnl.sslnl_dataset.reading.speakers import seeded_split
+from sslnl.sslnl_dataset.reading.token_tables import MAX_TOKENS
+from sslnl.studies.layerwise.scoring import Layer
+from sslnl.studies.layerwise.tasks import material_for
+from sslnl.util.errors import SslnlError, UndefinedScoreError
+from sslnl.util.progress import worker_count
+from sslnl.util.wording import count
 
 _FEW_CLASSES = 20
 _LONGEST_PHONE = 3  # letters

@@ -11,20 +11,20 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_pooling, check_seed, flatten, listed, paths
 from sslnl.api.runs import encoder_job, run_jobs
-from sslnl.core.csv_files import csv_text
-from sslnl.core.errors import SslnlError
-from sslnl.core.merging import refuse_clash
-from sslnl.core.results import Results
-from sslnl.core.results_files import describe_run
 from sslnl.encoders.pooling import WINDOW_SECONDS, Pooling
 from sslnl.loaders.catalogue import Catalogue, read_catalogue
 from sslnl.loaders.formats.tables import plain_name, to_number
 from sslnl.loaders.languages import sole_language
 from sslnl.models import choose_layers, find_models
 from sslnl.reporting.folder import earlier_results
+from sslnl.results.files import describe_run
+from sslnl.results.merging import refuse_clash
+from sslnl.results.records import Results
 from sslnl.studies.probes.design import Design, known_clips, lay_out
 from sslnl.studies.probes.experiment import Experiment
 from sslnl.studies.probes.sample import Sample, TooFewSnippetsError, draw_sample
+from sslnl.util.csv_files import csv_text
+from sslnl.util.errors import SslnlError
 
 Amounts = float | str | Iterable[float | str]
 _SIZE = re.compile(r"(.*?)\s*(h|hours?|m|min|minutes?)", re.IGNORECASE)

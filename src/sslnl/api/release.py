@@ -10,16 +10,16 @@ from filelock import FileLock
 from rich import filesize
 
 from sslnl.api.arguments import Name, paths
-from sslnl.core.cache import cache_path
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import check_writable, digest
-from sslnl.core.progress import log
 from sslnl.model_card.cards import README, metadata_for
 from sslnl.model_card.citing import for_zenodo
 from sslnl.model_card.release.package import Extras, Package, main_folder, package_of
 from sslnl.model_card.release.publishing import Release, Released, read_states
 from sslnl.services.deposits import Zenodo, check_limits
 from sslnl.services.zenodo import api_url
+from sslnl.util.cache import cache_path
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import check_writable, digest
+from sslnl.util.progress import log
 
 
 def release(

@@ -14,14 +14,14 @@ from sslnl.api.finetune import finetune
 from sslnl.api.probe import probe
 from sslnl.api.score import score
 from sslnl.api.wer import wer
-from sslnl.core.errors import FailedModelsError, SslnlError
-from sslnl.core.files import slug
-from sslnl.core.model_record import UNTRAINED
-from sslnl.core.results_files import load_results
-from sslnl.core.wording import some
+from sslnl.encoders.model_record import UNTRAINED
 from sslnl.reporting.folder import add_to_folder, earlier_results
-from sslnl.sslnl_dataset import official
+from sslnl.results.files import load_results
+from sslnl.sslnl_dataset.official import release as official
 from sslnl.studies.published import GENDER_LANGUAGE_MODEL, GENDER_LANGUAGE_SETTINGS, SSL_NL_MODELS
+from sslnl.util.errors import FailedModelsError, SslnlError
+from sslnl.util.files import slug
+from sslnl.util.wording import some
 
 _COMMANDS: dict[str, Any] = {"score": score, "probe": probe, "finetune": finetune, "wer": wer}
 _OF_ONE_STUDY = {"ssl-nl": ("train_data", "steps"), "gender-language": ("snippet", "train_size", "test_size")}

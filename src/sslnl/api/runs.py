@@ -10,16 +10,16 @@ from typing import Any
 
 import pandas as pd
 
-from sslnl.core.errors import FailedModelsError, SslnlError
-from sslnl.core.files import digest
-from sslnl.core.merging import merged
-from sslnl.core.model_record import ModelRecord
-from sslnl.core.progress import log
-from sslnl.core.results import Results, selected
+from sslnl.encoders.model_record import ModelRecord
 from sslnl.models import Model
 from sslnl.reporting.folder import add_to_folder
 from sslnl.reporting.notes import caveats, left_out
-from sslnl.studies.layerwise import Study
+from sslnl.results.merging import merged
+from sslnl.results.records import Results, selected
+from sslnl.studies.layerwise.scoring import Study
+from sslnl.util.errors import FailedModelsError, SslnlError
+from sslnl.util.files import digest
+from sslnl.util.progress import log
 
 
 @dataclass(frozen=True)

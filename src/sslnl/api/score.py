@@ -11,18 +11,18 @@ import pandas as pd
 from sslnl.api.arguments import Name, check_seed, flatten, listed
 from sslnl.api.own_vectors import with_given_vectors
 from sslnl.api.runs import by_adapter, encoder_job, run_jobs
-from sslnl.core.errors import SslnlError
-from sslnl.core.measures import choose_measures
-from sslnl.core.merging import refuse_clash
-from sslnl.core.results import Results
-from sslnl.core.results_files import describe_run
+from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_models
 from sslnl.reporting.folder import earlier_results
+from sslnl.results.files import describe_run
+from sslnl.results.merging import refuse_clash
+from sslnl.results.records import Results
 from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
 from sslnl.sslnl_dataset.sources import Data, data_name, open_set
-from sslnl.studies.layerwise import Study
-from sslnl.studies.scatter import scatter_tokens
-from sslnl.studies.tasks import plan_tasks
+from sslnl.studies.layerwise.scatter import scatter_tokens
+from sslnl.studies.layerwise.scoring import Study
+from sslnl.studies.layerwise.tasks import plan_tasks
+from sslnl.util.errors import SslnlError
 
 
 def score(

@@ -9,16 +9,17 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed, paths
 from sslnl.api.runs import Job, run_jobs
-from sslnl.core.merging import refuse_clash
-from sslnl.core.results import NO_LAYER, Results
-from sslnl.core.results_files import describe_run, library_versions
 from sslnl.loaders.splits import asked_split, split_role
 from sslnl.models import find_each
 from sslnl.reporting.folder import earlier_results
+from sslnl.results.files import describe_run
+from sslnl.results.merging import refuse_clash
+from sslnl.results.records import NO_LAYER, Results
 from sslnl.studies.asr.checkpoints import find_asr_model
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.scoring import overlap_notes, score_set
 from sslnl.studies.asr.sources import read_transcribed
+from sslnl.util.libraries import library_versions
 
 
 def wer(

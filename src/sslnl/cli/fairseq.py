@@ -28,7 +28,7 @@ def convert(
 ) -> None:
     """Turn a fairseq checkpoint into a transformers model, and check it."""
     from sslnl.cli.terminal import console, plain_table  # rich is slow to import, and --help needs none
-    from sslnl.core.model_record import CONVERSION
+    from sslnl.encoders.model_record import CONVERSION
 
     folder = sslnl.convert(checkpoint, out=out, dict=dictionary, pretrained=pretrained, fairseq_python=fairseq_python)
     record = json.loads((folder / CONVERSION).read_bytes())

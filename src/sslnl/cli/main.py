@@ -30,7 +30,7 @@ from sslnl.cli.options import (
     WithLists,
     summarised,
 )
-from sslnl.core.processes import is_first_process, process_count
+from sslnl.util.processes import is_first_process, process_count
 
 app = typer.Typer(
     help="What a self-supervised speech model knows, layer by layer.",
@@ -139,7 +139,7 @@ def cache(
     """Show or clear the cache."""
     from rich import filesize
 
-    from sslnl.core.cache import cache_path
+    from sslnl.util.cache import cache_path
 
     print(cache_path())
     for part, size in sslnl.cache(clear=clear).items():
@@ -150,11 +150,11 @@ def _run() -> None:
     """Under torchrun, `finetune` runs in every process. Any other command runs in the first, with the others' help."""
     if process_count() == 1 or sys.argv[1:2] == ["finetune"] or not _started_by_the_launcher():
         return app(prog_name="sslnl")
-    from sslnl.core import crew
+    from sslnl.util import distributed
 
     if not is_first_process():
-        return crew.serve()
-    with crew.leading():
+        return distributed.serve()
+    with distributed.leading():
         return app(prog_name="sslnl")
 
 

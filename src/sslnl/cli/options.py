@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from sslnl.core.errors import FailedModelsError
+from sslnl.util.errors import FailedModelsError
 
 _MODEL = "A Hub id[@revision], hf://owner/name/path, a local folder, a fairseq .pt file, mfcc or untrained:MODEL."
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)]

@@ -113,7 +113,7 @@ def export(
 
 def _print_set(folder: Path) -> None:
     from sslnl.cli.terminal import console, plain_table  # rich is slow to import, and --help needs none
-    from sslnl.core.about import ABOUT
+    from sslnl.loaders.about import ABOUT
 
     about = json.loads((folder / ABOUT).read_bytes())
     for source in about["sources"]:

@@ -91,9 +91,9 @@ def finetune(
     ] = None,
 ) -> None:
     """Fine-tune a model with CTC. The same command resumes a killed run."""
-    from sslnl.core.model_record import FINETUNING
-    from sslnl.core.processes import is_first_process
-    from sslnl.core.wording import error_rates
+    from sslnl.encoders.model_record import FINETUNING
+    from sslnl.util.processes import is_first_process
+    from sslnl.util.wording import error_rates
 
     folder = sslnl.finetune(
         model, data=data, out=out, hours=hours, components=components, language=language, steps=steps, epochs=epochs,

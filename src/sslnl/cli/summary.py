@@ -6,17 +6,17 @@ from pathlib import Path
 from rich.table import Table
 
 from sslnl.cli.terminal import console, plain_table
-from sslnl.core.results import Results
-from sslnl.core.results_files import load_results
-from sslnl.core.wording import count
 from sslnl.reporting import notes
 from sslnl.reporting.folder import REPORT
 from sslnl.reporting.grids import Grid
 from sslnl.reporting.probe_tables import chosen_layers, grids
 from sslnl.reporting.published_tables import published_grids
 from sslnl.reporting.wer_tables import wer_grids
-from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
+from sslnl.results.comparisons import best_layer, ranked_tasks, rankings, thinned
+from sslnl.results.files import load_results
+from sslnl.results.records import Results
 from sslnl.studies.probes.findings import findings_of
+from sslnl.util.wording import count
 
 
 def print_summary(folder: Path, command: str) -> None:

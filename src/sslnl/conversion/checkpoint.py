@@ -8,10 +8,10 @@ import torch
 
 from sslnl.conversion.locate import Located
 from sslnl.conversion.unpickle import load_state, plain
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.files import digest
-from sslnl.core.wording import some
 from sslnl.loaders.formats.archives import check_checksums
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.files import digest
+from sslnl.util.wording import some
 
 Head = Literal["pretraining", "ctc", "none"]
 

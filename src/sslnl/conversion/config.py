@@ -3,8 +3,8 @@
 from typing import Any
 
 from sslnl.conversion.checkpoint import DEFAULTS, Fairseq
-from sslnl.core.errors import refuse
-from sslnl.core.wording import some
+from sslnl.util.errors import refuse
+from sslnl.util.wording import some
 
 CTC_HEAD = "w2v_encoder.proj.weight"
 _ACTIVATIONS = {

@@ -17,10 +17,10 @@ from sslnl.conversion.config import class_name, preprocessor_config, setting_not
 from sslnl.conversion.locate import Located
 from sslnl.conversion.reference import reference_outputs
 from sslnl.conversion.tensors import converted
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import file_digest
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.weights import load_weights, weights_digest
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import file_digest
 
 _OURS = "sslnl's pass over fairseq's tensors"
 _QUIET = (

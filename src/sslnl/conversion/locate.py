@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.wording import some
 from sslnl.loaders.folders import portable
 from sslnl.loaders.formats.archives import is_archive, member_names, unpacked
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.services.zenodo import find_record
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import some
 
 SUFFIXES = (".pt", ".pth")
 _ZENODO = re.compile(r"zenodo:(\d+)(?:/(.+))?")

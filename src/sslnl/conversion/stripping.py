@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from sslnl.conversion.unpickle import Inert, load_state
-from sslnl.core.local_paths import without_paths
 from sslnl.loaders.formats.archives import check_checksums
+from sslnl.util.local_paths import without_paths
 
 
 class _Pickler(pickle._Pickler):

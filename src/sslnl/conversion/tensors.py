@@ -9,9 +9,9 @@ import transformers
 
 from sslnl.conversion.checkpoint import Fairseq
 from sslnl.conversion.config import class_name, transformers_config
-from sslnl.core.errors import SslnlError
-from sslnl.core.wording import some
 from sslnl.encoders.weights import loading
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import some
 
 ENCODER_IN_CTC = "w2v_encoder.w2v_model."
 _CONV, _BLOCK = r"(feature_extractor\.conv_layers\.\d+)", r"(encoder\.layers\.\d+)"

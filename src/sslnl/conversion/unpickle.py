@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import torch
 
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.wording import some
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.wording import some
 
 # What checkpoints hold besides tensors: settings, dictionaries and training statistics.
 _INERT = re.compile(

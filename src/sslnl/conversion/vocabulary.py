@@ -9,7 +9,7 @@ import transformers
 from sslnl.conversion.checkpoint import Fairseq
 from sslnl.conversion.config import CTC_HEAD
 from sslnl.conversion.locate import Located
-from sslnl.core.errors import SslnlError
+from sslnl.util.errors import SslnlError
 
 _SPECIAL = ["<s>", "<pad>", "</s>", "<unk>"]  # fairseq's first four; its blank is <s>
 _BETWEEN_WORDS = "|"

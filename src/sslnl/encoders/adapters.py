@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.wording import some
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.loaders.languages import iso_codes
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import some
 
 _FILE = re.compile(r"adapter\.(.+)\.(?:safetensors|bin)")
 

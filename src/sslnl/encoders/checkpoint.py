@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sslnl.core.errors import SslnlError
 from sslnl.loaders.hub import HubPath, hub_errors
+from sslnl.util.errors import SslnlError
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from sslnl.core.errors import SslnlError
 from sslnl.encoders.protocol import Encoder
+from sslnl.util.errors import SslnlError
 
 KNOWN = ("key", "layers", "rate", "cached")  # enough to find its vectors and scores in the cache
 

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sslnl.core.cache import cache_path, holds_arrays, load_array, save_arrays
-from sslnl.core.corpus import Corpus, Recording
-from sslnl.core.crew import run_shared
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
 from sslnl.encoders.pooling import Pooling, Spans, pool_recording
 from sslnl.encoders.protocol import Encoder, Frames, Samples
+from sslnl.loaders.eval_set import Corpus, Recording
+from sslnl.util.cache import cache_path, holds_arrays, load_array, save_arrays
+from sslnl.util.distributed import run_shared
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest
 
 # Raise this with any change to decoding, resampling, windows, taps or pooling.
 FORMAT_VERSION = 2

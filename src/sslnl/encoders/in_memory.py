@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from sslnl.core.errors import SslnlError
 from sslnl.encoders.architectures import ARCHITECTURES
 from sslnl.encoders.pretrained import choose_device, feature_extractor, on_device
 from sslnl.encoders.transformer import TransformerEncoder
+from sslnl.util.errors import SslnlError
 
 _CLASSES = {architecture.model_class for architecture in ARCHITECTURES.values()}
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.progress import worker_count
+from sslnl.util.errors import SslnlError
+from sslnl.util.progress import worker_count
 
 # cuDNN rounds float32 to fewer bits by default, and the others do where the calling program has allowed it.
 _backends: Any = torch.backends

@@ -7,9 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from sslnl.core.files import digest
-from sslnl.core.progress import worker_count
 from sslnl.encoders.protocol import Frames, Samples
+from sslnl.util.files import digest
+from sslnl.util.progress import worker_count
 
 SETTINGS = {"rate": 16_000, "window": 400, "hop": 160, "fft": 512, "bands": 40, "coefficients": 13, "version": 1}
 

@@ -6,14 +6,14 @@ from typing import Any
 import torch
 import transformers
 
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.files import digest
 from sslnl.encoders.adapters import load_adapter
 from sslnl.encoders.architectures import ARCHITECTURES, FEATURE_EXTRACTORS
 from sslnl.encoders.checkpoint import Checkpoint
-from sslnl.encoders.cpu_kernels import speed_up
+from sslnl.encoders.kernels.cpu import speed_up
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.encoders.weights import load_weights, loading
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.files import digest
 
 
 def load_encoder(

@@ -9,17 +9,17 @@ import numpy as np
 import transformers
 from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
 from sslnl.encoders.architectures import ARCHITECTURES
-from sslnl.encoders.cpu_kernels import speed_up
 from sslnl.encoders.inference import one_pass, series_of_passes
+from sslnl.encoders.kernels.cpu import speed_up
 from sslnl.encoders.pooling import WINDOW_SECONDS
 from sslnl.encoders.pretrained import choose_device, move
 from sslnl.encoders.protocol import Samples
 from sslnl.encoders.weights import quietly
 from sslnl.loaders.languages import iso_codes
 from sslnl.loaders.text import UNKNOWN
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest
 
 _WHOLE_UP_TO = 60  # seconds
 _CONTEXT_SECONDS = 5

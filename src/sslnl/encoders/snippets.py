@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sslnl.core.cache import holds_arrays, load_array, save_arrays
-from sslnl.core.crew import run_shared
-from sslnl.core.files import check_free_space, digest
-from sslnl.core.wording import count
 from sslnl.encoders.embeddings import FORMAT_VERSION, AudioReader, check_finite, vector_folder
 from sslnl.encoders.pooling import Pooling, cut_windows, pool
 from sslnl.encoders.protocol import Encoder, Frames, Samples
+from sslnl.util.cache import holds_arrays, load_array, save_arrays
+from sslnl.util.distributed import run_shared
+from sslnl.util.files import check_free_space, digest
+from sslnl.util.wording import count
 
 _PER_FILE = 256
 _FILES_AT_LEAST = 16  # so that a small sample keeps all cores busy

@@ -5,10 +5,10 @@ import itertools
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from sslnl.core.errors import SslnlError
 from sslnl.encoders.architectures import ARCHITECTURES
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.weights import load_weights, loading
+from sslnl.util.errors import SslnlError
 
 _BATCH = 256
 

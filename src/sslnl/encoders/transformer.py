@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from sslnl.core.files import digest
 from sslnl.encoders.architectures import ARCHITECTURES, hop_and_field, layer_names
 from sslnl.encoders.inference import one_pass, series_of_passes
 from sslnl.encoders.pooling import WINDOW_SECONDS
 from sslnl.encoders.protocol import Frames, Samples
 from sslnl.encoders.weights import weights_digest
+from sslnl.util.files import digest
 
 # Settings that change the frames without showing in the tensors. With the weights they identify a model.
 _IDENTIFYING = (

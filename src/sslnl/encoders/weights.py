@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from transformers.utils import logging as transformers_logging
 
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.wording import some
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.loaders.formats.archives import check_checksums
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.wording import some
 
 # Absent from many checkpoints, and never used on the way to a hidden state.
 _UNUSED = ("masked_spec_embed", "pooler.")

@@ -7,15 +7,15 @@ from pathlib import Path, PurePath
 
 from rich import filesize
 
-from sslnl.core.cache import recall, remember
-from sslnl.core.corpus import Corpus
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest, file_digest
-from sslnl.core.progress import log
-from sslnl.core.wording import some
 from sslnl.encoders.checkpoint import find_checkpoint
+from sslnl.loaders.eval_set import Corpus
 from sslnl.loaders.formats.vector_files import SUFFIXES, Found, read_vectors
 from sslnl.loaders.hub import HubPath, hub_errors
+from sslnl.util.cache import recall, remember
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest, file_digest
+from sslnl.util.progress import log
+from sslnl.util.wording import some
 
 _FORMAT_VERSION = 1
 

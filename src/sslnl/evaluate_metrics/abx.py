@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from sslnl.core.errors import UndefinedScoreError
-from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio
 from sslnl.evaluate_metrics.tokens import Array, Scaling, Tokens, unit_length
+from sslnl.util.errors import UndefinedScoreError
 
 # Cosines are sorted as integers, with a speaker and the A-or-B bit packed beside them. Steps of
 # 2**-40 are far above float64 noise, so equal vectors tie, and far below real differences.

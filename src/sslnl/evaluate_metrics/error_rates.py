@@ -7,7 +7,7 @@ from typing import Any
 import jiwer
 import numpy as np
 
-from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, without_each
 from sslnl.evaluate_metrics.tokens import Array
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.tokens import Array, sums_by
 
 UPPER_QUANTILE = 0.975

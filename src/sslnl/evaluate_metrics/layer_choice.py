@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import difference, jackknife, left_out_scores
 
 

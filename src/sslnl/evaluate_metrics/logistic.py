@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import linalg, optimize, special
 
-from sslnl.core.errors import UndefinedScoreError
 from sslnl.evaluate_metrics.tokens import Array
+from sslnl.util.errors import UndefinedScoreError
 
 _MAX_STEPS = 5000
 _NOT_CONVERGED = f"the probe did not converge in {_MAX_STEPS:,} steps"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sslnl.core.errors import UndefinedScoreError
-from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import jackknife, ratio
 from sslnl.evaluate_metrics.tokens import Array, Tokens, standardise, sums_by, unit_length
+from sslnl.util.errors import UndefinedScoreError
 
 _BLOCK = 2**20
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from sslnl.core.errors import UndefinedScoreError
-from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import jackknife
 from sslnl.evaluate_metrics.projections import Projection, fit_projection
 from sslnl.evaluate_metrics.tokens import Array, Split, sums_by, unit_length
+from sslnl.util.errors import UndefinedScoreError
 
 
 def held_out_silhouette(split: Split, projection: Projection) -> Estimate:

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
-from sslnl.core.estimate import Estimate
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import jackknife, without_each
 from sslnl.evaluate_metrics.logistic import Logistic
 from sslnl.evaluate_metrics.tokens import Array, Scaling, blocks, spectrum

@@ -10,13 +10,13 @@ from transformers import TrainerCallback
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.metrics import Scorer
 from sslnl.api.own_vectors import with_given_vectors
-from sslnl.core.errors import SslnlError
-from sslnl.core.measures import choose_measures
-from sslnl.core.progress import log
+from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_model
 from sslnl.reporting.notes import caveats
 from sslnl.sslnl_dataset.contrasts import Pairs
 from sslnl.sslnl_dataset.sources import Data, open_set
+from sslnl.util.errors import SslnlError
+from sslnl.util.progress import log
 
 
 class SslnlCallback(TrainerCallback):

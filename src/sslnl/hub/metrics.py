@@ -11,14 +11,14 @@ from datasets import Features, List, Value
 from sslnl.api.arguments import check_seed, listed
 from sslnl.api.metrics import Scorer, by_subset_and_layer
 from sslnl.api.own_vectors import checked_columns, score_vectors, with_given_vectors
-from sslnl.core.errors import SslnlError
-from sslnl.core.measures import MEASURES, Measure
-from sslnl.core.progress import log
-from sslnl.core.wording import some
+from sslnl.evaluate_metrics.measures import MEASURES, Measure
 from sslnl.model_card.metric_cards import METRICS, MetricCard
 from sslnl.models import choose_layers, find_model
 from sslnl.reporting.notes import caveats
 from sslnl.sslnl_dataset.sources import open_set
+from sslnl.util.errors import SslnlError
+from sslnl.util.progress import log
+from sslnl.util.wording import some
 
 _COLUMNS = {
     "embeddings": List(Value("float64")),

@@ -8,9 +8,9 @@ import datasets.inspect
 import datasets.load
 import evaluate.loading
 
-from sslnl.core.cache import made_once
-from sslnl.core.files import digest
 from sslnl.model_card.metric_cards import METRICS
+from sslnl.util.cache import made_once
+from sslnl.util.files import digest
 
 
 @functools.cache
@@ -29,7 +29,7 @@ def _with_our_dataset(factory: Callable[..., Any]) -> Callable[..., Any]:
     def find(path: str, *args: Any, **options: Any) -> Any:
         if path != "sslnl":
             return factory(path, *args, **options)
-        return datasets.load.DatasetModule("sslnl.sslnl_dataset.builder", "", {"dataset_name": "sslnl"})
+        return datasets.load.DatasetModule("sslnl.sslnl_dataset.huggingface.builder", "", {"dataset_name": "sslnl"})
 
     return find
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from sslnl.core.errors import SslnlError, abridged, collecting, refuse
-from sslnl.core.speech import Clip, Interval, Source, Tier
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora.layout import Listing
 from sslnl.loaders.corpora.registry import layout_of
 from sslnl.loaders.formats.ctm import read_ctm
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.loaders.formats.textgrid import read_textgrid
 from sslnl.loaders.matching import ClipFinder
+from sslnl.loaders.speech import Clip, Interval, Source, Tier
 from sslnl.loaders.transcripts import is_speech
+from sslnl.util.errors import SslnlError, abridged, collecting, refuse
+from sslnl.util.wording import count, some
 
 Level = Literal["word", "phone"]
 LEVELS: tuple[Level, ...] = ("word", "phone")

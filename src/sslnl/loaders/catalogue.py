@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.speech import Clip, Credit, Source
 from sslnl.loaders.corpora import common_voice, pangloss
 from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.corpora.registry import check_apart, find_layout, list_source, read_listing
 from sslnl.loaders.formats.large_tables import as_text_table
 from sslnl.loaders.speaker_table import SPEAKERS
 from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.speech import Clip, Credit, Source
 from sslnl.loaders.spelling import MISSING, commonest_spellings, name_key, visible
+from sslnl.util.errors import SslnlError
 
 _GENDERS = {
     **dict.fromkeys(("female", "female_feminine", "feminine", "f", "woman"), "female"),

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 from posixpath import commonpath, dirname
 
-from sslnl.core.about import ABOUT
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import LOCK
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import LOCK
 
+ABOUT = "sslnl.json"
 MAX_FILES = 2_000_000
 CONVERTED_AUDIO = "converted-audio"  # in the folder of a manifest
 

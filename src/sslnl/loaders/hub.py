@@ -9,9 +9,9 @@ from typing import Self
 
 from huggingface_hub import errors, hf_hub_download, list_repo_files, try_to_load_from_cache
 
-from sslnl.core.cache import recall, remember
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.files import digest
+from sslnl.util.cache import recall, remember
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.files import digest
 
 _REPO = r"(?P<repo>\w[\w.-]*(?:/\w[\w.-]*)?)"
 _ID = re.compile(_REPO + r"(?:@(?P<revision>\S+))?", re.ASCII)

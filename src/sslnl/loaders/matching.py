@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
-from sslnl.core.speech import Clip
 from sslnl.loaders.folders import portable
 from sslnl.loaders.formats.audio import SUFFIXES
+from sslnl.loaders.speech import Clip
 
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,7}$")
 

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.speech import Clip, Source
-from sslnl.core.wording import some
 from sslnl.loaders.corpora import ifadv
 from sslnl.loaders.formats.tables import has_columns, read_table
 from sslnl.loaders.matching import ClipFinder
 from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.speech import Clip, Source
 from sslnl.loaders.spelling import MISSING, name_key
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import some
 
 SPEAKERS = "speakers.csv"
 Cells = dict[str, str]

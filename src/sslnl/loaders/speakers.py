@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sslnl.core.speech import Source
+from sslnl.loaders.speech import Source
 from sslnl.loaders.spelling import commonest_spellings, name_key, visible
 
 _UNKNOWN = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "?", "-")

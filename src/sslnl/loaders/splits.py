@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.wording import some
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import some
 
 SPLITS = ("train", "validation", "test")
 _WORDS = {

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from sslnl.core.speech import Interval
+from sslnl.loaders.speech import Interval
 
 Who = TypeVar("Who", int, str)
 MAX_GAP = 0.5

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from sslnl.core.files import digest
-from sslnl.core.merging import merged
-from sslnl.core.probe_terms import TEST_DATA
-from sslnl.core.results import Origin, Results, Score, TaskRecord
+from sslnl.results.merging import merged
+from sslnl.results.probe_terms import TEST_DATA
+from sslnl.results.records import Origin, Results, Score, TaskRecord
+from sslnl.util.files import digest
 
 _EXAMPLES = re.compile(r" \(.*\)|, (?:such as|reading) .*", re.DOTALL)
 _COUNT = re.compile(r"\d[\d,]* (?:clip|recording|utterance|token|speaker|document|dialogue|contrast|word)s?\b")

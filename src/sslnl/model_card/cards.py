@@ -9,12 +9,6 @@ from typing import Any, Self
 import yaml
 from huggingface_hub import DatasetCard, DatasetCardData, EvalResult, ModelCard, ModelCardData
 
-from sslnl.core.citations import SOFTWARE, SSL_NL, Work, works_behind, works_of_set
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import slug
-from sslnl.core.progress import log
-from sslnl.core.records import damaged, read_record, record_text
-from sslnl.core.results import Results
 from sslnl.loaders.formats.tables import read_text
 from sslnl.model_card.anonymous import anonymous_caveat
 from sslnl.model_card.citing import CITATION, Links, as_work, citation_file
@@ -32,6 +26,12 @@ from sslnl.model_card.metadata import (
 from sslnl.model_card.pages import sections
 from sslnl.model_card.scores import figure_of, languages_in, results_of_model, results_of_set, score_facts
 from sslnl.model_card.subjects import Subject, ids_in_languages, training_facts
+from sslnl.results.citations import SOFTWARE, SSL_NL, Work, works_behind, works_of_set
+from sslnl.results.records import Results
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import slug
+from sslnl.util.progress import log
+from sslnl.util.records import damaged, read_record, record_text
 
 README, RECORD, FIGURE = "README.md", "sslnl-card.json", "sslnl-layers.png"
 _TASKS = {"score": "feature-extraction", "probe": "audio-classification", "wer": "automatic-speech-recognition"}

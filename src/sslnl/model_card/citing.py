@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import yaml
 
-from sslnl.core.citations import Work
-from sslnl.core.errors import SslnlError
 from sslnl.model_card.metadata import OUR_KEYS, Metadata, cited_name
+from sslnl.results.citations import Work
+from sslnl.util.errors import SslnlError
 
 Kind = Literal["model", "dataset", "metric"]
 CITATION = "CITATION.cff"

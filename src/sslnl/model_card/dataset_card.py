@@ -6,11 +6,11 @@ from typing import Any
 
 from huggingface_hub import DatasetCardData
 
-from sslnl.core.citations import works_of_set
-from sslnl.core.corpus import Corpus
+from sslnl.loaders.eval_set import Corpus
 from sslnl.model_card.pages import render
+from sslnl.results.citations import works_of_set
 from sslnl.sslnl_dataset.contrasts import choose_contrasts
-from sslnl.sslnl_dataset.exported import DEFAULT, FOLDER
+from sslnl.sslnl_dataset.huggingface.exported import DEFAULT, FOLDER
 
 # The Hub refuses a card whose licence it does not know.
 _HUB_LICENCE = re.compile(

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.progress import log
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.progress import log
 
 _HEAD = re.compile(r"\A\s*---\n(.*?)^---[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _SECTION = re.compile(r"^<!-- sslnl:(\w+) -->\n(.*?)^<!-- /sslnl:\1 -->$", re.DOTALL | re.MULTILINE)

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.wording import some
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.languages import iso_codes, language_code
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.wording import some
 
 Metadata = dict[str, Any]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from jinja2 import Template
 
-from sslnl.core.templates import template
-from sslnl.core.wording import count
+from sslnl.util.templates import template
+from sslnl.util.wording import count
 
 _MARKUP = re.compile(r"[\\`*_\[\]|$~#!@]|(?<=\w):(?=//)|(?<=www)\.")
 

@@ -6,22 +6,22 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.local_paths import without_paths
-from sslnl.core.measures import measure_of
-from sslnl.core.merging import merged
-from sslnl.core.results import Results, Score
-from sslnl.core.results_files import load_results
-from sslnl.core.wording import count, duration, some
 from sslnl.evaluate_metrics.layer_choice import best_layer_estimate
+from sslnl.evaluate_metrics.measures import measure_of
 from sslnl.model_card.anonymous import anonymous_results
 from sslnl.reporting import notes
 from sslnl.reporting.layers_figure import layers_figure
 from sslnl.reporting.probe_figures import probe_layers_figure
 from sslnl.reporting.style import render, styled
 from sslnl.reporting.wer_tables import normaliser_ending
-from sslnl.studies.comparisons import best_layer, ranked_tasks, thinned
+from sslnl.results.comparisons import best_layer, ranked_tasks, thinned
+from sslnl.results.files import load_results
+from sslnl.results.merging import merged
+from sslnl.results.records import Results, Score
 from sslnl.studies.probes.findings import findings_of
+from sslnl.util.errors import SslnlError
+from sslnl.util.local_paths import without_paths
+from sslnl.util.wording import count, duration, some
 
 
 def results_of_model(folders: Sequence[Path], ids: Collection[str], name: str) -> Results:

@@ -6,17 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from sslnl.core.corpus import Corpus
-from sslnl.core.errors import SslnlError
-from sslnl.core.model_record import FINETUNING
-from sslnl.core.records import read_record
+from sslnl.encoders.model_record import FINETUNING
+from sslnl.loaders.eval_set import Corpus
 from sslnl.model_card.citing import Kind
 from sslnl.models import find_model
-from sslnl.sslnl_dataset.exported import shards_in
-from sslnl.sslnl_dataset.folder import tables_in
+from sslnl.sslnl_dataset.huggingface.exported import shards_in
+from sslnl.sslnl_dataset.reading.folder import tables_in
 from sslnl.sslnl_dataset.sources import open_set
 from sslnl.studies.asr.checkpoints import find_asr_model, has_ctc_head
 from sslnl.training.manifests import RECORD
+from sslnl.util.errors import SslnlError
+from sslnl.util.records import read_record
 
 
 @dataclass(frozen=True)

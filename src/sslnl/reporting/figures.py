@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from sslnl.core.files import digest, slug
-from sslnl.core.model_record import training_runs
-from sslnl.core.results import Results
+from sslnl.encoders.model_record import training_runs
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.layers_figure import layers_figure
 from sslnl.reporting.notes import interval_units, task_title
@@ -23,8 +21,10 @@ from sslnl.reporting.probe_figures import probe_confusions_figure, probe_layers_
 from sslnl.reporting.style import render, styled
 from sslnl.reporting.training_figure import training_figure
 from sslnl.reporting.wer_figures import against_wer_figure, wer_figure
-from sslnl.studies.comparisons import SHOWN_OF_A_RUN, thinned
+from sslnl.results.comparisons import SHOWN_OF_A_RUN, thinned
+from sslnl.results.records import Results
 from sslnl.studies.probes.findings import findings_of
+from sslnl.util.files import digest, slug
 
 FILE_PATTERNS = (
     "layers.png",

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from sslnl.core.csv_files import write_csv
-from sslnl.core.files import atomic, check_writable, locked, refuse_to_overwrite, write_text
-from sslnl.core.merging import merged
-from sslnl.core.results import Results
-from sslnl.core.results_files import STORE, load_results, save_results
 from sslnl.reporting import figures, tables
 from sslnl.reporting.page import report_page
+from sslnl.results.files import STORE, load_results, save_results
+from sslnl.results.merging import merged
+from sslnl.results.records import Results
+from sslnl.util.csv_files import write_csv
+from sslnl.util.files import atomic, check_writable, locked, refuse_to_overwrite, write_text
 
 REPORT = "report.html"
 _ATTACHED = re.compile(r"[a-z]+-[\w.-]+-[0-9a-f]{8}\.csv", re.ASCII)

@@ -7,8 +7,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
-from sslnl.core.results import Results, Score
 from sslnl.reporting.style import model_styles
+from sslnl.results.records import Results, Score
 
 _FRONT_END = {"CNN": -0.17, "embeds": 0.0}  # on the axis of relative depth
 

@@ -6,11 +6,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from sslnl.core.measures import measure_of
-from sslnl.core.results import Results, TaskRecord
+from sslnl.evaluate_metrics.measures import measure_of
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.notes import interval_units, subset_title, task_title
 from sslnl.reporting.style import CHANCE, legend_below
+from sslnl.results.records import Results, TaskRecord
 
 _COLUMNS = 5
 

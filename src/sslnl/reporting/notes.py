@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from sslnl.core.corpus import SYNTHETIC
-from sslnl.core.estimate import Estimate
-from sslnl.core.local_paths import without_paths
-from sslnl.core.measures import WITHIN, measure_of
-from sslnl.core.results import RECONSTRUCTED, Results, Score, TaskRecord
-from sslnl.core.wording import count, some
-from sslnl.studies.comparisons import Ranking
+from sslnl.evaluate_metrics.estimate import Estimate
+from sslnl.evaluate_metrics.measures import WITHIN, measure_of
+from sslnl.loaders.eval_set import SYNTHETIC
+from sslnl.results.comparisons import Ranking
+from sslnl.results.records import RECONSTRUCTED, Results, Score, TaskRecord
+from sslnl.util.local_paths import without_paths
+from sslnl.util.wording import count, some
 
 
 def number(value: float) -> str:

@@ -5,21 +5,21 @@ from collections import defaultdict
 from functools import partial
 from typing import Any
 
-from sslnl.core.citations import works_behind
-from sslnl.core.local_paths import without_paths
-from sslnl.core.measures import measure_of
-from sslnl.core.probe_terms import GENDER
-from sslnl.core.results import Results, Score
-from sslnl.core.templates import template
-from sslnl.core.wording import count, duration
+from sslnl.evaluate_metrics.measures import measure_of
 from sslnl.reporting import notes
 from sslnl.reporting.figures import Picture
 from sslnl.reporting.phone_figures import at_best_layers, phone_task
 from sslnl.reporting.probe_tables import chosen_layers, comparison, grids
 from sslnl.reporting.published_tables import published_grids, reproduced
 from sslnl.reporting.wer_tables import all_sets, commonest_errors, wer_grids
-from sslnl.studies.comparisons import best_layer, ranked_tasks, rankings, thinned
+from sslnl.results.citations import works_behind
+from sslnl.results.comparisons import best_layer, ranked_tasks, rankings, thinned
+from sslnl.results.probe_terms import GENDER
+from sslnl.results.records import Results, Score
 from sslnl.studies.probes.findings import findings_of
+from sslnl.util.local_paths import without_paths
+from sslnl.util.templates import template
+from sslnl.util.wording import count, duration
 
 _CONFUSIONS_LISTED = 8
 

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from sslnl.core.measures import measure_of
-from sslnl.core.results import Results, Score, TaskRecord
+from sslnl.evaluate_metrics.measures import measure_of
 from sslnl.reporting.notes import model_at, subset_title
 from sslnl.reporting.style import CHANCE, COLOURS, MARKERS, model_styles
-from sslnl.studies.comparisons import best_layer
+from sslnl.results.comparisons import best_layer
+from sslnl.results.records import Results, Score, TaskRecord
 
 MAX_MODELS = 8
 MAX_CONTRASTS = 60

@@ -12,14 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import PercentFormatter
 
-from sslnl.core.probe_terms import ALL, CORPUS, EACH, OTHERS, SAME
-from sslnl.core.results import Results, Score
-from sslnl.core.wording import duration
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.notes import model_at
 from sslnl.reporting.phone_figures import MAX_MODELS, confusion_shares
 from sslnl.reporting.style import legend_below, model_styles
+from sslnl.results.probe_terms import ALL, CORPUS, EACH, OTHERS, SAME
+from sslnl.results.records import Results, Score
 from sslnl.studies.probes.findings import Findings
+from sslnl.util.wording import duration
 
 _CONTROL: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3, "marker": ""}
 _CHOSEN: dict[str, Any] = {"marker": "o", "markersize": 8, "fillstyle": "none", "linestyle": "", "clip_on": False}

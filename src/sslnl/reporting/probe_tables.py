@@ -4,11 +4,11 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME
-from sslnl.core.wording import duration, some
 from sslnl.reporting.grids import Cell, Grid, cell_of
 from sslnl.reporting.notes import model_at
+from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME
 from sslnl.studies.probes.findings import Findings
+from sslnl.util.wording import duration, some
 
 Question = tuple[str, str, str]  # measure, train domain, test domain
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS
-from sslnl.core.results import Results, Score
-from sslnl.core.wording import duration
 from sslnl.reporting.grids import Cell, Grid, cell_of
 from sslnl.reporting.notes import model_at
 from sslnl.reporting.wer_tables import sets_of
+from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS
+from sslnl.results.records import Results, Score
 from sslnl.studies import published
 from sslnl.studies.probes.findings import findings_of
+from sslnl.util.wording import duration
 
 Entry = tuple[str, str, str, Score]  # whose, row, column
 

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 
-from sslnl.core.results import Results
+from sslnl.results.records import Results
 
 # Okabe and Ito's colour-blind safe palette, less its yellow. Markers repeat the distinction in grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

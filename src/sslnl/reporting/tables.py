@@ -4,10 +4,10 @@ from typing import Any
 
 import pandas as pd
 
-from sslnl.core.estimate import Estimate
-from sslnl.core.results import Results, Score
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.reporting.wer_tables import HYPOTHESIS, gaps
-from sslnl.studies.comparisons import layer_differences, rankings
+from sslnl.results.comparisons import layer_differences, rankings
+from sslnl.results.records import Results, Score
 from sslnl.studies.probes.findings import findings_of
 
 _PLACE = ["model", "subset", "measure", "layer"]

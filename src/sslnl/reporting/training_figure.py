@@ -9,13 +9,13 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 
-from sslnl.core.measures import measure_of
-from sslnl.core.model_record import ModelRecord
-from sslnl.core.results import Results, TaskRecord
+from sslnl.encoders.model_record import ModelRecord
+from sslnl.evaluate_metrics.measures import measure_of
 from sslnl.reporting.layers_figure import task_rows
 from sslnl.reporting.notes import subset_title, task_title
 from sslnl.reporting.style import CHANCE
-from sslnl.studies.comparisons import best_layer
+from sslnl.results.comparisons import best_layer
+from sslnl.results.records import Results, TaskRecord
 
 
 def training_figure(results: Results, subset: str, run: list[ModelRecord]) -> Figure | None:

@@ -8,13 +8,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
-from sslnl.core.estimate import Estimate
-from sslnl.core.measures import measure_of
-from sslnl.core.results import Results
+from sslnl.evaluate_metrics.estimate import Estimate
+from sslnl.evaluate_metrics.measures import measure_of
 from sslnl.reporting.notes import subset_title, task_title
 from sslnl.reporting.style import legend_below, model_styles
 from sslnl.reporting.wer_tables import all_sets, sets_of
-from sslnl.studies.comparisons import rank, ranked_tasks
+from sslnl.results.comparisons import rank, ranked_tasks
+from sslnl.results.records import Results
 
 
 def wer_figure(results: Results) -> Figure:

@@ -3,13 +3,13 @@
 import itertools
 from collections.abc import Iterator
 
-from sslnl.core.estimate import Estimate
-from sslnl.core.results import Results, Score, TaskRecord
-from sslnl.core.wording import count
 from sslnl.evaluate_metrics.error_rates import KINDS, word_errors
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import difference
 from sslnl.reporting.grids import Cell, Grid, cell_of, percent
 from sslnl.reporting.notes import subset_title
+from sslnl.results.records import Results, Score, TaskRecord
+from sslnl.util.wording import count
 
 HYPOTHESIS = ["file_name", "start_time", "end_time", "speaker_id", "reference", "hypothesis", *KINDS, "as_decoded"]
 _ERRORS_LISTED = 6

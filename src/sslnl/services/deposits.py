@@ -10,12 +10,12 @@ from urllib.parse import quote, urlsplit
 
 from rich import filesize
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import file_digest
-from sslnl.core.progress import log, progress_bar
-from sslnl.core.wording import some
 from sslnl.services.http import is_busy, persist, send
 from sslnl.services.zenodo import LICENCES, api_url
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import file_digest
+from sslnl.util.progress import log, progress_bar
+from sslnl.util.wording import some
 
 MAX_FILES, MAX_BYTES = 100, 50 * 10**9
 _DEPOSITS = "/deposit/depositions"

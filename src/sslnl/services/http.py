@@ -10,8 +10,8 @@ from huggingface_hub import errors
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import get_session, httpx
 
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.version import VERSION
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.version import VERSION
 
 _HEADERS = {"User-Agent": f"sslnl/{VERSION}"}
 _TRIES, _LONGEST_PAUSE = 6, 3600

@@ -9,10 +9,10 @@ from typing import Any
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, constants, errors, get_token
 from huggingface_hub.hf_api import RepoFile
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import file_digest
-from sslnl.core.wording import some
 from sslnl.services.http import persist, send
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import file_digest
+from sslnl.util.wording import some
 
 _REPO = re.compile(r"\w[\w.-]{0,95}/\w(?:[\w.-]{0,94}\w)?", re.ASCII)
 

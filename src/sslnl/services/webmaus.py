@@ -6,9 +6,9 @@ import time
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.progress import log
 from sslnl.services.http import UnreachableError, reaching, request
+from sslnl.util.errors import SslnlError
+from sslnl.util.progress import log
 
 TERMS = """\
 WebMAUS is a service of the Bavarian Archive for Speech Signals (BAS) in Munich. In short, it is for

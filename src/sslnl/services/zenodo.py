@@ -9,11 +9,11 @@ from urllib.parse import quote
 from filelock import FileLock
 from rich import filesize
 
-from sslnl.core.cache import cache_path, recall, remember
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import check_free_space, digest, file_digest, stamp
-from sslnl.core.progress import log
 from sslnl.services.http import UnreachableError, download, reaching, request
+from sslnl.util.cache import cache_path, recall, remember
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import check_free_space, digest, file_digest, stamp
+from sslnl.util.progress import log
 
 LICENCES = {"cc-zero": "cc0-1.0", "mit-license": "mit", "apache2.0": "apache-2.0"}  # Zenodo's spelling -> the Hub's
 

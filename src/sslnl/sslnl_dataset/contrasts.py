@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from sslnl.core.corpus import GIVEN, Contrasts
-from sslnl.core.errors import SslnlError, abridged, refuse
+from sslnl.loaders.eval_set import GIVEN, Contrasts
 from sslnl.loaders.formats.tables import read_table
 from sslnl.loaders.spelling import phone_key
 from sslnl.sslnl_dataset import dutch
+from sslnl.util.errors import SslnlError, abridged, refuse
 
 CONTRASTS = "phone_contrasts.csv"
 Pairs = Any  # the path of a table with the columns A and B, pairs of labels, or None

@@ -6,17 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sslnl.core.corpus import TABLES, Contrasts, Corpus, table_file
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import place_of
-from sslnl.core.wording import some
 from sslnl.encoders.word_vectors import vectors_for
+from sslnl.loaders.eval_set import TABLES, Contrasts, Corpus, table_file
 from sslnl.loaders.formats.archives import is_archive
-from sslnl.sslnl_dataset import exported, official
-from sslnl.sslnl_dataset.contents import Contents, checked
 from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
-from sslnl.sslnl_dataset.demo import demo
-from sslnl.sslnl_dataset.folder import read_folder, tables_in
+from sslnl.sslnl_dataset.demo.voices import demo
+from sslnl.sslnl_dataset.huggingface import exported
+from sslnl.sslnl_dataset.official import release as official
+from sslnl.sslnl_dataset.reading.contents import Contents, checked
+from sslnl.sslnl_dataset.reading.folder import read_folder, tables_in
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import place_of
+from sslnl.util.wording import some
 
 Data = Any  # a name, a path, or what `datasets.load_dataset` returned
 

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from sslnl import evaluate_metrics
-from sslnl.core.files import digest, file_digest
+from sslnl.util.files import digest, file_digest
 
 
 @cache

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
-from sslnl.core.wording import count, duration, some
 from sslnl.loaders.corpora import cgn
 from sslnl.studies.asr.sources import Transcribed
 from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to
 from sslnl.studies.asr.utterances import Utterance, checked
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest
+from sslnl.util.wording import count, duration, some
 
 MAX_SECONDS = 40  # of a training utterance
 _VALIDATION_HOURS = 10

@@ -9,12 +9,12 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from sslnl.core.csv_files import write_csv
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import LOCK, check_free_space, refuse_to_overwrite, write_text
-from sslnl.core.folders import Output, refuse_other_output
-from sslnl.core.model_record import FINETUNING, UTTERANCES
-from sslnl.core.records import read_record, record_text
+from sslnl.encoders.model_record import FINETUNING, UTTERANCES
+from sslnl.util.csv_files import write_csv
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import LOCK, check_free_space, refuse_to_overwrite, write_text
+from sslnl.util.folders import Output, refuse_other_output
+from sslnl.util.records import read_record, record_text
 
 CHECKPOINTS = "checkpoints"
 _PLAN = f"{CHECKPOINTS}/plan.json"

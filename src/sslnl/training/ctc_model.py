@@ -6,9 +6,9 @@ from typing import Any
 
 import transformers
 
-from sslnl.core.model_record import UNTRAINED, ModelRecord
 from sslnl.encoders.architectures import ARCHITECTURES
-from sslnl.encoders.cpu_kernels import release
+from sslnl.encoders.kernels.cpu import release
+from sslnl.encoders.model_record import UNTRAINED, ModelRecord
 from sslnl.encoders.weights import quietly
 from sslnl.models import Model
 from sslnl.studies.asr.checkpoints import find_asr_model, has_ctc_head

@@ -11,10 +11,6 @@ import torch
 import transformers
 from accelerate.utils import gather_object
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
-from sslnl.core.progress import progress_bar, tell
-from sslnl.core.wording import error_rates
 from sslnl.encoders.pretrained import choose_device
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import quietly
@@ -26,6 +22,10 @@ from sslnl.studies.asr.utterances import Utterance
 from sslnl.training.ctc_data import CtcData
 from sslnl.training.schedule import Schedule
 from sslnl.training.vocabulary import BETWEEN_WORDS
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest
+from sslnl.util.progress import progress_bar, tell
+from sslnl.util.wording import error_rates
 
 _WHOLE = "whole"  # a file in each checkpoint that was written to its end
 _MIN_SECONDS = 0.5  # that a pass is padded to, so that a mask fits

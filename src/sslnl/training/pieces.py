@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sslnl.core.errors import BadAudioError
-from sslnl.core.files import LOCK, atomic, digest, stamp
-from sslnl.core.progress import run_all
-from sslnl.core.speech import Clip
-from sslnl.core.wording import count, some
 from sslnl.loaders.formats.audio import CLIP_RATE, Header, encoded, read_header, read_headers
+from sslnl.loaders.speech import Clip
+from sslnl.util.errors import BadAudioError
+from sslnl.util.files import LOCK, atomic, digest, stamp
+from sslnl.util.progress import run_all
+from sslnl.util.wording import count, some
 
 MIN_SECONDS, MAX_SECONDS = 2, 20
 _AS_IT_IS = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+\.(wav|flac)")  # fits on a manifest's line

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sslnl.core.templates import template
 from sslnl.loaders.formats.audio import CLIP_RATE
 from sslnl.training.pieces import MAX_SECONDS, MIN_SECONDS
+from sslnl.util.templates import template
 
 Size = Literal["base", "tiny"]
 PRESETS = {"w2v2-nl": {"CGN": 537.0, "MLS": 211.0, "Common Voice": 83.0}}  # hours

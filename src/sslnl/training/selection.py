@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from sslnl.core.corpus import Corpus
-from sslnl.core.files import file_digest
-from sslnl.core.speech import Clip, Source
-from sslnl.core.wording import count
 from sslnl.loaders.corpora import cgn, common_voice, mls
+from sslnl.loaders.eval_set import Corpus
 from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.speech import Clip, Source
 from sslnl.loaders.splits import split_roles
+from sslnl.util.files import file_digest
+from sslnl.util.wording import count
 
 _LEFT_OUT_OF_CGN = {"c": "telephone speech", "d": "telephone speech", "m": "sermons"}
 _ID_PREFIX = 8  # a set may shorten Common Voice's long speaker ids

@@ -5,14 +5,14 @@ import re
 import zlib
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError, abridged, collecting, refuse
-from sslnl.core.speech import Clip, Credit, Interval, Source
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import decoded
 from sslnl.loaders.formats.textgrid import parse_textgrid
+from sslnl.loaders.speech import Clip, Credit, Interval, Source
 from sslnl.loaders.transcripts import spoken_words
 from sslnl.loaders.turns import joined
+from sslnl.util.errors import SslnlError, abridged, collecting, refuse
+from sslnl.util.wording import count, some
 
 CREDIT = Credit("CGN", "other", "https://taalmaterialen.ivdnt.org")
 MIN_SECONDS, MAX_SECONDS = 2, 15

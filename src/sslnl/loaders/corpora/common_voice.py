@@ -7,12 +7,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.speech import Clip, Credit, Source
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.large_tables import read_large_table
 from sslnl.loaders.languages import iso_codes
+from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import count, some
 
 CREDIT = Credit("Common Voice", "cc0-1.0", "https://commonvoice.mozilla.org")
 _TABLES = {"validated": "", "train": "train", "dev": "dev", "test": "test"}  # -> the split; a later one counts

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from sslnl.core.errors import SslnlError, collecting, refuse
-from sslnl.core.speech import Clip, Credit, Interval, Source, Tier
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora.layout import Layout, Listing, OwnTiers
 from sslnl.loaders.formats.textgrid import read_textgrid
+from sslnl.loaders.speech import Clip, Credit, Interval, Source, Tier
 from sslnl.loaders.transcripts import plain_word, spoken_words
 from sslnl.loaders.turns import joined
+from sslnl.util.errors import SslnlError, collecting, refuse
+from sslnl.util.wording import count, some
 
 CREDIT = Credit("IFADV", "agpl-3.0", "https://zenodo.org/records/14906857")
 ZENODO_RECORD = 14906857

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sslnl.core.speech import Source, Tier
+from sslnl.loaders.speech import Source, Tier
 
 METADATA = "metadata.csv"
 OwnTiers = dict[str, tuple[Tier, Tier]]  # by clip name: its words and its phones

@@ -4,14 +4,14 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from sslnl.core.progress import log
-from sslnl.core.speech import Clip, Credit, Source
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.loaders.languages import MLS_REGIONS, english_name
 from sslnl.loaders.matching import audio_among
+from sslnl.loaders.speech import Clip, Credit, Source
 from sslnl.loaders.splits import split_role
+from sslnl.util.progress import log
 
 CREDIT = Credit("MLS", "cc-by-4.0", "https://www.openslr.org/94")
 SEGMENT = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment

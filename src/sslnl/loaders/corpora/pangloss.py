@@ -8,14 +8,14 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from sslnl.core.errors import SslnlError, abridged, collecting, refuse
-from sslnl.core.speech import Clip, Credit, Interval, Source
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.formats.xml_files import read_xml
 from sslnl.loaders.matching import ClipFinder, audio_among
+from sslnl.loaders.speech import Clip, Credit, Interval, Source
 from sslnl.loaders.turns import joined
+from sslnl.util.errors import SslnlError, abridged, collecting, refuse
+from sslnl.util.wording import count, some
 
 CREDIT = Credit("Pangloss", url="https://pangloss.cnrs.fr")  # each recording has a licence of its own
 _UNITS = {"TEXT": "S", "WORDLIST": "W"}

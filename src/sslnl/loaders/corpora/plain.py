@@ -5,17 +5,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.core.errors import SslnlError, abridged, refuse
-from sslnl.core.speech import Clip, Credit, Source
-from sslnl.core.wording import count, some
 from sslnl.loaders.about import read_about
 from sslnl.loaders.corpora import stretches
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.audio import FORMATS, Header, read_headers
 from sslnl.loaders.formats.tables import read_table, to_number
 from sslnl.loaders.matching import ListedFiles, audio_among
+from sslnl.loaders.speech import Clip, Credit, Source
 from sslnl.loaders.spelling import MISSING, visible
 from sslnl.loaders.splits import split_role
+from sslnl.util.errors import SslnlError, abridged, refuse
+from sslnl.util.wording import count, some
 
 TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence")
 _COLUMNS = ("speaker_id", "split", "language", *TEXT_COLUMNS)

@@ -6,10 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.progress import few_warnings, tell
-from sslnl.core.speech import Source
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, pangloss, plain, stm, timit
 from sslnl.loaders.corpora.layout import METADATA, Layout, Listing
 from sslnl.loaders.folders import files_under
@@ -17,6 +13,10 @@ from sslnl.loaders.formats.tables import find_table
 from sslnl.loaders.matching import all_audio
 from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
 from sslnl.loaders.speakers import with_one_spelling
+from sslnl.loaders.speech import Source
+from sslnl.util.errors import SslnlError
+from sslnl.util.progress import few_warnings, tell
+from sslnl.util.wording import count, some
 
 # A folder that has none of these is a plain one.
 LAYOUTS = [corpus.LAYOUT for corpus in (ifadv, cgn, common_voice, mls, timit, stm, pangloss)]

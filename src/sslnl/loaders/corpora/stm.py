@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from sslnl.core.errors import abridged, refuse
-from sslnl.core.speech import Clip, Credit, Source
-from sslnl.core.wording import some
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.stm import read_stm
 from sslnl.loaders.matching import ClipFinder, audio_among
+from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.util.errors import abridged, refuse
+from sslnl.util.wording import some
 
 
 def claim(listing: Listing) -> list[str] | None:

@@ -3,12 +3,12 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.speech import Clip, Credit, Interval, Source, Tier
-from sslnl.core.wording import count
 from sslnl.loaders.corpora.layout import Layout, Listing, OwnTiers
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.matching import audio_among
+from sslnl.loaders.speech import Clip, Credit, Interval, Source, Tier
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import count
 
 CREDIT = Credit("TIMIT", "other", "https://catalog.ldc.upenn.edu/LDC93S1")
 _RATE = 16_000  # of the times, also in a copy whose audio was resampled

@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from sslnl.core.cache import made_once
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.files import check_free_space, digest, stamp, stays_inside
 from sslnl.loaders.folders import MAX_FILES, portable
+from sslnl.util.cache import made_once
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.files import check_free_space, digest, stamp, stays_inside
 
 SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 

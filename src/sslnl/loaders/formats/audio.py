@@ -13,13 +13,13 @@ import soxr
 from joblib.externals.loky import get_reusable_executor
 from numpy.typing import NDArray
 
-from sslnl.core.cache import recall, remember
-from sslnl.core.corpus import Recording
-from sslnl.core.errors import BadAudioError
-from sslnl.core.files import digest, file_digest
-from sslnl.core.progress import run_all, worker_count
-from sslnl.core.speech import Clip
+from sslnl.loaders.eval_set import Recording
 from sslnl.loaders.formats.decoders import opened
+from sslnl.loaders.speech import Clip
+from sslnl.util.cache import recall, remember
+from sslnl.util.errors import BadAudioError
+from sslnl.util.files import digest, file_digest
+from sslnl.util.progress import run_all, worker_count
 
 SUFFIXES = (
     ".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3", ".sph", ".m4a", ".aac", ".webm", ".mp4",

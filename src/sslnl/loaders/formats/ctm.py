@@ -3,9 +3,9 @@
 from collections import defaultdict
 from pathlib import Path
 
-from sslnl.core.errors import abridged, refuse
-from sslnl.core.speech import Interval
 from sslnl.loaders.formats.tables import read_text, to_number
+from sslnl.loaders.speech import Interval
+from sslnl.util.errors import abridged, refuse
 
 
 def read_ctm(path: Path) -> dict[tuple[str, str], list[Interval]]:

@@ -14,7 +14,7 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from sslnl.core.errors import BadAudioError
+from sslnl.util.errors import BadAudioError
 
 Block = NDArray[np.float32]  # samples x channels
 

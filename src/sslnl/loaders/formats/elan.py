@@ -7,9 +7,9 @@ from pathlib import Path, PureWindowsPath
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.speech import Interval, Tier
 from sslnl.loaders.formats.xml_files import read_xml
+from sslnl.loaders.speech import Interval, Tier
+from sslnl.util.errors import SslnlError
 
 _UNTIMED = math.nan, math.nan
 

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from sslnl.core.errors import SslnlError
 from sslnl.loaders.formats.tables import column_names, read_table
+from sslnl.util.errors import SslnlError
 
 MAX_BYTES = 8 * 2**30
 

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from sslnl.core.errors import abridged, refuse
-from sslnl.core.speech import Choices
 from sslnl.loaders.formats.tables import read_text, to_number
+from sslnl.loaders.speech import Choices
+from sslnl.util.errors import abridged, refuse
 
 OPTIONAL = "()"  # as a choice: the word was left out, which counts as right
 _LINE = re.compile(r"(\S+)\s+(\S+)\s+(\S+)\s+(\S+)\s+(\S+)(?:\s+<[^<>]*>)?(?:\s+(.*))?")

@@ -13,11 +13,11 @@ import charset_normalizer
 import pandas as pd
 from python_calamine import CalamineError
 
-from sslnl.core.errors import SslnlError, abridged, first_line, refuse
-from sslnl.core.progress import log
-from sslnl.core.wording import some
 from sslnl.loaders.folders import find
 from sslnl.loaders.spelling import visible
+from sslnl.util.errors import SslnlError, abridged, first_line, refuse
+from sslnl.util.progress import log
+from sslnl.util.wording import some
 
 MAX_TABLE_BYTES = 500 * 2**20
 _SEPARATORS = ",;\t|"

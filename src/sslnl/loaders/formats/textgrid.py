@@ -9,9 +9,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.speech import Interval, Tier
 from sslnl.loaders.formats.tables import read_text
+from sslnl.loaders.speech import Interval, Tier
+from sslnl.util.errors import SslnlError
 
 _VALUE = re.compile(
     r'![^\r\n]*|\[[^\]\r\n"]*\]|[A-Za-z_]\w*'  # a comment, an index or a word

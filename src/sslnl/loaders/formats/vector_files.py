@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import smart_open
 
-from sslnl.core.errors import SslnlError, first_line
 from sslnl.loaders.formats.tables import to_number
+from sslnl.util.errors import SslnlError, first_line
 
 SUFFIXES = (".vec", ".vec.gz", ".bin", ".bin.gz", ".txt", ".txt.gz")
 

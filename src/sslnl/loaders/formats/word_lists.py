@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError
 from sslnl.loaders.formats.tables import read_table, table_text
 from sslnl.loaders.transcripts import plain_word
+from sslnl.util.errors import SslnlError
 
 _HEADERS = ("word", "words", "woord", "woorden")
 

@@ -15,24 +15,24 @@ from pathlib import Path, PurePosixPath
 from huggingface_hub import get_token
 
 from sslnl.conversion.stripping import write_stripped
-from sslnl.core.corpus import Corpus
-from sslnl.core.csv_files import csv_text, read_csv
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import atomic, check_free_space
-from sslnl.core.local_paths import without_paths
-from sslnl.core.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES
-from sslnl.core.progress import log
-from sslnl.core.records import read_record
-from sslnl.core.results import Results
-from sslnl.core.results_files import STORE, save_results
-from sslnl.core.wording import some
+from sslnl.encoders.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES
 from sslnl.loaders.corpora import cgn
+from sslnl.loaders.eval_set import Corpus
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import read_text
 from sslnl.model_card.anonymous import anonymous_finetuning
 from sslnl.reporting import tables
 from sslnl.reporting.folder import REPORT
+from sslnl.results.files import STORE, save_results
+from sslnl.results.records import Results
 from sslnl.training.manifests import RECORD
+from sslnl.util.csv_files import csv_text, read_csv
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import atomic, check_free_space
+from sslnl.util.local_paths import without_paths
+from sslnl.util.progress import log
+from sslnl.util.records import read_record
+from sslnl.util.wording import some
 
 _OF_TRAINING = (
     "checkpoint-*/*", "checkpoints/*", "runs/*", "wandb/*", "*__pycache__/*", "optimizer.*", "scheduler.pt",

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest, file_digest
 from sslnl.model_card.cards import README, Card
 from sslnl.model_card.citing import CITATION, Kind, Links, citation_file
 from sslnl.model_card.metadata import Metadata
@@ -14,7 +12,9 @@ from sslnl.model_card.release.contents import Contents, refuse_cgn
 from sslnl.model_card.subjects import is_metric, subject_in
 from sslnl.models import find_model
 from sslnl.services.hub_uploads import HubRepo
-from sslnl.sslnl_dataset.exported import FOLDER
+from sslnl.sslnl_dataset.huggingface.exported import FOLDER
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest, file_digest
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from sslnl.core.errors import SslnlError, first_line
-from sslnl.core.files import write_text
-from sslnl.core.records import damaged, read_record, record_text
 from sslnl.model_card.citing import CITATION, Links, for_zenodo
 from sslnl.model_card.release.package import Package
 from sslnl.services.deposits import Deposit, Zenodo
 from sslnl.services.hub_uploads import HubRepo
+from sslnl.util.errors import SslnlError, first_line
+from sslnl.util.files import write_text
+from sslnl.util.records import damaged, read_record, record_text
 
 STATE = ".sslnl-release.json"
 # What an earlier release may have left that would pass for a part of this one. Other files there stay.

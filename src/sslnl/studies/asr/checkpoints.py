@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
-from sslnl.core.crew import offered
-from sslnl.core.csv_files import read_csv
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
-from sslnl.core.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES, ModelRecord
-from sslnl.core.records import read_record
 from sslnl.encoders.adapters import adapter_languages, choose_adapter, load_adapter
 from sslnl.encoders.architectures import ARCHITECTURES
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
+from sslnl.encoders.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES, ModelRecord
 from sslnl.loaders.languages import language_code
 from sslnl.loaders.speakers import speaker_key
 from sslnl.models import find_model, origin_of
+from sslnl.util.csv_files import read_csv
+from sslnl.util.distributed import offered
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest
+from sslnl.util.records import read_record
 
 if TYPE_CHECKING:
     from sslnl.encoders.recognisers import Recogniser
@@ -94,7 +94,7 @@ class AsrModel:
 
     @contextmanager
     def loaded(self, device: str | None) -> Iterator[tuple["Recogniser", ModelRecord]]:
-        from sslnl.encoders.cpu_kernels import release  # brings in torch
+        from sslnl.encoders.kernels.cpu import release  # brings in torch
 
         recogniser, record = self.load(device)
         try:

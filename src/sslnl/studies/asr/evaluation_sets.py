@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from sslnl.core.errors import SslnlError, abridged, refuse
-from sslnl.core.files import digest
-from sslnl.core.results import Gap, Origin, TaskRecord
-from sslnl.core.speech import Clip
-from sslnl.core.wording import count, some
+from sslnl.loaders.speech import Clip
 from sslnl.loaders.spelling import lower_case
 from sslnl.loaders.splits import SPLITS, split_role, split_roles
 from sslnl.loaders.text import NORMALISER, has_words
+from sslnl.results.records import Gap, Origin, TaskRecord
 from sslnl.studies.asr.sources import Transcribed
 from sslnl.studies.asr.splits import default_split, splits_of
 from sslnl.studies.asr.utterances import Utterance, checked
+from sslnl.util.errors import SslnlError, abridged, refuse
+from sslnl.util.files import digest
+from sslnl.util.wording import count, some
 
 NO_WORDS = "its script has no spaces between words, so a word error rate would count whole sentences; see the CER"
 

@@ -4,21 +4,21 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from sslnl.core.cache import recall, remember
-from sslnl.core.crew import run_shared
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
-from sslnl.core.model_record import ModelRecord
-from sslnl.core.results import NO_LAYER, Results, Score
-from sslnl.core.wording import count
+from sslnl.encoders.model_record import ModelRecord
 from sslnl.evaluate_metrics.error_rates import KINDS, edit_counts, error_rate, nearest_wording
 from sslnl.loaders.formats.audio import read_clip
 from sslnl.loaders.formats.stm import OPTIONAL
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.text import normalise
+from sslnl.results.records import NO_LAYER, Results, Score
 from sslnl.studies.asr.checkpoints import AsrModel
 from sslnl.studies.asr.evaluation_sets import EvaluationSet
 from sslnl.studies.asr.utterances import Utterance
+from sslnl.util.cache import recall, remember
+from sslnl.util.distributed import run_shared
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest
+from sslnl.util.wording import count
 
 if TYPE_CHECKING:
     from sslnl.encoders.recognisers import Recogniser

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import place_of
-from sslnl.core.speech import Source
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, stm
 from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.corpora.registry import by_language, check_apart, list_source, read_listing
 from sslnl.loaders.matching import all_audio
+from sslnl.loaders.speech import Source
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import place_of
+from sslnl.util.wording import count, some
 
 _COMPONENTS = "abcdefghijklmno"
 

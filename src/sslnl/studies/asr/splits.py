@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.files import digest
-from sslnl.core.speech import Clip, Source
-from sslnl.core.wording import count, some
 from sslnl.loaders.corpora import cgn
 from sslnl.loaders.formats.audio import stated_lengths
+from sslnl.loaders.speech import Clip, Source
 from sslnl.loaders.splits import SPLITS, split_roles
+from sslnl.util.errors import SslnlError
+from sslnl.util.files import digest
+from sslnl.util.wording import count, some
 
 CGN_TRAIN_HOURS = 78  # as in the SSL-NL paper, with 10 hours each for validation and test
 _HELD_OUT_HOURS, _HELD_OUT_SHARE = 10, 10 / 98

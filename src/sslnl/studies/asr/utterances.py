@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslnl.core.corpus import Recording
-from sslnl.core.errors import BadAudioError, SslnlError
-from sslnl.core.files import digest
-from sslnl.core.progress import run_all
-from sslnl.core.speech import Choices, Clip
+from sslnl.loaders.eval_set import Recording
 from sslnl.loaders.formats.audio import check_recording
 from sslnl.loaders.formats.stm import OPTIONAL
+from sslnl.loaders.speech import Choices, Clip
 from sslnl.loaders.text import normalise
+from sslnl.util.errors import BadAudioError, SslnlError
+from sslnl.util.files import digest
+from sslnl.util.progress import run_all
 
 _MOST_LETTERS_A_SECOND = 100  # fast speech has some 25
 _PAST_THE_END = 0.5  # seconds that a transcriber's last stretch may overshoot

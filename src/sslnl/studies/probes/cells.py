@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from sslnl.core.wording import count, some
+from sslnl.util.wording import count, some
 
 Cell = tuple[str, ...]  # a value of each column
 MIN_SPEAKERS = 4  # in a cell: two to train on and two to test on

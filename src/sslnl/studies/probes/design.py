@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sslnl.core.errors import SslnlError
-from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME
-from sslnl.core.wording import count, some
 from sslnl.loaders.catalogue import Catalogue, remedy
+from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME
 from sslnl.studies.probes.cells import MIN_SPEAKERS, Cell, full_grid
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import count, some
 
 BALANCED_BY_DEFAULT = ("gender", "language")
 MAX_CLASSES, MAX_DOMAINS = 500, 50

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sslnl.core.cache import recall, remember
-from sslnl.core.errors import BadAudioError
-from sslnl.core.files import digest, file_digest
-from sslnl.core.progress import progress_bar, worker_count
-from sslnl.core.speech import Clip, Source
 from sslnl.loaders import silence
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
+from sslnl.loaders.speech import Clip, Source
+from sslnl.util.cache import recall, remember
+from sslnl.util.errors import BadAudioError
+from sslnl.util.files import digest, file_digest
+from sslnl.util.progress import progress_bar, worker_count
 
 _FORMAT_VERSION = 2  # raise it with any change to where snippets lie
 _FRAMES_A_SECOND = silence.RATE // silence.FRAME

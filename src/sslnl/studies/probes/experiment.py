@@ -9,27 +9,27 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from sslnl.core.cache import recall, remember
-from sslnl.core.estimate import Estimate
-from sslnl.core.files import digest, place_of, slug
-from sslnl.core.model_record import ModelRecord
-from sslnl.core.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_DATA, TEST_SETS
-from sslnl.core.progress import run_all, worker_count
-from sslnl.core.results import Origin, Results, Score, TaskRecord
-from sslnl.core.wording import duration
 from sslnl.encoders import embeddings
+from sslnl.encoders.model_record import ModelRecord
 from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Encoder
 from sslnl.encoders.snippets import embed_snippets
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import accuracy, balanced_accuracy
 from sslnl.evaluate_metrics.probe import confusions
 from sslnl.evaluate_metrics.tokens import Array
 from sslnl.evaluate_metrics.transfer import Predictions, drop, refitted_probe
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
+from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_DATA, TEST_SETS
+from sslnl.results.records import Origin, Results, Score, TaskRecord
 from sslnl.studies.code_digest import code_digest
 from sslnl.studies.probes.design import Design
 from sslnl.studies.probes.sample import Sample
+from sslnl.util.cache import recall, remember
+from sslnl.util.files import digest, place_of, slug
+from sslnl.util.progress import run_all, worker_count
+from sslnl.util.wording import duration
 
 _BYTES_SIDE_BY_SIDE = 2**28  # small layers go one to a core, up to this many bytes of vectors together
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sslnl.core.estimate import Estimate
-from sslnl.core.probe_terms import ALL, CORPUS, SAME
-from sslnl.core.results import Results, Score, TaskRecord
+from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import difference
+from sslnl.results.probe_terms import ALL, CORPUS, SAME
+from sslnl.results.records import Results, Score, TaskRecord
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sslnl.core.csv_files import NUMERIC
-from sslnl.core.errors import SslnlError
-from sslnl.core.probe_terms import CORPUS
-from sslnl.core.progress import run_all
-from sslnl.core.wording import count, duration, some
 from sslnl.encoders.snippets import Snippet
 from sslnl.evaluate_metrics.transfer import GROUPS
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.speakers import speaker_key
+from sslnl.results.probe_terms import CORPUS
 from sslnl.studies.probes.cells import MIN_SPEAKERS, Cell, cell_name, full_grid
 from sslnl.studies.probes.design import Design, Layout, known_clips, labelled, too_few
 from sslnl.studies.probes.drawing import Drawer, Drawn, Stream, in_turn, tried
+from sslnl.util.csv_files import NUMERIC
+from sslnl.util.errors import SslnlError
+from sslnl.util.progress import run_all
+from sslnl.util.wording import count, duration, some
 
 MAX_SNIPPETS = 1_000_000
 _TRIED = 12  # speakers of a cell who are known to have a snippet before any is given a side

@@ -1,1 +1,0 @@
-"""The records, formats and errors that every part shares."""

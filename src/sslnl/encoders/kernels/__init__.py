@@ -1,0 +1,1 @@
+"""Faster modules for x86 CPUs."""

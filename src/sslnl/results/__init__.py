@@ -1,0 +1,1 @@
+"""Results: their records, files, merging and comparisons."""

@@ -1,0 +1,213 @@
+"""Results in memory."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import pandas as pd
+
+from sslnl.encoders.model_record import ModelRecord, display_names
+from sslnl.evaluate_metrics.estimate import Estimate
+from sslnl.evaluate_metrics.measures import MEASURES, measure_of
+from sslnl.results.probe_terms import EXPERIMENT, TEST_SETS
+from sslnl.util import files
+
+COLUMNS = ["model", "subset", "measure", "layer", "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers"]
+Study = Literal["score", "probe", "wer"]  # the command that makes a task
+NO_LAYER = ""  # of a score that is of the whole model
+RECONSTRUCTED = "reconstructed"  # as a task's source of audio, where that did not come with the set
+BALANCED = {"balanced_accuracy": "score", "balanced_ci_low": "ci_low", "balanced_ci_high": "ci_high"}  # column -> field
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Which set or corpus a task's data came from. Two with one name differ in this."""
+
+    key: str = ""  # a digest of where it lay
+    name: str = ""  # the last two names of that path
+    digest: str = ""  # of a whole set, which a copy of it shares
+
+    @classmethod
+    def of(cls, *places: str, digest: str = "") -> "Origin":
+        names = ("/".join(part for part in re.split(r"[\\/]", place)[-2:] if part) for place in places)
+        return cls(files.digest(sorted(places))[:16], " + ".join(names), digest)
+
+
+def option_value(name: str, content: object) -> str:
+    """A name with a digest, so that two lists of one name stay two."""
+    return f"{name}#{files.digest(content)[:8]}"
+
+
+@dataclass(frozen=True)
+class TaskRecord:
+    """One measure on one subset, with all that it was taken on. Scores compare only within a task."""
+
+    id: str
+    subset: str
+    measure: str
+    data: str
+    synthetic: bool
+    digests: dict[str, str]  # of the tokens and, where used, the contrasts or word vectors
+    sources: dict[str, str]  # the names of the contrasts or word vectors, and the latter's Hub revision
+    counts: dict[str, int]
+    unit: str  # what intervals are over: speaker or recording
+    notes: list[str]
+    study: Study = "score"
+    conditions: dict[str, Any] = field(default_factory=dict)  # further columns of scores.csv
+    origin: Origin = Origin()
+    options: dict[str, str] = field(default_factory=dict)  # what the user chose that shapes it, such as the seed
+    own_subset: str = ""  # its name in its set, where `subset` says more to tell it from another
+
+    @property
+    def slot(self) -> tuple[Any, ...]:
+        """What no two tasks in one folder share."""
+        return self.subset, self.measure, *self.conditions.values()
+
+    def scope(self, what: str) -> tuple[Any, ...]:
+        """Where one of its digests must be the same: for a probe's test sets, at every size and in every domain."""
+        if what == TEST_SETS:
+            return self.subset, *(self.conditions[name] for name in EXPERIMENT)
+        return what, *self.slot
+
+
+@dataclass(frozen=True)
+class Score:
+    model: str  # ids of a ModelRecord, a TaskRecord and a run
+    task: str
+    run: str
+    layer: str
+    estimate: Estimate
+    details: list[list[Any]]  # ABX: A, B, score. Probe: true label, predicted label, tokens. WER: utterances.
+    counts: dict[str, int] = field(default_factory=dict)  # further columns of scores.csv
+    notes: list[str] = field(default_factory=list)  # on this model and task; each follows the model's name
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Some phones' tokens on their first two principal components."""
+
+    model: str
+    subset: str
+    layer: str
+    tokens: str  # a digest
+    points: list[list[Any]]  # label, x, y
+    origin: str = ""  # the key
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A score that was asked for and does not exist: for one model's layer, or else for all."""
+
+    subset: str
+    measure: str
+    reason: str
+    model: str | None = None
+    layer: str | None = None
+    origin: str = ""  # the key
+
+
+@dataclass(frozen=True)
+class Results:
+    runs: dict[str, dict[str, Any]] = field(default_factory=dict)
+    models: dict[str, ModelRecord] = field(default_factory=dict)
+    tasks: dict[str, TaskRecord] = field(default_factory=dict)
+    scores: list[Score] = field(default_factory=list)
+    scatters: list[Scatter] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each model's name, by id."""
+        return display_names(self.models.values())
+
+    @cached_property
+    def curves(self) -> dict[str, dict[str, list[Score]]]:
+        """Task id -> model id -> scores, by subset, measure, model and layer."""
+        curves: dict[str, dict[str, list[Score]]] = {}
+        for task in sorted(self.tasks.values(), key=_task_order):
+            curves[task.id] = {model: [] for model in self.models}
+        for score in sorted(self.scores, key=lambda s: [NO_LAYER, *self.models[s.model].layers].index(s.layer)):
+            curves[score.task][score.model].append(score)
+        return {task: {m: found for m, found in by_model.items() if found} for task, by_model in curves.items()}
+
+    @cached_property
+    def subsets(self) -> dict[str, list[TaskRecord]]:
+        """Each subset's tasks, in the usual order of the measures."""
+        subsets = defaultdict(list)
+        for task in map(self.tasks.__getitem__, self.curves):
+            subsets[task.subset].append(task)
+        return dict(subsets)
+
+    def only(self, scores: list[Score]) -> "Results":
+        """With these of its scores, and their models and tasks. The models keep their names."""
+        models, tasks = selected(self.models, (s.model for s in scores)), selected(self.tasks, (s.task for s in scores))
+        part = replace(self, models=models, tasks=tasks, scores=scores)
+        vars(part)["names"] = selected(self.names, models)
+        return part
+
+    def of(self, study: Study) -> "Results":
+        return self.only([score for score in self.scores if self.tasks[score.task].study == study])
+
+    @cached_property
+    def chosen_layers(self) -> dict[tuple[str, tuple[Any, ...]], str]:
+        """By model and probe experiment: the first layer that cross-validates best at the largest training size."""
+        validated = (task for task in self.tasks.values() if task.measure == "cv_accuracy")
+        return {
+            (model, task.scope(TEST_SETS)): max(curve, key=lambda score: score.estimate.score).layer
+            for task in sorted(validated, key=lambda task: task.conditions["train_hours"])
+            for model, curve in self.curves[task.id].items()
+        }
+
+    def is_chosen(self, score: Score) -> bool:
+        return self.chosen_layers.get((score.model, self.tasks[score.task].scope(TEST_SETS))) == score.layer
+
+    def in_order(self) -> list[Score]:
+        return [score for model in self.models for curve in self.curves.values() for score in curve.get(model, [])]
+
+    def place(self, score: Score) -> tuple[Any, ...]:
+        """A score's model id, subset, measure, layer and conditions, which no other score shares."""
+        subset, measure, *conditions = self.tasks[score.task].slot
+        return score.model, subset, measure, score.layer, *conditions
+
+    def table(self) -> pd.DataFrame:
+        """One row per number, as in scores.csv."""
+        scores = self.in_order()
+        rows = [
+            (self.names[s.model], *self.place(s)[1:4], *(getattr(s.estimate, name) for name in COLUMNS[4:]))
+            for s in scores
+        ]
+        table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
+        updates = pd.array([self.models[score.model].updates for score in scores], dtype="Int64")
+        table = table if updates.isna().all() else table.assign(updates=updates)
+        if any(score.estimate.balanced for score in scores):
+            for column, name in BALANCED.items():
+                table[column] = pd.Series([getattr(s.estimate.balanced, name, None) for s in scores], dtype=float)
+        counts = pd.DataFrame([score.counts for score in scores])
+        return table.join(self.conditions(scores)).join(
+            counts.astype("Int64") if counts.isna().any(axis=None) else counts
+        )
+
+    def conditions(self, scores: list[Score]) -> pd.DataFrame:
+        """The further columns, a row for each of the scores. There are none for `score`."""
+        rows = [
+            task.conditions
+            | ({"best_layer": "yes" if self.is_chosen(score) else "no"} if task.study == "probe" else {})
+            for score in scores
+            for task in [self.tasks[score.task]]
+        ]
+        table = pd.DataFrame(rows, index=range(len(rows)))
+        return table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
+
+
+def _task_order(task: TaskRecord) -> tuple[Any, ...]:
+    if task.study == "score":
+        return 0, task.subset, list(MEASURES.values()).index(measure_of(task.measure)), task.measure
+    return 1, task.study, task.subset, *task.conditions.values(), task.measure
+
+
+def selected(records: dict[str, Any], ids: Iterable[str]) -> dict[str, Any]:
+    used = set(ids)
+    return {key: record for key, record in records.items() if key in used}

@@ -1,0 +1,1 @@
+"""Sampling a new set from aligned speech."""

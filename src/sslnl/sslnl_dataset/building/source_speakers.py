@@ -1,0 +1,133 @@
+"""Who speaks in a source's recordings. Where that is unclear, the user is asked."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+import pandas as pd
+
+from sslnl.loaders.corpora import ifadv, mls
+from sslnl.loaders.corpora.layout import METADATA
+from sslnl.loaders.formats.tables import find_table
+from sslnl.loaders.speaker_table import SPEAKERS, file_of, read_speaker_table
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.speech import Clip, Source
+from sslnl.loaders.spelling import in_one_spelling, name_key
+from sslnl.util.errors import SslnlError
+from sslnl.util.wording import count, some
+
+_FIRST_PART = r"^([^-_ ]+)"
+_ROLE = re.compile(
+    r"(speaker|spreker|talker|person|participant|channel|spk|sp|ch|s|p)?[\s_-]*[0-4a-d]?|interview\w*|subject", re.I
+)
+_BY_NAME: dict[str, Callable[[PurePosixPath], str]] = {
+    "folders": lambda name: name.parent.name,
+    "files": lambda name: name.with_suffix("").as_posix(),
+}
+
+
+def speaker_table(how: str | None) -> Path | None:
+    """The table that `--speakers` names, if it names one."""
+    return path if how and os.path.isfile(path := Path(os.path.expanduser(how))) else None
+
+
+def find_speakers(source: Source, tokens: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
+    """Each token's speaker (empty where a table leaves it out), and where the speakers came from.
+
+    `how` is tiers, folders, files, one, a table, or a pattern on file names. A corpus's own speakers come first.
+    """
+    seats = tokens[["clip", "level", "tier"]].drop_duplicates()
+    shared = seats.groupby(["clip", "level"])["tier"].transform("size").groupby(seats["clip"]).transform("max") > 1
+    named = seats["tier"].where(shared, seats.groupby("clip")["tier"].transform("max"))
+    speakers, origin = _of_seats(source, seats.assign(shared=shared, named=named), how)
+    seats = seats.assign(speaker=in_one_spelling(speakers, speaker_key))
+    return tokens.merge(seats, how="left", on=["clip", "level", "tier"])["speaker"].set_axis(tokens.index), origin
+
+
+def _of_seats(source: Source, seats: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
+    """A seat is a tier of a recording. The clips' own speakers count where a recording has just one."""
+    clips = {clip.name: clip for clip in source.clips}
+    listed = seats["clip"].map(lambda name: clips[name].speaker).where(~seats["shared"], "")
+    table = speaker_table(how) or find_table(source.folder, SPEAKERS)
+    origin = table or find_table(source.folder, METADATA)
+    if source.credit.name == mls.CREDIT.name and (listed != "").all():
+        return listed, "MLS's file names"
+    if all(ifadv.seat_of(clip) for clip in source.clips):
+        _check_dialogues(source, [clips[name] for name in seats["clip"][listed == ""].unique()], table)
+    elif how and not speaker_table(how):
+        return _as_told(seats, how), f"--speakers {how}"
+    if table:
+        rows = read_speaker_table(table).seats(source.clips)
+        voices = zip(seats["clip"], seats["named"], strict=True)
+        by_tier = [rows.get((file_of(clips[name]), name_key(tier)), {}).get("speaker_id") for name, tier in voices]
+        listed = pd.Series(by_tier, seats.index).fillna(listed)
+
+    rest = seats[listed == ""]
+    if (listed != "").any() and not rest["shared"].any():
+        return listed, origin.name if origin else "the corpus's own layout"
+    if (rest["named"] != "").all() and not _are_roles(rest):
+        return listed.mask(listed == "", seats["named"]), "tier names"
+    raise SslnlError(_question(source, seats))
+
+
+def _as_told(seats: pd.DataFrame, how: str) -> pd.Series:
+    names = seats["clip"].map(PurePosixPath)
+    if how == "one":
+        return pd.Series("speaker", seats.index)
+    if how == "tiers":
+        speakers = seats["named"]
+    else:
+        speakers = names.map(_BY_NAME.get(how) or _by_pattern(how))
+        speakers = speakers.mask(seats["shared"] & (speakers != ""), speakers + " " + seats["named"])
+    if len(lacking := seats["clip"][speakers == ""].unique()):
+        raise SslnlError(
+            f"--speakers {how} gives no speaker for {some(lacking, 3)}. Choose another way, or list them in {METADATA}."
+        )
+    return speakers
+
+
+def _by_pattern(pattern: str) -> Callable[[PurePosixPath], str]:
+    try:
+        compiled = re.compile(pattern)
+    except re.error:
+        compiled = re.compile("")
+    if compiled.groups != 1:
+        raise SslnlError(
+            f"--speakers {pattern} is not tiers, folders, files, one, a table that exists, or a regular expression "
+            f"with one group, such as '{_FIRST_PART}'."
+        )
+    return lambda name: ((found := compiled.search(name.stem)) and found[1]) or ""
+
+
+def _are_roles(seats: pd.DataFrame) -> bool:
+    """Whether the tier names could be the same in every recording for different people."""
+    recordings = seats.groupby("named")["clip"].nunique()
+    few = len(recordings) <= seats.groupby("clip")["named"].nunique().max()
+    return bool((recordings > 1).any() and (few or all(map(_ROLE.fullmatch, recordings.index))))
+
+
+def _question(source: Source, seats: pd.DataFrame) -> str:
+    lines = [
+        f"Who speaks in {source.folder}? Add a {METADATA} with the columns file_name and speaker_id, or give one of:"
+    ]
+    for how in ("tiers", "folders", _FIRST_PART, "files"):
+        try:
+            found = sorted(set(_as_told(seats, how)))
+        except SslnlError:
+            continue
+        spelt = f"'{how}'" if how == _FIRST_PART else how
+        lines.append(f"--speakers {spelt}, for {count(len(found), 'speaker')}: {some(found, 4)}")
+    return "\n  ".join([*lines, "--speakers one, if one person says it all"])
+
+
+def _check_dialogues(source: Source, without_speaker: list[Clip], table: Path | None) -> None:
+    lacking = sorted({seat[0] for seat in map(ifadv.seat_of, without_speaker) if seat})
+    if lacking and table:
+        raise SslnlError(f"{table.name} does not name both speakers of {some(lacking)}. Add them.")
+    if lacking:
+        raise SslnlError(
+            f"Who speaks in {source.folder}? Some people are in two IFADV dialogues, and the files do not say who. "
+            f"Save a table with the columns dialogue, spreker1 and spreker2 (rows like {lacking[0]},A,B, with "
+            f"the speaker ids of IFADV's documentation) there as {SPEAKERS}, or give it with --speakers."
+        )

@@ -1,0 +1,194 @@
+"""Aligned speech -> the subsets of a new evaluation set."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from sslnl.loaders.alignments import Alignments, Level, find_alignments, own_alignments
+from sslnl.loaders.corpora import common_voice, ifadv, mls, timit
+from sslnl.loaders.corpora.layout import Listing
+from sslnl.loaders.corpora.registry import by_language, list_source, read_listing
+from sslnl.loaders.folders import files_under, short_names
+from sslnl.loaders.languages import language_code
+from sslnl.loaders.speakers import speaker_key
+from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.spelling import MISSING, in_one_spelling
+from sslnl.loaders.splits import split_roles
+from sslnl.sslnl_dataset.building.aligned_tokens import FORMULA, aligned_tokens
+from sslnl.sslnl_dataset.building.paper_rules import sample_subset
+from sslnl.sslnl_dataset.building.source_speakers import find_speakers, speaker_table
+from sslnl.util.errors import SslnlError
+from sslnl.util.progress import few_warnings
+from sslnl.util.wording import count, some
+
+_CORPORA = tuple(corpus.CREDIT.name for corpus in (mls, ifadv, common_voice, timit))  # whose parts go together
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the sources. What is None follows from their files."""
+
+    alignments: Path | None
+    tiers: Mapping[Level, str | None]
+    speakers: str | None
+    language: str | None
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Every token that a subset can be sampled from. `clip` is a key of `clips`."""
+
+    credit: Credit
+    clips: dict[str, Clip]
+    tokens: pd.DataFrame
+    dutch: bool
+    synthetic: bool
+    notes: list[str]
+    language: str
+
+
+@dataclass(frozen=True)
+class Subset:
+    aligned: Aligned
+    tables: dict[str, pd.DataFrame]
+    notes: list[str]
+
+
+def read_aligned(folders: Sequence[Path], how: Reading) -> list[Aligned]:
+    """A subset for each folder and language, except that the parts of a corpus in one language go together."""
+    parts = [(folder, part) for folder in folders for part in _read(folder, how)]
+    by_name = defaultdict(list)
+    for folder, part in parts:
+        name = part.credit.name
+        namesakes = [(place, other) for place, other in parts if other.credit.name.lower() == name.lower()]
+        if name not in _CORPORA and any(place != folder for place, _ in namesakes):
+            name = f"{folder.resolve().parent.name}-{name}"
+            namesakes = [(place, other) for place, other in namesakes if place == folder]
+        if any(other.language != part.language for _, other in namesakes):
+            name = f"{name}-{part.language or folder.resolve().name}"
+        name = " ".join(name.replace("\\", " ").replace("/", " ").split()).lstrip("=+-@.") or "speech"
+        by_name[name].append(part)
+    if len({name.lower() for name in by_name}) < len(by_name):
+        raise SslnlError(f"The sources' names differ only in letter case ({some(by_name)}). Rename a folder.")
+    return [_joined(name, same, how.language) for name, same in by_name.items()]
+
+
+def sample_subsets(
+    subsets: Sequence[Aligned], *, per_speaker: int | None, words: Collection[str] | None, seed: int
+) -> list[Subset]:
+    sampled = []
+    for aligned in subsets:
+        n = per_speaker or (10 if aligned.credit.name == ifadv.CREDIT.name else 15)
+        sample = sample_subset(aligned.tokens, per_speaker=n, words=words, seed=seed)
+        if not sample.tables:
+            reasons = [
+                f"{aligned.credit.name} has too little aligned speech for any table:",
+                *aligned.notes,
+                *sample.notes,
+            ]
+            raise SslnlError("\n- ".join(reasons))
+        sampled.append(Subset(aligned, sample.tables, aligned.notes + sample.notes))
+    return sampled
+
+
+def _read(folder: Path, how: Reading) -> list[Aligned]:
+    """A part for each language that has alignments."""
+    listing = list_source(folder, whole_recordings=True)
+    source = read_listing(listing, speakers=speaker_table(how.speakers))
+    with few_warnings("encoding"):
+        alignments = _alignments(listing, source, how)
+    tiers = alignments.tiers.items()
+    aligned = {name for name, levels in tiers if any(tier.intervals for own in levels.values() for tier in own)}
+    if not aligned:
+        raise SslnlError(
+            f"{folder} has no TextGrid, ELAN or CTM alignments named after its recordings. Make them with "
+            "`sslnl align` and build from the folder that it writes, or give their folder with --alignments."
+        )
+    parts = by_language(_with_listed_languages(source))
+    if bare := [part.language for part in parts if aligned.isdisjoint(clip.name for clip in part.clips)]:
+        alignments.notes.append(f"Left out, for lack of alignments: the recordings in {some(bare)}.")
+    return [_part(part, alignments, how) for part in parts if part.language not in bare]
+
+
+def _with_listed_languages(source: Source) -> Source:
+    """The phones of two languages are never one class, so a table's `language` column counts too."""
+    listed = pd.Series([clip.labels.get("language", "") for clip in source.clips]).replace(MISSING, "")
+    if not (listed != "").any():
+        return source
+    languages = in_one_spelling(listed, lambda name: language_code(name).casefold())
+    clips = [replace(clip, language=language) for clip, language in zip(source.clips, languages, strict=True)]
+    return replace(source, clips=clips)
+
+
+def _part(source: Source, alignments: Alignments, how: Reading) -> Aligned:
+    folder, notes = source.folder, [*source.notes, *alignments.notes]
+    if bare := [clip.name for clip in source.clips if clip.name not in alignments.tiers]:
+        notes.append(f"Left out, for lack of an alignment: {count(len(bare), 'recording')} ({some(bare, 3)}).")
+    tokens, dutch, said = aligned_tokens(source, alignments, language_code(how.language or source.language))
+    if tokens.empty:
+        raise SslnlError("\n- ".join([f"{folder} has no token that can be sampled:", *said]))
+
+    speakers, origin = find_speakers(source, tokens, how.speakers)
+    if len(unknown := tokens["clip"][speakers == ""].unique()):
+        notes.append(f"Left out, for lack of a speaker: {count(len(unknown), 'recording')} ({some(unknown, 3)}).")
+    people = sorted(set(speakers.unique()) - {""})
+    if unfit := [name for name in people if FORMULA.match(name) or not name.isprintable()]:
+        raise SslnlError(f"{folder}: the speaker {unfit[0]!r} cannot stand in a table as plain text. Rename it.")
+    notes.append(f"{count(len(people), 'speaker')}, from {origin}: {some(people)}.")
+
+    clips = {clip.name: clip for clip in source.clips if clip.name in alignments.tiers}
+    roles = split_roles((clip.split for clip in clips.values()), folder)
+    # MLS's partitions are for training models, not for probing them.
+    splits = {name: "" if source.credit.name == mls.CREDIT.name else roles[clip.split] for name, clip in clips.items()}
+    short = short_names(clips)
+    tokens = tokens.assign(speaker_id=speakers, split=tokens["clip"].map(splits), clip=tokens["clip"].map(short))
+    credit = replace(source.credit, alignments=alignments.maker or source.credit.alignments)
+    return Aligned(
+        credit,
+        {short[name]: clip for name, clip in clips.items()},
+        tokens[speakers != ""],
+        dutch,
+        source.synthetic,
+        notes + said,
+        source.language if source.layout == common_voice.LAYOUT.name else language_code(source.language),
+    )
+
+
+def _alignments(listing: Listing, source: Source, how: Reading) -> Alignments:
+    """Those that were given, or else the corpus's own, or else the files among its recordings."""
+    if how.alignments:
+        given = find_alignments(source, _files_in(how.alignments), how.tiers)
+        return given if given.tiers else own_alignments(listing, source) or given
+    beside_clips = [_files_in(place / "clips") for place in listing.common_voice]
+    files = dict(listing.files) | {
+        path.relative_to(listing.folder).as_posix(): path for own in beside_clips for path in own.values()
+    }
+    return own_alignments(listing, source) or find_alignments(source, files, how.tiers)
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    if not folder.is_dir():
+        raise SslnlError(f"{folder} is not a folder. Give the folder that holds the alignments.")
+    return files_under(folder)
+
+
+def _joined(name: str, parts: list[Aligned], language: str | None) -> Aligned:
+    first, clips = parts[0], {key: clip for part in parts for key, clip in part.clips.items()}
+    if len(parts) > 1 and (first.credit.name not in _CORPORA or len(clips) < sum(len(part.clips) for part in parts)):
+        raise SslnlError(f"Two of the sources are both {name}. Give it once, or rename one folder.")
+    tokens = first.tokens
+    if len(parts) > 1:
+        tokens = pd.concat([part.tokens for part in parts]).sort_values("clip", kind="stable", ignore_index=True)
+        tokens["speaker_id"] = in_one_spelling(tokens["speaker_id"], speaker_key)
+    return Aligned(
+        replace(first.credit, name=name),
+        clips,
+        tokens,
+        all(part.dutch for part in parts),
+        first.synthetic,
+        list(dict.fromkeys(note for part in parts for note in part.notes)),
+        language or first.language,
+    )

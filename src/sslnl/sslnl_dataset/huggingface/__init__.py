@@ -1,0 +1,1 @@
+"""A set as a Hugging Face dataset, and back."""

@@ -1,0 +1,1 @@
+"""The official SSL-NL set."""

@@ -1,0 +1,1 @@
+"""Reading and checking a set's tables and audio."""

@@ -1,0 +1,1 @@
+"""`score`: every measure on every layer."""

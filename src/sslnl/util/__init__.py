@@ -1,0 +1,1 @@
+"""What any part needs: errors, files, output folders, the cache and progress."""
