@@ -17,12 +17,12 @@ from sslnl.studies.layerwise.tasks import plan_tasks
 
 
 def measures(data, folder, out, names):
-    corpus = open_set(data)
-    tasks, _ = plan_tasks(corpus, choose_measures(names.split(",")), None)
+    eval_set = open_set(data)
+    tasks, _ = plan_tasks(eval_set, choose_measures(names.split(",")), None)
     vectors, rows = {path.stem: np.load(path) for path in Path(folder).glob("*.npy")}, []
 
     def score(name):
-        layer = Layer(vectors[name], corpus.tokens.index)
+        layer = Layer(vectors[name], eval_set.tokens.index)
         rows.extend((task.measure.name, name, layer.outcome(task)["estimate"]["score"]) for task in tasks)
 
     start = time.perf_counter()

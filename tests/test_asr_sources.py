@@ -13,7 +13,7 @@ from test_manifest import write_cgn, write_common_voice
 from sslnl import SslnlError
 from sslnl.loaders.corpora import cgn
 from sslnl.loaders.formats.audio import read_clip
-from sslnl.loaders.speech import Clip, Source
+from sslnl.loaders.speech import Clip, Corpus
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.sources import read_transcribed
 from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to
@@ -53,7 +53,7 @@ def test_cgn_by_component(tmp_path):
 def test_the_preset_of_cgn_is_78_10_and_10_hours_of_different_speakers(seed):
     sizes = np.random.default_rng(seed).integers(20, 230, 300)
     clips = [Clip(f"{s}_{i}", Path(f"{s}.wav"), str(s), span=(0, 10)) for s, n in enumerate(sizes) for i in range(n)]
-    splits, _ = splits_of(Source(Path(), cgn.CREDIT, clips), seed)
+    splits, _ = splits_of(Corpus(Path(), cgn.CREDIT, clips), seed)
     splits["train"] = up_to(splits["train"], CGN_TRAIN_HOURS, seed)
     assert [len(own) / 360 for own in splits.values()] == pytest.approx([78, 10, 10], abs=0.3)
     speakers = [{clip.speaker for clip in own} for own in splits.values()]

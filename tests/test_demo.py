@@ -11,11 +11,11 @@ from sslnl.sslnl_dataset.sources import open_set
 
 
 def test_the_demo_serves_every_measure_and_is_always_called_synthetic(tmp_path, caplog):
-    corpus = open_set(sslnl.demo())
-    assert corpus.vectors == demo.TEXT_ENCODER
-    assert len({recording.digest for recording in corpus.recordings.values()}) == 230
-    assert set(corpus.tokens.query("table == 'phone'")["label"]) == set(dutch.IPA) - {"g"}
-    write_vectors(tmp_path / "words.vec", corpus.tokens.query("table == 'word-rsa'")["label"].unique())
+    eval_set = open_set(sslnl.demo())
+    assert eval_set.vectors == demo.TEXT_ENCODER
+    assert len({recording.digest for recording in eval_set.recordings.values()}) == 230
+    assert set(eval_set.tokens.query("table == 'phone'")["label"]) == set(dutch.IPA) - {"g"}
+    write_vectors(tmp_path / "words.vec", eval_set.tokens.query("table == 'word-rsa'")["label"].unique())
 
     out = tmp_path / "out"
     scores = sslnl.score("mfcc", data="demo", vectors=tmp_path / "words.vec", out=out).set_index("measure")

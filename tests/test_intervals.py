@@ -54,7 +54,7 @@ def test_a_speaker_without_whom_there_is_no_score_gives_no_interval():
     test.speakers[test.labels == "1"] = "0"
     estimate = held_out_silhouette(Split.standardised(random_tokens(0), test), "pca")
     assert ends(estimate) == (None, None)
-    assert estimate.left_out["0"] is None
+    assert estimate.leave_one_out["0"] is None
 
 
 class World:

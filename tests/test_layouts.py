@@ -13,7 +13,7 @@ from made_up_voices import write_pangloss, write_voice
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.loaders.corpora.registry import read_source
+from sslnl.loaders.corpora.registry import read_corpus
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.sslnl_dataset.sources import open_set
 
@@ -22,7 +22,7 @@ def listed(tmp_path, files, *names):
     for file in files:
         write_voice(tmp_path / "corpus" / file, 300)
     (tmp_path / "corpus/metadata.csv").write_text("\n".join(["file_name,text", *(f"{name},ja" for name in names)]))
-    return [clip.name for clip in read_source(tmp_path / "corpus").clips if clip.text]
+    return [clip.name for clip in read_corpus(tmp_path / "corpus").clips if clip.text]
 
 
 @pytest.mark.parametrize(
@@ -84,10 +84,10 @@ def test_a_folder_of_several_corpora_is_refused(tmp_path):
     write_mls(tmp_path / "all/mls_dutch", 2, 1)
     write_speech(tmp_path / "all/mine", 3, 1)
     with pytest.raises(SslnlError, match="holds MLS, and more recordings that are no part of it"):
-        read_source(tmp_path / "all")
+        read_corpus(tmp_path / "all")
     as_common_voice(tmp_path / "all/cv/nl", IPA)
     with pytest.raises(SslnlError, match="both Common Voice and MLS"):
-        read_source(tmp_path / "all")
+        read_corpus(tmp_path / "all")
 
 
 def as_common_voice(folder, spelling):
@@ -165,11 +165,11 @@ def test_real_timit(real_data, tmp_path):
 @pytest.mark.parametrize(("declaration", "prefix"), [('xmlns="urn:made-up"', ""), ('xmlns:a="urn:made-up"', "a:")])
 def test_a_namespace_changes_nothing_in_pangloss(declaration, prefix, tmp_path):
     write_pangloss(tmp_path, "talk", [("A", 0.4, 1.5), ("B", 1.7, 3)])
-    expected, text = read_source(tmp_path).clips, (tmp_path / "talk.xml").read_text("utf-8")
+    expected, text = read_corpus(tmp_path).clips, (tmp_path / "talk.xml").read_text("utf-8")
     for tag in ("TEXT", "S", "AUDIO"):
         text = text.replace(f"<{tag} ", f"<{prefix}{tag} ").replace(f"</{tag}>", f"</{prefix}{tag}>")
     (tmp_path / "talk.xml").write_text(text.replace("TEXT id", f"TEXT {declaration} id"), "utf-8")
-    assert read_source(tmp_path).clips == expected
+    assert read_corpus(tmp_path).clips == expected
     assert [(clip.speaker, clip.span) for clip in expected] == [("A", (0.4, 1.5)), ("B", (1.7, 3))]
 
 
@@ -232,9 +232,9 @@ def test_a_row_with_a_channel_or_times_is_that_stretch(tmp_path):
         sslnl.wer(ctc, data=whole)
 
     (whole / "metadata.csv").write_text("file_name,channel,text\na.wav,1,ja\na.wav,2,nee")
-    assert [(clip.channel, clip.text) for clip in read_source(whole).clips] == [(1, "ja"), (2, "nee")]
+    assert [(clip.channel, clip.text) for clip in read_corpus(whole).clips] == [(1, "ja"), (2, "nee")]
     (whole / "metadata.csv").write_text("file_name,channel,start_time\na.wav,radio,0.5")
-    assert read_source(whole).notes == ("Not used to cut the audio: the column channel, start_time of metadata.csv.",)
+    assert read_corpus(whole).notes == ("Not used to cut the audio: the column channel, start_time of metadata.csv.",)
 
 
 @pytest.mark.parametrize(
@@ -252,6 +252,6 @@ def test_folders_named_as_splits_are_splits(folders, in_manifest, tmp_path):
 def test_a_recording_that_counts_once_is_named(tmp_path):
     for name in ("a.wav", "a.flac", "b.caf"):
         soundfile.write(tmp_path / name, np.zeros(160), 16_000)
-    source = read_source(tmp_path)
+    source = read_corpus(tmp_path)
     assert [clip.name for clip in source.clips] == ["a.wav", "b.caf"]
     assert source.notes == ("Left out, as the same name is there in another format: 1 recording (a.flac).",)

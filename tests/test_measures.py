@@ -24,7 +24,7 @@ PAIRS = [("0", "1"), ("2", "0"), ("2", "3")]
 
 def assert_same(estimate, expected):
     assert estimate.score == pytest.approx(expected[0], abs=1e-7)
-    assert estimate.left_out == pytest.approx(expected[1], abs=1e-7)
+    assert estimate.leave_one_out == pytest.approx(expected[1], abs=1e-7)
 
 
 @pytest.mark.parametrize("seed", range(6))

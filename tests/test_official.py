@@ -68,8 +68,8 @@ def tarred(files):
     return buffer.getvalue()
 
 
-def same_tokens(corpus, folder):
-    return corpus.about()["digest"] == open_set(folder).about()["digest"]
+def same_tokens(eval_set, folder):
+    return eval_set.about()["digest"] == open_set(folder).about()["digest"]
 
 
 @pytest.fixture
@@ -83,10 +83,14 @@ def whole(zenodo, corpora):
 
 def test_it_is_downloaded_once_and_its_counts_are_checked(whole, corpora, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "hf_made_up")
-    corpus = open_set("sslnl")
-    assert same_tokens(corpus, corpora / "SSL-NL")
-    assert (corpus.name, corpus.vectors) == ("SSL-NL", "facebook/fasttext-nl-vectors")
-    assert {s.name: s.licence for s in corpus.sources} == {"MLS": "cc-by-4.0", "IFADV": "agpl-3.0", "SSL-NL": "cc0-1.0"}
+    eval_set = open_set("sslnl")
+    assert same_tokens(eval_set, corpora / "SSL-NL")
+    assert (eval_set.name, eval_set.vectors) == ("SSL-NL", "facebook/fasttext-nl-vectors")
+    assert {s.name: s.licence for s in eval_set.sources} == {
+        "MLS": "cc-by-4.0",
+        "IFADV": "agpl-3.0",
+        "SSL-NL": "cc0-1.0",
+    }
     assert all(h["User-Agent"].startswith("sslnl/") and "Authorization" not in h for h in whole.headers)
     whole.headers.clear()
     sslnl.score("mfcc", measures="phone_abx", out=tmp_path / "out")
@@ -94,7 +98,7 @@ def test_it_is_downloaded_once_and_its_counts_are_checked(whole, corpora, tmp_pa
     assert "16 labels (the paper has 37), 6 speakers (the paper has 11)" in (tmp_path / "out/run.json").read_text()
     assert "reconstructed" not in (tmp_path / "out/report.html").read_text("utf-8")
 
-    counts = corpus.tokens.groupby([corpus.tokens["subset"].str.lower(), "table"]).size()
+    counts = eval_set.tokens.groupby([eval_set.tokens["subset"].str.lower(), "table"]).size()
     monkeypatch.setattr(official, "PAPER_COUNTS", {key: {"tokens": n} for key, n in counts.items()})
     assert open_set("sslnl").notes == ()
 
@@ -122,9 +126,9 @@ def test_tables_and_audio_are_found_by_name(zenodo, corpora):
         "paper.pdf": b"%PDF",
         "embeddings.zip": zipped({"large": os.urandom(2**22)}),
     }
-    corpus = open_set("sslnl")
-    assert same_tokens(corpus, corpora / "SSL-NL")
-    assert corpus.sources[-1].url.endswith("/records/7")
+    eval_set = open_set("sslnl")
+    assert same_tokens(eval_set, corpora / "SSL-NL")
+    assert eval_set.sources[-1].url.endswith("/records/7")
     assert not {"paper.pdf", "embeddings.zip"} & {name for name, _ in zenodo.downloads}
 
 
@@ -194,8 +198,8 @@ def test_a_copy_downloaded_by_hand(corpora, tmp_path):
     (tmp_path / "half/audio.zip").write_bytes(zipped(files_of(corpora / "SSL-NL/audio")))
     before = files_of(packed)
     for data in (packed, packed / "15548947.zip", tmp_path / "unpacked", tmp_path / "half"):
-        assert same_tokens(corpus := open_set(data), corpora / "SSL-NL")
-        assert "differs from the SSL-NL paper" in corpus.notes[0].text
+        assert same_tokens(eval_set := open_set(data), corpora / "SSL-NL")
+        assert "differs from the SSL-NL paper" in eval_set.notes[0].text
     assert files_of(packed) == before
 
 
@@ -221,8 +225,8 @@ def tables(corpora, tmp_path, monkeypatch):
 
 def test_audio_is_cut_from_the_users_copies_and_marked(tables, corpora, zenodo, tmp_path):
     zenodo.records[RECORD] = {"SSL-NL.zip": zipped(files_of(tables))}
-    assert labels_fit_the_audio(corpus := open_set("sslnl"))
-    assert same_tokens(corpus, corpora / "SSL-NL")
+    assert labels_fit_the_audio(eval_set := open_set("sslnl"))
+    assert same_tokens(eval_set, corpora / "SSL-NL")
     for data in ("sslnl", tables, sslnl.export(data=tables, out=tmp_path / "exported")):
         sslnl.score("mfcc", data=data, measures="phone_abx", out=(out := tmp_path / "out"))
         assert "IFADV (reconstructed)" in (out / "report.html").read_text("utf-8")

@@ -194,7 +194,7 @@ def damages(value, path=()):
     """Each place in a JSON value, as its keys. Of like items, only the first and the last count."""
     if isinstance(value, dict | list):
         keys = list(value) if isinstance(value, dict) else list(range(len(value)))
-        are_alike = isinstance(value, list) or path[-1:] in [("tasks",), ("left_out",), ("versions",)]
+        are_alike = isinstance(value, list) or path[-1:] in [("tasks",), ("leave_one_out",), ("versions",)]
         for key in dict.fromkeys(keys[:1] + keys[-1:]) if are_alike else keys:
             yield (*path, key)
             yield from damages(value[key], (*path, key))

@@ -62,9 +62,9 @@ def test_what_a_run_writes(model, data, tmp_path):
     leads = rows_in(out, "comparisons.csv").groupby("measure", sort=False).head(2).groupby("measure", sort=False)
     expected = [
         "beyond speaker noise"
-        if (gaps["ci_low"] > 0).all()
-        else f"cannot tell with {gaps['n_speakers'].max()} speakers"
-        for _, gaps in leads
+        if (skipped["ci_low"] > 0).all()
+        else f"cannot tell with {skipped['n_speakers'].max()} speakers"
+        for _, skipped in leads
     ]
     assert verdicts == expected
     assert len(verdicts) == 7  # plain LDA is not ranked

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.loaders.corpora.registry import read_source
+from sslnl.loaders.corpora.registry import read_corpus
 from sslnl.loaders.speakers import speaker_key
 from sslnl.sslnl_dataset.sources import open_set
 
@@ -99,7 +99,7 @@ def test_a_missing_speaker_is_no_person(nobody, data, tmp_path):
     table = sslnl.score("mfcc", data=data, measures="phone_abx")
     assert table[["measure", "n_speakers"]].to_numpy().tolist() == [["phone_abx_within", 5 + 4]]
     said = edit_metadata(write_transcribed(tmp_path / "said"), lambda rows: rows.replace("s0", nobody))
-    assert {clip.speaker for clip in read_source(said).clips} == {"", "s1", "s2", "s3"}
+    assert {clip.speaker for clip in read_corpus(said).clips} == {"", "s1", "s2", "s3"}
     with pytest.raises(SslnlError, match=r"speakers\[1\] .* unknown"):
         sslnl.SslnlAbx().compute(embeddings=np.eye(3), labels=list("aab"), speakers=["x", nobody, "y"])
 
@@ -126,7 +126,7 @@ def test_speakers_csv_has_one_meaning_in_both_forms(data, tmp_path):
     wide, long = (write_ifadv(tmp_path / name, seats=name == "wide") and tmp_path / name for name in ("wide", "long"))
     rows = [f"{name},spreker{i + 1},{who},{'fm'[i]}" for name, both in SEATS.items() for i, who in enumerate(both)]
     (long / "speakers.csv").write_text("\n".join(["file_name,who,speaker_id,gender", *rows]))
-    speakers = [[clip.speaker for clip in read_source(folder, labels=["gender"]).clips] for folder in (wide, long)]
+    speakers = [[clip.speaker for clip in read_corpus(folder, labels=["gender"]).clips] for folder in (wide, long)]
     assert speakers[0] == speakers[1] and set(speakers[0]) == set("".join(SEATS.values()))
     built = [open_set(sslnl.build(folder, out=tmp_path / f"{folder.name}-set")).about() for folder in (wide, long)]
     assert built[0] == built[1]

@@ -45,7 +45,7 @@ def test_balanced_accuracy_equals_scikit_learn():
     found = balanced_accuracy(predicted == true, true, speakers)
     assert (found.score, found.n_items) == (pytest.approx(balanced_accuracy_score(true, predicted)), 200)
     without = {str(s): balanced_accuracy_score(true[speakers != s], predicted[speakers != s]) for s in range(9)}
-    assert found.left_out == pytest.approx(without)
+    assert found.leave_one_out == pytest.approx(without)
 
 
 def test_probes_that_agree_on_a_few_items_leave_doubt():

@@ -46,7 +46,7 @@ def test_error_rates_equal_jiwer_with_empty_texts_too(seed):
         assert counts[:, 1:].sum(axis=0).tolist() == [theirs.substitutions, theirs.deletions, theirs.insertions]
     found = error_rate(edit_counts(said, heard), speakers)
     assert found.score == pytest.approx(jiwer.wer(said, heard))
-    assert found.left_out["0"] == pytest.approx(
+    assert found.leave_one_out["0"] == pytest.approx(
         jiwer.wer(*([t for i, t in enumerate(own) if i % 5] for own in (said, heard)))
     )
     assert word_errors(said, heard).total() == round(found.score * found.n_items)
@@ -108,9 +108,9 @@ def test_the_command_compares_models_and_resumes_from_the_cache(run, speech, tmp
     table = sslnl.read_csv(tmp_path / "out/scores.csv")
     assert set(zip(table["subset"], table["split"], strict=True)) == {("said", "all"), ("other", "test")}
     assert all(f"{100 * score:.1f}" in done.stdout for score in table["score"])
-    gaps = sslnl.read_csv(tmp_path / "out/comparisons.csv").query("subset == 'said' and measure == 'wer'")
+    skipped = sslnl.read_csv(tmp_path / "out/comparisons.csv").query("subset == 'said' and measure == 'wer'")
     rates = table.query("subset == 'said' and measure == 'wer'")["score"]
-    assert gaps["difference"].tolist() == [pytest.approx(rates.min() - rates.max())]
+    assert skipped["difference"].tolist() == [pytest.approx(rates.min() - rates.max())]
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "Commonest errors" in page and "<script>" not in page
     monkeypatch.delattr(CtcRecogniser, "transcribe")

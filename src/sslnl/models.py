@@ -20,7 +20,7 @@ from sslnl.encoders.embeddings import FORMAT_VERSION, vector_folder
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.model_record import CONVERSION, UNTRAINED, ModelRecord
 from sslnl.encoders.protocol import Encoder
-from sslnl.util.cache import recall, remember
+from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.distributed import offered
 from sslnl.util.errors import SslnlError, collecting, refuse
 from sslnl.util.files import digest, file_digest
@@ -71,13 +71,13 @@ class Model:
                     stack.callback(release, weights)
                 return encoder, record
 
-            if (key := self._files_key(device, seed)) and (known := recall("models", key)):
+            if (key := self._files_key(device, seed)) and (known := get_cached("models", key)):
                 encoder: Any = DeferredEncoder(known["encoder"], lambda: load()[0])
                 record = ModelRecord(**known["record"])
             else:
                 encoder, record = load()
                 if key and key == self._files_key(device, seed):
-                    remember(
+                    put_cached(
                         "models", key, {"encoder": {n: getattr(encoder, n) for n in KNOWN}, "record": asdict(record)}
                     )
             if not encoder.cached:

@@ -18,7 +18,7 @@ from sslnl.loaders.formats.audio import clip_bytes, encoded, stated_seconds
 from sslnl.loaders.formats.tables import read_table, read_text
 from sslnl.loaders.formats.textgrid import parse_textgrid, read_textgrid
 from sslnl.loaders.languages import MLS_REGIONS, iso_codes
-from sslnl.loaders.speech import Clip, Source
+from sslnl.loaders.speech import Clip, Corpus
 from sslnl.loaders.splits import split_role
 from sslnl.services import webmaus
 from sslnl.services.http import UnreachableError
@@ -32,7 +32,7 @@ MAX_RECORDINGS, MAX_MINUTES = 50_000, 30
 _GIVE_UP_AFTER = 10  # failures in a row
 
 
-def maus_language(given: str | None, source: Source) -> str:
+def maus_language(given: str | None, source: Corpus) -> str:
     """WebMAUS's code for the language given, or else for the source's own: three letters, and mostly a region."""
     name = given or source.language
     if re.fullmatch(r"[a-z]{3}-[A-Z]{2}[\w-]*", name):
@@ -50,7 +50,7 @@ def maus_language(given: str | None, source: Source) -> str:
 
 
 def choose_clips(
-    source: Source, splits: Sequence[str] | None, minutes: float | None, seed: int
+    source: Corpus, splits: Sequence[str] | None, minutes: float | None, seed: int
 ) -> tuple[list[Clip], list[str]]:
     """The clips to align, named as in the output folder, and notes on those left out."""
     clips, notes = source.clips, []

@@ -8,7 +8,7 @@ from sslnl.alignment import webmaus as aligning
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.loaders.about import ABOUT, About, read_about
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.registry import read_source
+from sslnl.loaders.corpora.registry import read_corpus
 from sslnl.loaders.folders import check_not_among
 from sslnl.services import webmaus
 from sslnl.util.errors import SslnlError, abridged
@@ -46,7 +46,7 @@ def align(
     if minutes is not None and not minutes > 0:
         raise SslnlError(f"--minutes is {minutes}. Give a number above 0.")
     origin, folder = Path(source).expanduser(), Path(out).expanduser()
-    speech = read_source(origin, whole_recordings=True, speakers=Path(speakers).expanduser() if speakers else None)
+    speech = read_corpus(origin, whole_recordings=True, speakers=Path(speakers).expanduser() if speakers else None)
     code = aligning.maus_language(language, speech)
     about = About(synthetic=speech.synthetic, language=code, sources=(replace(speech.credit, alignments="WebMAUS"),))
     _check_folder(folder, origin, about)

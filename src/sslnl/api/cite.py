@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from sslnl.api.arguments import Name
-from sslnl.results.citations import GENDER_LANGUAGE, SOFTWARE, SSL_NL, SSL_NL_DATA, WAV2VEC2_NL, works_behind
+from sslnl.results.credits import works_behind
 from sslnl.results.files import load_results
+from sslnl.util.citations import GENDER_LANGUAGE, SOFTWARE, SSL_NL, SSL_NL_DATA, WAV2VEC2_NL
 
 
 def cite(results: Name | None = None) -> str:

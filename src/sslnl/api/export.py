@@ -42,20 +42,20 @@ def export(
     local = None if isinstance(data, str) and data in ("sslnl", "demo") else data
     output = Output(folder := Path(out).expanduser(), "export", [local, vectors, contrasts])
     output.check()
-    corpus = open_set(data, contrasts=contrasts, seed=seed)
-    corpus = with_own_vectors(corpus, os.fspath(vectors) if vectors else None)
-    sources = corpus.sources or [Credit(subset) for subset in corpus.tokens["subset"].unique()]
+    eval_set = open_set(data, contrasts=contrasts, seed=seed)
+    eval_set = with_own_vectors(eval_set, os.fspath(vectors) if vectors else None)
+    sources = eval_set.sources or [Credit(subset) for subset in eval_set.tokens["subset"].unique()]
     if licence:
-        corpus = replace(corpus, sources=tuple(replace(s, licence=s.licence or licence) for s in sources))
-    recordings = fingerprint(corpus.name, (recording.path for recording in corpus.recordings.values()))
+        eval_set = replace(eval_set, sources=tuple(replace(s, licence=s.licence or licence) for s in sources))
+    recordings = fingerprint(eval_set.name, (recording.path for recording in eval_set.recordings.values()))
     with output.writing([recordings]) as staging:
-        files = write_parquet(staging / FOLDER, Rows(corpus))
-        write_text(staging / FOLDER / "README.md", dataset_card(corpus, files))
+        files = write_parquet(staging / FOLDER, Rows(eval_set))
+        write_text(staging / FOLDER / "README.md", dataset_card(eval_set, files))
         for card in METRICS.values():
             for name, text in card.files().items():
                 write_text(staging / card.name / name, text)
-    remember_place(corpus, str((folder / FOLDER).absolute()))
-    for note in corpus.caveats():
+    remember_place(eval_set, str((folder / FOLDER).absolute()))
+    for note in eval_set.caveats():
         log.warning(note)
     if not licence and (unknown := [source.name for source in sources if not source.licence]):
         log.warning(f"The licence of {some(unknown)} is not known. Give --licence before you share the set.")

@@ -62,18 +62,20 @@ def extract(
     chosen = list(choose_layers([found], listed(layers))[0])
     if folder:
         check_extraction_folder(folder, chosen)
-    corpus = open_set(data, seed=seed)
-    found = found.in_language(language or sole_language(corpus.languages.values()))
-    tokens = corpus.tokens[_COLUMNS].reset_index(drop=True)
+    eval_set = open_set(data, seed=seed)
+    found = found.in_language(language or sole_language(eval_set.languages.values()))
+    tokens = eval_set.tokens[_COLUMNS].reset_index(drop=True)
 
     with found.loaded(device=device, seed=seed) as (encoder, record):
-        the_set = corpus.about()
+        the_set = eval_set.about()
         contents = digest(record.id, the_set, tokens.to_dict("list"), pooling)
         if folder:
             check_extraction_folder(folder, chosen, contents)
-        embeddings = embed(encoder, corpus, read_audio, tables=TABLES, layers=chosen, name=found.name, pooling=pooling)
+        embeddings = embed(
+            encoder, eval_set, read_audio, tables=TABLES, layers=chosen, name=found.name, pooling=pooling
+        )
 
-        notes = corpus.caveats() + [f"{found.name} {note}" for note in record.notes]
+        notes = eval_set.caveats() + [f"{found.name} {note}" for note in record.notes]
         for note in notes:
             log.warning(note)
         if folder is None:

@@ -11,12 +11,12 @@ from typing import get_args
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, paths
-from sslnl.loaders.corpora.registry import check_apart, read_source
+from sslnl.loaders.corpora.registry import check_apart, read_corpus
 from sslnl.loaders.folders import CONVERTED_AUDIO
 from sslnl.loaders.formats.audio import CLIP_RATE
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.speakers import with_one_spelling
-from sslnl.loaders.speech import Source
+from sslnl.loaders.speech import Corpus
 from sslnl.sslnl_dataset.sources import Data, open_set
 from sslnl.training.manifests import RECORD, manifest_text, train_and_valid
 from sslnl.training.pieces import Piece, prepare
@@ -97,7 +97,7 @@ def manifest(
             "sslnl": VERSION,
             "sources": [asdict(s.credit) | {"name": name, "hours_asked": asked[name]} for name, s in speech.items()],
             "hours": table.to_dict("records"),
-            "excluded": [corpus.about() for corpus in sets],
+            "excluded": [eval_set.about() for eval_set in sets],
             "options": {"preset": preset, "valid": valid} | {k: v for k, v in asdict(recipe).items() if k != "folder"},
             "command": recipe.command,
             "notes": notes,
@@ -130,19 +130,19 @@ def _check(recipe: Recipe, valid: float, preset: str | None) -> None:
         )
 
 
-def _read(folders: list[Path]) -> dict[str, Source]:
+def _read(folders: list[Path]) -> dict[str, Corpus]:
     """By name. Folders of one corpus, or of one name, go together."""
     check_apart(folders)
-    speech: dict[str, Source] = {}
+    speech: dict[str, Corpus] = {}
     for folder in map(Path.resolve, folders):
-        source = read_source(folder, whole_recordings=True)
+        source = read_corpus(folder, whole_recordings=True)
         if earlier := speech.get(name := source.credit.name):
             source = replace(earlier, clips=earlier.clips + source.clips, notes=earlier.notes + source.notes)
         speech[name] = source
     return dict(zip(speech, with_one_spelling(list(speech.values())), strict=True))
 
 
-def _hours(speech: Mapping[str, Source], preset: str | None, hours: Hours) -> tuple[dict[str, float | None], list[str]]:
+def _hours(speech: Mapping[str, Corpus], preset: str | None, hours: Hours) -> tuple[dict[str, float | None], list[str]]:
     """For each source, the hours asked for; None is all."""
     of_preset = PRESETS.get(preset or "", {})
     asked = {name: of_preset.get(name) for name in speech}

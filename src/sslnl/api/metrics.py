@@ -6,9 +6,9 @@ from typing import Any
 from sslnl.api.runs import by_adapter
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.measures import Measure
-from sslnl.loaders.eval_set import SYNTHETIC, Corpus
+from sslnl.loaders.eval_set import SYNTHETIC, EvalSet
 from sslnl.models import Model
-from sslnl.reporting.notes import left_out
+from sslnl.reporting.notes import skipped_notes
 from sslnl.results.records import BALANCED, COLUMNS, Results
 from sslnl.studies.layerwise.scoring import Study
 from sslnl.studies.layerwise.tasks import plan_tasks
@@ -20,16 +20,16 @@ Result = dict[str, Any]
 class Scorer:
     """Measures on one set, planned once, for one model after another."""
 
-    def __init__(self, corpus: Corpus, measures: list[Measure], vectors: str | None) -> None:
-        tasks, self.gaps = plan_tasks(corpus, measures, vectors)
-        self.study = Study(corpus, tasks, {})
+    def __init__(self, eval_set: EvalSet, measures: list[Measure], vectors: str | None) -> None:
+        tasks, self.skipped = plan_tasks(eval_set, measures, vectors)
+        self.study = Study(eval_set, tasks, {})
         if not tasks:
-            raise SslnlError("\n- ".join(["Nothing can be scored:", *left_out(Results(gaps=self.gaps))]))
+            raise SslnlError("\n- ".join(["Nothing can be scored:", *skipped_notes(Results(skipped=self.skipped))]))
 
     def __call__(
         self, model: Model, layers: tuple[str, ...], *, device: str | None, seed: int, language: str | None = None
     ) -> Results:
-        results = Results(gaps=self.gaps)
+        results = Results(skipped=self.skipped)
         for adapted, study in by_adapter(model, self.study, language):
             with adapted.loaded(device=device, seed=seed) as (encoder, record):
                 own = study.score(encoder, record, layers, run="")
@@ -37,7 +37,7 @@ class Scorer:
                 models=results.models | own.models,
                 tasks=results.tasks | own.tasks,
                 scores=results.scores + own.scores,
-                gaps=results.gaps + own.gaps,
+                skipped=results.skipped + own.skipped,
             )
         return results
 
@@ -48,7 +48,7 @@ def by_subset_and_layer(results: Results, layers: tuple[str, ...]) -> dict[str, 
     found: dict[str, dict[str, Result]] = {}
     for task in results.tasks.values():
         scores = {score.layer: score.estimate for score in results.scores if score.task == task.id}
-        reasons = {gap.layer: gap.reason for gap in results.gaps if gap.subset == task.subset}
+        reasons = {gap.layer: gap.reason for gap in results.skipped if gap.subset == task.subset}
         notes = [
             *[SYNTHETIC.format(task.data)] * task.synthetic,
             *(f"The model {note}" for note in model.notes),

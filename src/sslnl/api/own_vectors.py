@@ -14,7 +14,7 @@ from sslnl.api.metrics import Result, as_result
 from sslnl.encoders.word_vectors import WordVectors, word_vectors
 from sslnl.evaluate_metrics.measures import WITHIN, Measure
 from sslnl.evaluate_metrics.tokens import Array
-from sslnl.loaders.eval_set import GIVEN, Corpus
+from sslnl.loaders.eval_set import GIVEN, EvalSet
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.spelling import in_one_spelling, name_key, phone_key, word_key
@@ -23,7 +23,7 @@ from sslnl.sslnl_dataset.contrasts import given_contrasts
 from sslnl.sslnl_dataset.reading.speakers import seeded_split
 from sslnl.sslnl_dataset.reading.token_tables import MAX_TOKENS
 from sslnl.studies.layerwise.scoring import Layer
-from sslnl.studies.layerwise.tasks import material_for
+from sslnl.studies.layerwise.tasks import inputs_for
 from sslnl.util.errors import SslnlError, UndefinedScoreError
 from sslnl.util.progress import worker_count
 from sslnl.util.wording import count
@@ -65,30 +65,30 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
             notes.append(f"Train has the very same vector as {count(copied, 'test token')}. Copies raise the score.")
     try:
         text = _text_vectors(rows["label"], columns.get("text_vectors"), vectors) if measure.method == "rsa" else None
-        material = material_for(measure, rows, given_contrasts(contrasts), text)
+        inputs = inputs_for(measure, rows, given_contrasts(contrasts), text)
         if "text_vectors" in columns:  # they may differ between the tokens of a word
-            material = replace(material, text_vectors=columns["text_vectors"])
+            inputs = replace(inputs, text_vectors=columns["text_vectors"])
         if not known and measure.method != "abx":  # leaving out each token in turn would be slow, and of no use
-            material = replace(material, tokens=material.tokens.assign(group=""))
+            inputs = replace(inputs, tokens=inputs.tokens.assign(group=""))
         # ABX shares out its labels, and two measures go between NumPy and SciPy, whose thread pools would fight.
         one_thread = measure.method in ("abx", "probe", "lda_shrunk")
         with threadpool_limits(1 if one_thread else None, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
-            estimate, _ = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, material, subset="")
+            estimate, _ = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, inputs, subset="")
     except UndefinedScoreError as error:
         raise SslnlError(f"{measure.name} has no value on these tokens: {error}.") from error
-    name = measure.name + WITHIN * (not known or material.shares_speakers)
+    name = measure.name + WITHIN * (not known or inputs.shares_speakers)
     if not known:
-        estimate = replace(estimate, ci_low=None, ci_high=None, left_out={}, why_no_interval="it needs speakers")
+        estimate = replace(estimate, ci_low=None, ci_high=None, leave_one_out={}, why_no_interval="it needs speakers")
         if estimate.balanced:
             estimate = replace(estimate, balanced=replace(estimate.balanced, ci_low=None, ci_high=None))
-    return as_result(estimate, name, material.sources, notes + material.notes)
+    return as_result(estimate, name, inputs.sources, notes + inputs.notes)
 
 
-def with_given_vectors(corpus: Corpus, vectors: Any) -> tuple[Corpus, str | None]:
+def with_given_vectors(eval_set: EvalSet, vectors: Any) -> tuple[EvalSet, str | None]:
     """The set with word vectors that were given as a dict, or else as it is with their file or Hub id."""
     if vectors is None or isinstance(vectors, str | os.PathLike):
-        return corpus, os.fspath(vectors) if vectors else None
-    return replace(corpus, vectors=GIVEN, word_vectors=as_word_vectors(vectors, corpus.tokens["label"])), None
+        return eval_set, os.fspath(vectors) if vectors else None
+    return replace(eval_set, vectors=GIVEN, word_vectors=as_word_vectors(vectors, eval_set.tokens["label"])), None
 
 
 def _class_key(label: str) -> str:

@@ -115,7 +115,7 @@ def reproduce(
             failures.append(str(error))
     results, mark = load_results(folder), {"reproduces": study, "swapped": plan.swapped}
     runs = {key: run if key in before else run | mark for key, run in results.runs.items()}
-    table = add_to_folder(folder, replace(results, runs=runs, gaps=[]), {}).table()
+    table = add_to_folder(folder, replace(results, runs=runs, skipped=[]), {}).table()
     if failures:
         raise FailedModelsError("\n".join(dict.fromkeys(failures)), table)
     return table

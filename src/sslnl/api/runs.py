@@ -13,7 +13,7 @@ import pandas as pd
 from sslnl.encoders.model_record import ModelRecord
 from sslnl.models import Model
 from sslnl.reporting.folder import add_to_folder
-from sslnl.reporting.notes import caveats, left_out
+from sslnl.reporting.notes import caveats, skipped_notes
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, selected
 from sslnl.studies.layerwise.scoring import Study
@@ -36,7 +36,7 @@ def by_adapter(model: Model, study: Study, language: str | None) -> list[tuple[M
     """The model with each adapter that the set's languages ask for, and the subsets that go with it."""
     subsets: dict[str | None, list[str]] = {}
     for subset in dict.fromkeys(task.record.subset for task in study.tasks):
-        adapter = model.in_language(language or study.corpus.languages.get(subset, "")).adapter
+        adapter = model.in_language(language or study.eval_set.languages.get(subset, "")).adapter
         subsets.setdefault(adapter, []).append(subset)
     return [(replace(model, adapter=adapter), study.of_subsets(own)) for adapter, own in subsets.items()]
 
@@ -65,7 +65,7 @@ def run_jobs(
     if not results.scores:
         if failures:
             raise SslnlError("\n".join(reasons))
-        raise SslnlError("\n- ".join(["Nothing could be scored:", *left_out(results)]))
+        raise SslnlError("\n- ".join(["Nothing could be scored:", *skipped_notes(results)]))
     for note in caveats(results):
         log.warning(note)
     if failures:

@@ -73,14 +73,14 @@ def score(
         "phones": phone_names, "language": language, "device": device,
     }  # fmt: skip
     fitted = {measure.table for measure in wanted if measure.fitted}
-    contrasts, studies, gaps = given_contrasts(contrasts), [], []
+    contrasts, studies, skipped = given_contrasts(contrasts), [], []
     for one in _each_set(data):
-        corpus, source = with_given_vectors(open_set(one, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
-        scatters = scatter_tokens(corpus, phone_names, seed)
-        tasks, own_gaps = plan_tasks(corpus, wanted, source)
-        gaps += own_gaps
-        study = Study(corpus, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
-        facts = {"seed": seed, "data": corpus.about(), "sources": [asdict(credit) for credit in corpus.sources]}
+        eval_set, source = with_given_vectors(open_set(one, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
+        scatters = scatter_tokens(eval_set, phone_names, seed)
+        tasks, own_gaps = plan_tasks(eval_set, wanted, source)
+        skipped += own_gaps
+        study = Study(eval_set, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
+        facts = {"seed": seed, "data": eval_set.about(), "sources": [asdict(credit) for credit in eval_set.sources]}
         studies.append((study, describe_run("score", options | {"data": data_name(one)}, **facts)))
     records = [task.record for study, _ in studies for task in study.tasks]
     refuse_clash(earlier, records, {(model.name, layer) for model, own in plan for layer in own})
@@ -93,7 +93,7 @@ def score(
                 work[adapted.adapter].append((part.score, about))
         for adapter, parts in work.items():
             jobs.append(encoder_job(replace(model, adapter=adapter), own_layers, parts, device=device, seed=seed))
-    return run_jobs(jobs, folder, start=Results(gaps=gaps))
+    return run_jobs(jobs, folder, start=Results(skipped=skipped))
 
 
 def _each_set(data: Data | list[Data]) -> list[Data]:

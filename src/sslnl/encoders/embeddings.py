@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from sslnl.encoders.pooling import Pooling, Spans, pool_recording
 from sslnl.encoders.protocol import Encoder, Frames, Samples
-from sslnl.loaders.eval_set import Corpus, Recording
+from sslnl.loaders.eval_set import EvalSet, Recording
 from sslnl.util.cache import cache_path, holds_arrays, load_array, save_arrays
-from sslnl.util.distributed import run_shared
+from sslnl.util.distributed import run_distributed
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
 
@@ -61,7 +61,7 @@ def check_finite(pooled: Mapping[str, Frames], model: str, recording: str) -> No
 
 def embed(
     encoder: Encoder,
-    corpus: Corpus,
+    eval_set: EvalSet,
     read_audio: AudioReader,
     *,
     tables: Collection[str],
@@ -76,12 +76,12 @@ def embed(
     """
     depth = 1 + max(encoder.layers.index(layer) for layer in layers)
     jobs, indices, rows, offset = [], [], [], 0
-    for (recording, channel), tokens in corpus.tokens.groupby(["audio_filepath", "channel"]):
+    for (recording, channel), tokens in eval_set.tokens.groupby(["audio_filepath", "channel"]):
         if tokens["table"].isin(tables).any():
             samples = np.rint(tokens[["start_time", "end_time"]].to_numpy() * encoder.rate).astype(np.int64)
             spans, row = np.unique(samples, axis=0, return_inverse=True)
-            key = digest(FORMAT_VERSION, corpus.recordings[recording].digest, int(channel), spans.tolist(), pooling)
-            jobs.append(_Job(recording, corpus.recordings[recording], int(channel), spans, key))
+            key = digest(FORMAT_VERSION, eval_set.recordings[recording].digest, int(channel), spans.tolist(), pooling)
+            jobs.append(_Job(recording, eval_set.recordings[recording], int(channel), spans, key))
             indices.append(tokens.index)
             rows.append(offset + row.ravel())
             offset += len(spans)
@@ -105,7 +105,7 @@ def embed(
     # The number of threads moves a vector's last bit, so it may depend on the recording alone, not on the others.
     for long, group in itertools.groupby(missing, key=lambda job: seconds(job) > _ALL_CORES_OVER_SECONDS):
         with encoder.running(alone=long) as workers:
-            run_shared(
+            run_distributed(
                 partial(_pooled, read_audio, depth, pooling),
                 encoder,
                 list(group),

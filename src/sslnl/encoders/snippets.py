@@ -15,7 +15,7 @@ from sslnl.encoders.embeddings import FORMAT_VERSION, AudioReader, check_finite,
 from sslnl.encoders.pooling import Pooling, cut_windows, pool
 from sslnl.encoders.protocol import Encoder, Frames, Samples
 from sslnl.util.cache import holds_arrays, load_array, save_arrays
-from sslnl.util.distributed import run_shared
+from sslnl.util.distributed import run_distributed
 from sslnl.util.files import check_free_space, digest
 from sslnl.util.wording import count
 
@@ -84,7 +84,7 @@ def embed_snippets(
         step = min(_PER_FILE, max(8, math.ceil(len(todo) / _FILES_AT_LEAST)))
         jobs = [todo[start : start + step] for start in range(0, len(todo), step)]
         work = partial(_pooled, read_audio, length, depth, pooling)
-        run_shared(work, encoder, jobs, keep, f"Encoding with {name}", workers=workers, size=len)
+        run_distributed(work, encoder, jobs, keep, f"Encoding with {name}", workers=workers, size=len)
     return SnippetVectors(twins, max(widths), parts)
 
 

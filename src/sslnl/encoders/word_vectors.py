@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 from rich import filesize
 
 from sslnl.encoders.checkpoint import find_checkpoint
-from sslnl.loaders.eval_set import Corpus
+from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.formats.vector_files import SUFFIXES, Found, read_vectors
 from sslnl.loaders.hub import HubPath, hub_errors
-from sslnl.util.cache import recall, remember
+from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest, file_digest
 from sslnl.util.progress import log
@@ -33,13 +33,13 @@ class WordVectors:
         return self.encoder or digest([self.vectors[word] for word in sorted(words)])
 
 
-def vectors_for(corpus: Corpus, source: str | None) -> WordVectors | None:
+def vectors_for(eval_set: EvalSet, source: str | None) -> WordVectors | None:
     """For the words of a set's RSA table: from `source`, or else the set's own. None if there are neither."""
-    words = corpus.tokens["label"][corpus.tokens["table"] == "word-rsa"].unique().tolist()
-    if corpus.word_vectors and not source:
-        content = digest(corpus.word_vectors)
-        return WordVectors(corpus.vectors or "the set's own", dict(corpus.word_vectors), {}, source=content)
-    source = source or corpus.vectors
+    words = eval_set.tokens["label"][eval_set.tokens["table"] == "word-rsa"].unique().tolist()
+    if eval_set.word_vectors and not source:
+        content = digest(eval_set.word_vectors)
+        return WordVectors(eval_set.vectors or "the set's own", dict(eval_set.word_vectors), {}, source=content)
+    source = source or eval_set.vectors
     return word_vectors(source, words) if source and words else None
 
 
@@ -103,7 +103,7 @@ def _vector_files(names: list[str]) -> list[str]:
 
 def _cached(identity: str, words: list[str], read: Callable[[], Found]) -> Found:
     key = digest(_FORMAT_VERSION, identity, words)
-    if not (found := recall("words", key)):
+    if not (found := get_cached("words", key)):
         found = read()
-        remember("words", key, found)
+        put_cached("words", key, found)
     return found[0], found[1]

@@ -60,11 +60,11 @@ def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
     all_wins, all_counts = wins.sum(axis=1, keepdims=True) / 3, counts.sum(axis=1, keepdims=True) / 3
     scores = dict(zip(triplets, (all_wins / all_counts).ravel(), strict=True))
     without = ratio(all_wins - wins, all_counts - counts)
-    left_out = ratio(np.nansum(without, axis=0), np.isfinite(without).sum(axis=0))
+    leave_one_out = ratio(np.nansum(without, axis=0), np.isfinite(without).sum(axis=0))
     heard = counts.any(axis=0)
     estimate = jackknife(
         float(np.mean(list(scores.values()))),
-        left_out[heard],
+        leave_one_out[heard],
         speakers[heard],
         n_items=round(all_counts.sum()),
         bounds=(0, 1),

@@ -54,8 +54,8 @@ def nearest_wording(parts: Sequence[Sequence[Sequence[str]]], heard: Sequence[st
 def error_rate(counts: Array, speakers: Sequence[str]) -> Estimate:
     """All errors over the length of all references, from 0 up. Insertions can take it past 1."""
     errors, lengths = counts[:, 1:].sum(axis=1), counts[:, 0]
-    names, left_out = without_each(errors, np.array(speakers), lengths)
-    rate = jackknife(errors.sum() / lengths.sum(), left_out, names, n_items=lengths.sum(), bounds=(0, np.inf))
+    names, leave_one_out = without_each(errors, np.array(speakers), lengths)
+    rate = jackknife(errors.sum() / lengths.sum(), leave_one_out, names, n_items=lengths.sum(), bounds=(0, np.inf))
     return at_least_wilson(rate) if rate.score <= 1 else rate
 
 

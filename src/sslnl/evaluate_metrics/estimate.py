@@ -15,10 +15,10 @@ class Estimate:
     ci_low: float | None
     ci_high: float | None
     n_items: int
-    left_out: dict[str, float | None]  # by speaker, in the same order for every score of a task
+    leave_one_out: dict[str, float | None]  # by speaker, in the same order for every score of a task
     chance: float | None = None
     why_no_interval: str | None = None
-    unlisted: int = 0  # speakers that count, but are not in `left_out`
+    unlisted: int = 0  # speakers that count, but are not in `leave_one_out`
     balanced: "Estimate | None" = None  # of an accuracy on unbalanced labels: the mean over the labels
 
     @classmethod
@@ -28,8 +28,8 @@ class Estimate:
 
     @property
     def n_speakers(self) -> int:
-        return len(self.left_out) + self.unlisted
+        return len(self.leave_one_out) + self.unlisted
 
     def brief(self) -> Self:
         """Without the leave-one-out scores, which only a paired difference needs."""
-        return replace(self, left_out={}, unlisted=self.n_speakers)
+        return replace(self, leave_one_out={}, unlisted=self.n_speakers)

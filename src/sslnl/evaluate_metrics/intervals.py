@@ -14,7 +14,7 @@ UPPER_QUANTILE = 0.975
 
 def jackknife(
     score: float,
-    left_out: Array,
+    leave_one_out: Array,
     speakers: Sequence[str] | Array,
     *,
     n_items: int,
@@ -27,18 +27,18 @@ def jackknife(
 ) -> Estimate:
     """The score ± t(n - 1) times the jackknife standard error, clipped to `bounds`.
 
-    `left_out[i]` is the score without `speakers[i]`, or NaN where that score does not exist. Its
+    `leave_one_out[i]` is the score without `speakers[i]`, or NaN where that score does not exist. Its
     variance counts as at least `floor`. An `extra_variance` that rests on few degrees of freedom
     lowers those of t, by Satterthwaite's rule.
     """
     n = len(speakers)
-    scores = {str(s): None if np.isnan(v) else float(v) for s, v in zip(speakers, left_out, strict=True)}
+    scores = {str(s): None if np.isnan(v) else float(v) for s, v in zip(speakers, leave_one_out, strict=True)}
     bare = Estimate(float(score), None, None, int(n_items), scores, chance)
     if n < min_speakers:
         return replace(bare, why_no_interval=f"it takes {min_speakers} evaluated speakers, not {n}")
-    if np.isnan(left_out).any():
+    if np.isnan(leave_one_out).any():
         return replace(bare, why_no_interval="with one speaker left out, too few tokens remain to score")
-    variance, degrees = max((n - 1) * np.var(left_out), floor), n - 1.0
+    variance, degrees = max((n - 1) * np.var(leave_one_out), floor), n - 1.0
     if extra_degrees and extra_variance:
         degrees = (variance + extra_variance) ** 2 / (variance**2 / degrees + extra_variance**2 / extra_degrees)
     margin = special.stdtrit(degrees, UPPER_QUANTILE) * np.sqrt(variance + extra_variance)
@@ -55,9 +55,11 @@ def without_each(values: Array, speakers: Array, sizes: Array | None = None) -> 
 
 def accuracy(right: Array, labels: Array, speakers: Array) -> Estimate:
     """The share that is right. Chance is what always answering the commonest of these true labels gets."""
-    names, left_out = without_each(right, speakers)
+    names, leave_one_out = without_each(right, speakers)
     chance = float(np.unique(labels, return_counts=True)[1].max() / len(labels))
-    return at_least_wilson(jackknife(right.mean(), left_out, names, n_items=len(right), bounds=(0, 1), chance=chance))
+    return at_least_wilson(
+        jackknife(right.mean(), leave_one_out, names, n_items=len(right), bounds=(0, 1), chance=chance)
+    )
 
 
 def balanced_accuracy(right: Array, labels: Array, speakers: Array) -> Estimate:
@@ -69,11 +71,11 @@ def balanced_accuracy(right: Array, labels: Array, speakers: Array) -> Estimate:
     names, codes = np.unique(speakers, return_inverse=True)
     is_of = labels[:, None] == np.unique(labels)
     hits, sizes = (sums_by(codes, values * 1.0, len(names)) for values in (is_of * right[:, None], is_of))
-    left_out = ratio(hits.sum(axis=0) - hits, sizes.sum(axis=0) - sizes).mean(axis=1)
+    leave_one_out = ratio(hits.sum(axis=0) - hits, sizes.sum(axis=0) - sizes).mean(axis=1)
     score = np.mean(hits.sum(axis=0) / sizes.sum(axis=0))
     as_if = int(is_of.shape[1] ** 2 / np.sum(1 / sizes.sum(axis=0)))  # items that would be as precise if balanced
     chance = 1 / is_of.shape[1]
-    estimate = at_least_wilson(jackknife(score, left_out, names, n_items=as_if, bounds=(0, 1), chance=chance))
+    estimate = at_least_wilson(jackknife(score, leave_one_out, names, n_items=as_if, bounds=(0, 1), chance=chance))
     return replace(estimate, n_items=len(right))
 
 
@@ -92,8 +94,8 @@ def at_least_wilson(share: Estimate) -> Estimate:
 
 def difference(a: Estimate, b: Estimate, extra_variance: float = 0) -> Estimate:
     """`a` minus `b` on the same tokens, with an interval paired by speaker."""
-    gaps = left_out_scores(a) - left_out_scores(b)
-    gap = jackknife(a.score - b.score, gaps, list(a.left_out), n_items=a.n_items, extra_variance=extra_variance)
+    gaps = leave_one_out_scores(a) - leave_one_out_scores(b)
+    gap = jackknife(a.score - b.score, gaps, list(a.leave_one_out), n_items=a.n_items, extra_variance=extra_variance)
     if why := a.why_no_interval or b.why_no_interval:
         return replace(gap, ci_low=None, ci_high=None, why_no_interval=why)
     return gap
@@ -104,6 +106,6 @@ def ratio(numerator: Array, denominator: Array) -> Array:
     return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
 
 
-def left_out_scores(estimate: Estimate) -> Array:
+def leave_one_out_scores(estimate: Estimate) -> Array:
     """Speakers are paired by their order, since released results do not name them."""
-    return np.array(list(estimate.left_out.values()), dtype=float)
+    return np.array(list(estimate.leave_one_out.values()), dtype=float)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.evaluate_metrics.intervals import difference, jackknife, left_out_scores
+from sslnl.evaluate_metrics.intervals import difference, jackknife, leave_one_out_scores
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,13 @@ class HeldOutBest:
         usable = [layer for layer in layers if layer.why_no_interval is None]
         if not usable:
             return cls(max(layers, key=lambda layer: layer.score))
-        speakers = list(usable[0].left_out)
+        speakers = list(usable[0].leave_one_out)
         n = len(speakers)
         scores = np.array([layer.score for layer in usable])
-        left_out = np.array([left_out_scores(layer) for layer in usable])
+        leave_one_out = np.array([leave_one_out_scores(layer) for layer in usable])
         # A speaker's own score is its jackknife pseudo-value, centred so that the speakers' mean is the layer's score.
-        own = scores[:, None] + (n - 1) * (left_out.mean(axis=1, keepdims=True) - left_out)
-        chosen = own[left_out.argmax(axis=0), np.arange(n)]
+        own = scores[:, None] + (n - 1) * (leave_one_out.mean(axis=1, keepdims=True) - leave_one_out)
+        chosen = own[leave_one_out.argmax(axis=0), np.arange(n)]
         estimate = jackknife(chosen.mean(), (chosen.sum() - chosen) / (n - 1), speakers, n_items=usable[0].n_items)
 
         # Each speaker's layer depends on all the others, which the spread of `chosen` does not show. That matters
@@ -50,6 +50,11 @@ def best_layer_estimate(layers: Sequence[Estimate], bounds: tuple[float, float])
     if not held_out.choice_variance and np.isclose(held_out.estimate.score, best.score):
         return best
     return jackknife(
-        float(np.clip(held_out.estimate.score, *bounds)), left_out_scores(held_out.estimate), list(best.left_out),
-        n_items=best.n_items, bounds=bounds, chance=best.chance, extra_variance=held_out.choice_variance,
-    )  # fmt: skip
+        float(np.clip(held_out.estimate.score, *bounds)),
+        leave_one_out_scores(held_out.estimate),
+        list(best.leave_one_out),
+        n_items=best.n_items,
+        bounds=bounds,
+        chance=best.chance,
+        extra_variance=held_out.choice_variance,
+    )

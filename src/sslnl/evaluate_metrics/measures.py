@@ -54,6 +54,16 @@ _METHODS: dict[Method, tuple[str, str, str]] = {
 class Measure:
     level: Literal["phone", "word"]
     method: Method
+    higher_is_better: bool = True
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return (0, 1) if self.quantity == "accuracy" else (-1, 1)
+
+    @property
+    def ranked_by(self) -> str:
+        """The name of a steadier measure that ranks layers and models in its place, where there is one."""
+        return f"{self.level}_lda_shrunk" if self.method == "lda" else ""
 
     @property
     def name(self) -> str:

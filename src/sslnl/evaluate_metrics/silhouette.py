@@ -31,8 +31,8 @@ def held_out_silhouette(split: Split, projection: Projection) -> Estimate:
     if np.isnan(score):
         raise UndefinedScoreError("the test tokens need two labels, and one label with two tokens")
     speakers, codes = np.unique(test.speakers, return_inverse=True)
-    left_out = np.array([_mean_width(unit[codes != s], labels[codes != s]) for s in range(len(speakers))])
-    return jackknife(score, left_out, speakers, n_items=len(test), bounds=(-1, 1))
+    leave_one_out = np.array([_mean_width(unit[codes != s], labels[codes != s]) for s in range(len(speakers))])
+    return jackknife(score, leave_one_out, speakers, n_items=len(test), bounds=(-1, 1))
 
 
 def _mean_width(unit: Array, labels: Array) -> float:

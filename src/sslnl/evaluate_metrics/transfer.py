@@ -61,7 +61,7 @@ def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
     jackknife over the test speakers plus that of the jackknife over the groups of training speakers.
     """
     gaps, n = inside.astype(float) - outside, len(speakers)
-    names, left_out = without_each(gaps[0], speakers)
+    names, leave_one_out = without_each(gaps[0], speakers)
     # Two probes can agree on a few items by luck: as if they had also disagreed on half an item each way.
     floor = (np.sum(gaps[0] ** 2) + 1 - gaps[0].sum() ** 2 / (n + 2)) / (n + 2) ** 2
     # Refits also differ by luck on these test speakers, which the first jackknife has counted already.
@@ -69,6 +69,6 @@ def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
     by_luck = (len(names) - 1) * np.mean([np.var(without_each(change, speakers)[1]) for change in changes])
     of_training = (GROUPS - 1) * max(0, np.var(changes.mean(axis=1)) - by_luck)
     return jackknife(
-        gaps[0].mean(), left_out, names, n_items=n, bounds=(-1, 1), chance=0.0, floor=floor,
+        gaps[0].mean(), leave_one_out, names, n_items=n, bounds=(-1, 1), chance=0.0, floor=floor,
         extra_variance=of_training, extra_degrees=GROUPS - 1,
     )  # fmt: skip

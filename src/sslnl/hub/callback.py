@@ -48,8 +48,8 @@ class SslnlCallback(TrainerCallback):
             raise SslnlError(f"steps is {steps}. Give 1 or more.")
         wanted = choose_measures(listed(measures))
         fitted = {measure.table for measure in wanted if measure.fitted}
-        corpus, source = with_given_vectors(open_set(data, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
-        self._scorer = Scorer(corpus, wanted, source)
+        eval_set, source = with_given_vectors(open_set(data, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
+        self._scorer = Scorer(eval_set, wanted, source)
         self._layers, self._steps, self._seed = listed(layers), steps, seed
         self._trainer, self._extractor = trainer, feature_extractor
         self._training, self._told = False, set[str]()

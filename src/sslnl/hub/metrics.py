@@ -126,9 +126,9 @@ def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[st
     model = find_model(inputs["model"], feature_extractor=inputs.get("feature_extractor"))
     (layers,) = choose_layers([model], listed(inputs.get("layers")))
     data, fitted = inputs.get("data", "sslnl"), [measure.table] * measure.fitted
-    corpus = open_set(data, contrasts=inputs.get("contrasts"), fitted=fitted, seed=seed)
-    corpus, vectors = with_given_vectors(corpus, inputs.get("vectors"))
-    scorer = Scorer(corpus, [measure], vectors)
+    eval_set = open_set(data, contrasts=inputs.get("contrasts"), fitted=fitted, seed=seed)
+    eval_set, vectors = with_given_vectors(eval_set, inputs.get("vectors"))
+    scorer = Scorer(eval_set, [measure], vectors)
     results = scorer(model, layers, device=inputs.get("device"), seed=seed, language=inputs.get("language"))
     for note in caveats(results):
         log.warning(note)

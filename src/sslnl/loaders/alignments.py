@@ -13,7 +13,7 @@ from sslnl.loaders.formats.ctm import read_ctm
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.loaders.formats.textgrid import read_textgrid
 from sslnl.loaders.matching import ClipFinder
-from sslnl.loaders.speech import Clip, Interval, Source, Tier
+from sslnl.loaders.speech import Clip, Corpus, Interval, Tier
 from sslnl.loaders.transcripts import is_speech
 from sslnl.util.errors import SslnlError, abridged, collecting, refuse
 from sslnl.util.wording import count, some
@@ -38,7 +38,7 @@ class Alignments:
     maker: str = ""
 
 
-def find_alignments(source: Source, files: Mapping[str, Path], names: Mapping[Level, str | None]) -> Alignments:
+def find_alignments(source: Corpus, files: Mapping[str, Path], names: Mapping[Level, str | None]) -> Alignments:
     """The TextGrid, ELAN and CTM files among `files`, matched to clips by name. `names` gives unusual tier names."""
     found, clips = Alignments(), ClipFinder(source.clips)
     origins: dict[tuple[str, Level], Path] = {}
@@ -71,7 +71,7 @@ def find_alignments(source: Source, files: Mapping[str, Path], names: Mapping[Le
     return found
 
 
-def own_alignments(listing: Listing, source: Source) -> Alignments | None:
+def own_alignments(listing: Listing, source: Corpus) -> Alignments | None:
     """Those that the corpus has in a form of its own."""
     if not (read := layout_of(source).own_tiers):
         return None

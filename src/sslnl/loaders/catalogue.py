@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from sslnl.loaders.corpora import common_voice, pangloss
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.registry import check_apart, find_layout, list_source, read_listing
+from sslnl.loaders.corpora.registry import check_apart, find_layout, list_corpus, read_listing
 from sslnl.loaders.formats.large_tables import as_text_table
 from sslnl.loaders.speaker_table import SPEAKERS
 from sslnl.loaders.speakers import speaker_key
-from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.loaders.spelling import MISSING, commonest_spellings, name_key, visible
 from sslnl.util.errors import SslnlError
 
@@ -31,7 +31,7 @@ class Catalogue:
     """`labels` and the arrays have a row for each clip. A label or speaker that is not known is empty."""
 
     name: str
-    sources: list[Source]  # Common Voice's have no clips here, as there may be millions
+    sources: list[Corpus]  # Common Voice's have no clips here, as there may be millions
     labels: pd.DataFrame  # categorical
     speakers: pd.Categorical
     names: pa.Array
@@ -41,7 +41,7 @@ class Catalogue:
     def by_name(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
         return rows[pc.sort_indices(self.names.take(rows)).to_numpy()] if rows[1:].size else rows
 
-    def clip(self, row: int) -> tuple[Source, Clip]:
+    def clip(self, row: int) -> tuple[Corpus, Clip]:
         place = np.searchsorted(self.starts, row, side="right") - 1
         source, name = self.sources[place], self.names[row].as_py()
         return source, source.clips[row - self.starts[place]] if source.clips else Clip(name, source.folder / name)
@@ -63,12 +63,12 @@ def read_catalogue(folders: Sequence[Path], columns: Sequence[str]) -> Catalogue
     )
 
 
-def _read(folder: Path, columns: Sequence[str]) -> tuple[Source, pa.Table]:
-    listing = list_source(folder, labels=columns)
+def _read(folder: Path, columns: Sequence[str]) -> tuple[Corpus, pa.Table]:
+    listing = list_corpus(folder, labels=columns)
     if listing.common_voice:
         _, strays = find_layout(listing)
         rows, notes = common_voice.clip_rows(folder, listing.common_voice, columns)
-        return Source(folder, common_voice.CREDIT, [], notes=(*strays, *notes)), rows
+        return Corpus(folder, common_voice.CREDIT, [], notes=(*strays, *notes)), rows
     source = read_listing(listing)
     if not any(clip.speaker for clip in source.clips):
         raise SslnlError(
@@ -80,7 +80,7 @@ def _read(folder: Path, columns: Sequence[str]) -> tuple[Source, pa.Table]:
     return source, as_text_table(labels | named)
 
 
-def _label(source: Source, clip: Clip, column: str) -> str:
+def _label(source: Corpus, clip: Clip, column: str) -> str:
     return clip.labels.get(column) or (clip.language or source.language if column == "language" else "")
 
 

@@ -57,7 +57,7 @@ class Note:
 
 
 @dataclass(frozen=True)
-class Corpus:
+class EvalSet:
     """A checked evaluation set.
 
     `tokens` holds all tables, one row per token:

@@ -9,7 +9,7 @@ from typing import Self
 
 from huggingface_hub import errors, hf_hub_download, list_repo_files, try_to_load_from_cache
 
-from sslnl.util.cache import recall, remember
+from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import digest
 
@@ -48,10 +48,10 @@ class HubPath:
     def files(self, *, reuse: Callable[[list[str]], object] = bool) -> list[str]:
         """The names in this folder. An earlier answer that satisfies `reuse` is taken, so warm runs work offline."""
         key = digest(repr(self), self.kind)
-        if not reuse(names := recall("listings", key) or []):
+        if not reuse(names := get_cached("listings", key) or []):
             paths = map(PurePosixPath, list_repo_files(self.repo, repo_type=self.kind, revision=self.revision))
             names = [path.name for path in paths if path.parent == PurePosixPath(self.path)]
-            remember("listings", key, names)
+            put_cached("listings", key, names)
         return names
 
     def pinned_to(self, fetched: Path) -> Self:

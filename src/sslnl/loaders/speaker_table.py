@@ -9,7 +9,7 @@ from sslnl.loaders.corpora import ifadv
 from sslnl.loaders.formats.tables import has_columns, read_table
 from sslnl.loaders.matching import ClipFinder
 from sslnl.loaders.speakers import speaker_key
-from sslnl.loaders.speech import Clip, Source
+from sslnl.loaders.speech import Clip, Corpus
 from sslnl.loaders.spelling import MISSING, name_key
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import some
@@ -42,7 +42,7 @@ class SpeakerTable:
                 self._add(seats, (matches[0], name_key(who)), cells, number)
         return seats
 
-    def applied_to(self, source: Source) -> Source:
+    def applied_to(self, source: Corpus) -> Corpus:
         """The clips with the speakers and labels that the table gives them."""
         seats, voices = self.seats(source.clips), defaultdict(set)
         people: dict[tuple[str, str], Cells] = {}

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sslnl.loaders.speech import Source
+from sslnl.loaders.speech import Corpus
 from sslnl.loaders.spelling import commonest_spellings, name_key, visible
 
 _UNKNOWN = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "?", "-")
@@ -21,7 +21,7 @@ def speaker_key(speaker: str) -> str:
     return "" if key in _UNKNOWN and visible(speaker) not in _NAMES else key
 
 
-def with_one_spelling(sources: Sequence[Source]) -> list[Source]:
+def with_one_spelling(sources: Sequence[Corpus]) -> list[Corpus]:
     """Each speaker under their commonest id in all these sources."""
     spelt = commonest_spellings(Counter(clip.speaker for source in sources for clip in source.clips), speaker_key)
     changed = {old: new for old, new in spelt.items() if old != new}

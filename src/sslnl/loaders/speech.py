@@ -53,7 +53,7 @@ class Credit:
 
 
 @dataclass(frozen=True)
-class Source:
+class Corpus:
     folder: Path
     credit: Credit
     clips: list[Clip]

@@ -65,9 +65,9 @@ def anonymous_results(results: Results) -> Results:
         )
 
     def score_of(score: Score) -> Score:
-        numbered = {str(number): value for number, value in enumerate(score.estimate.left_out.values(), start=1)}
+        numbered = {str(number): value for number, value in enumerate(score.estimate.leave_one_out.values(), start=1)}
         details = [] if results.tasks[score.task].study == "wer" else score.details
-        return replace(score, estimate=replace(score.estimate, left_out=numbered), details=details)
+        return replace(score, estimate=replace(score.estimate, leave_one_out=numbered), details=details)
 
     anonymous = replace(
         results,
@@ -75,7 +75,7 @@ def anonymous_results(results: Results) -> Results:
         tasks={key: task_of(task) for key, task in results.tasks.items()},
         scores=list(map(score_of, results.scores)),
         scatters=[replace(scatter, origin=keys.get(scatter.origin, "")) for scatter in results.scatters],
-        gaps=[replace(gap, origin=keys.get(gap.origin, "")) for gap in results.gaps],
+        skipped=[replace(gap, origin=keys.get(gap.origin, "")) for gap in results.skipped],
     )
     return merged(Results(), anonymous)  # which names the subsets again, now without the folders above their sets
 

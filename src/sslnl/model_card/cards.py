@@ -26,8 +26,9 @@ from sslnl.model_card.metadata import (
 from sslnl.model_card.pages import sections
 from sslnl.model_card.scores import figure_of, languages_in, results_of_model, results_of_set, score_facts
 from sslnl.model_card.subjects import Subject, ids_in_languages, training_facts
-from sslnl.results.citations import SOFTWARE, SSL_NL, Work, works_behind, works_of_set
+from sslnl.results.credits import works_behind
 from sslnl.results.records import Results
+from sslnl.util.citations import SOFTWARE, SSL_NL, Work, works_of_set
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import slug
 from sslnl.util.progress import log
@@ -91,13 +92,13 @@ class Card:
         return replace(card, scores=scores, figure=figure_of(own), results=own)
 
     def files(self, links: Links) -> dict[str, bytes]:
-        metadata, corpus = links.added_to(self.metadata), self.subject.corpus
+        metadata, eval_set = links.added_to(self.metadata), self.subject.eval_set
         current, body = head_and_body(self.current)
         old = self.written.get("head", {})
-        if corpus and not self.written and "configs" in current:  # the card of `export`, which this one takes over
-            old, exported = head_and_body(dataset_card(corpus, split_files(current)))
+        if eval_set and not self.written and "configs" in current:  # the card of `export`, which this one takes over
+            old, exported = head_and_body(dataset_card(eval_set, split_files(current)))
             body = body.replace(exported.strip(), "")
-        head = self._model_head(metadata) if corpus is None else self._set_head(metadata)
+        head = self._model_head(metadata) if eval_set is None else self._set_head(metadata)
         own = self._sections(metadata, links, current)
         text = yaml.safe_dump(
             merged_head(current, {k: v for k, v in old.items() if k != "configs"}, head),
@@ -106,7 +107,7 @@ class Card:
             width=10**6,
         )
         text = f"---\n{text}---\n\n{merged_body(body, self.written.get('sections', {}), own)}"
-        (ModelCard if corpus is None else DatasetCard)(text)  # it parses as the Hub's client reads it
+        (ModelCard if eval_set is None else DatasetCard)(text)  # it parses as the Hub's client reads it
         record = {
             "ids": self.subject.ids, "metadata": metadata, "training": self.training,
             "scores": self.scores, "written": {"head": head, "sections": own},
@@ -119,8 +120,8 @@ class Card:
         return {name: text.encode() for name, text in texts.items()} | ({FIGURE: self.figure} if self.figure else {})
 
     def _sections(self, metadata: Metadata, links: Links, head: dict[str, Any]) -> dict[str, str]:
-        corpus = self.subject.corpus
-        works = works_of_set(set(corpus.tokens["subset"])) if corpus else [SSL_NL] * ("published" in metadata)
+        eval_set = self.subject.eval_set
+        works = works_of_set(set(eval_set.tokens["subset"])) if eval_set else [SSL_NL] * ("published" in metadata)
         works += [Work(**work) for work in self.scores["works"]] + [SOFTWARE] if self.scores else []
         return sections(
             "card.md.jinja",
@@ -134,7 +135,7 @@ class Card:
             scores=self.scores,
             figure=FIGURE if self.figure else None,
             works={work.key: work for work in [as_work(metadata), *works]}.values(),
-            **(set_facts(corpus, split_files(head)) if corpus else {}),
+            **(set_facts(eval_set, split_files(head)) if eval_set else {}),
         )
 
     def _model_head(self, metadata: Metadata) -> dict[str, Any]:
@@ -168,15 +169,15 @@ class Card:
         ).to_dict()
 
     def _set_head(self, metadata: Metadata) -> dict[str, Any]:
-        corpus: Any = self.subject.corpus
-        shared = _shared_head(metadata, ["sslnl", "audio", *["synthetic"] * corpus.synthetic])
+        eval_set: Any = self.subject.eval_set
+        shared = _shared_head(metadata, ["sslnl", "audio", *["synthetic"] * eval_set.synthetic])
         licences = sorted(
-            {shared["license"], *(hub_licence(source.licence) for source in corpus.sources if source.licence)}
+            {shared["license"], *(hub_licence(source.licence) for source in eval_set.sources if source.licence)}
         )
         shared["license"] = licences
         return DatasetCardData(
             **shared,
-            pretty_name=" ".join(metadata["title"].split()) + " (synthetic speech)" * corpus.synthetic,
+            pretty_name=" ".join(metadata["title"].split()) + " (synthetic speech)" * eval_set.synthetic,
             task_categories=["feature-extraction"],
         ).to_dict()
 
@@ -216,7 +217,7 @@ def _record(folder: Path) -> dict[str, Any]:
 
 def _check_ready(metadata: Metadata, subject: Subject) -> None:
     """The ready metadata must not put its authors' names on something that is plainly not theirs."""
-    facts, corpus = subject.facts, subject.corpus
+    facts, eval_set = subject.facts, subject.eval_set
     fits = {
         "10.5281/zenodo.15550628": (
             facts.get("architecture"),
@@ -226,7 +227,7 @@ def _check_ready(metadata: Metadata, subject: Subject) -> None:
         )
         == ("wav2vec2", 12, 768, False),
         "10.5281/zenodo.15548947": bool(
-            corpus and not corpus.synthetic and set(corpus.tokens["subset"]) == {"MLS", "IFADV"}
+            eval_set and not eval_set.synthetic and set(eval_set.tokens["subset"]) == {"MLS", "IFADV"}
         ),
     }
     if not fits.get(metadata.get("doi", ""), True):

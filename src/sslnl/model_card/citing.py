@@ -9,7 +9,7 @@ from typing import Any, Literal
 import yaml
 
 from sslnl.model_card.metadata import OUR_KEYS, Metadata, cited_name
-from sslnl.results.citations import Work
+from sslnl.util.citations import Work
 from sslnl.util.errors import SslnlError
 
 Kind = Literal["model", "dataset", "metric"]

@@ -6,11 +6,11 @@ from typing import Any
 
 from huggingface_hub import DatasetCardData
 
-from sslnl.loaders.eval_set import Corpus
+from sslnl.loaders.eval_set import EvalSet
 from sslnl.model_card.pages import render
-from sslnl.results.citations import works_of_set
 from sslnl.sslnl_dataset.contrasts import choose_contrasts
 from sslnl.sslnl_dataset.huggingface.exported import DEFAULT, FOLDER
+from sslnl.util.citations import works_of_set
 
 # The Hub refuses a card whose licence it does not know.
 _HUB_LICENCE = re.compile(
@@ -19,7 +19,7 @@ _HUB_LICENCE = re.compile(
 )
 
 
-def dataset_card(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> str:
+def dataset_card(eval_set: EvalSet, files: Mapping[str, Mapping[str, str]]) -> str:
     """`files` gives the pattern of the Parquet files of each config and split."""
     configs = [
         {"config_name": config, "data_files": [{"split": split, "path": path} for split, path in splits.items()]}
@@ -27,14 +27,14 @@ def dataset_card(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> str:
         for config, splits in files.items()
     ]
     head = DatasetCardData(
-        pretty_name=corpus.name + " (synthetic speech)" * corpus.synthetic,
-        license=sorted({hub_licence(source.licence) for source in corpus.sources}) or "unknown",
+        pretty_name=eval_set.name + " (synthetic speech)" * eval_set.synthetic,
+        license=sorted({hub_licence(source.licence) for source in eval_set.sources}) or "unknown",
         task_categories=["feature-extraction"],
-        tags=["sslnl", "audio", *["synthetic"] * corpus.synthetic],
+        tags=["sslnl", "audio", *["synthetic"] * eval_set.synthetic],
         configs=configs,
     )
-    works = works_of_set(set(corpus.tokens["subset"]))
-    return render("dataset.md.jinja", head=head.to_yaml(), place=FOLDER, works=works, **set_facts(corpus, files))
+    works = works_of_set(set(eval_set.tokens["subset"]))
+    return render("dataset.md.jinja", head=head.to_yaml(), place=FOLDER, works=works, **set_facts(eval_set, files))
 
 
 def split_files(head: Mapping[str, Any]) -> dict[str, dict[str, str]]:
@@ -42,8 +42,8 @@ def split_files(head: Mapping[str, Any]) -> dict[str, dict[str, str]]:
     return {c["config_name"]: {own["split"]: own["path"] for own in c["data_files"]} for c in head.get("configs", ())}
 
 
-def set_facts(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
-    tokens = corpus.tokens
+def set_facts(eval_set: EvalSet, files: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:
+    tokens = eval_set.tokens
     counts = tokens.groupby(["subset", "table"]).agg(
         tokens=("label", "size"),
         labels=("label", "nunique"),
@@ -52,11 +52,11 @@ def set_facts(corpus: Corpus, files: Mapping[str, Mapping[str, str]]) -> dict[st
     )
     phones = tokens[tokens["table"] == "phone"].groupby("subset")["label"]
     return {
-        "corpus": corpus,
+        "eval_set": eval_set,
         "files": files,
         "counts": counts.reset_index().to_dict("records"),
-        "minutes": sum(recording.seconds for recording in corpus.recordings.values()) / 60,
-        "contrasts": {subset: choose_contrasts(corpus.contrasts, set(labels)) for subset, labels in phones},
+        "minutes": sum(recording.seconds for recording in eval_set.recordings.values()) / 60,
+        "contrasts": {subset: choose_contrasts(eval_set.contrasts, set(labels)) for subset, labels in phones},
     }
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sslnl.evaluate_metrics.measures import MEASURES, Measure
 from sslnl.model_card.pages import render
-from sslnl.results.citations import RSA, SILHOUETTES, SSL_NL, Work
+from sslnl.util.citations import RSA, SILHOUETTES, SSL_NL, Work
 
 _SPLITS = "`train` or `test` for each token. Without them, two thirds of the speakers are for training, by `seed`."
 

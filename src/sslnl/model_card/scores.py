@@ -119,5 +119,5 @@ def _pruned(results: Results, scores: list[Score]) -> Results:
     return replace(
         part,
         scatters=[scatter for scatter in part.scatters if scatter.model in part.models],
-        gaps=[gap for gap in part.gaps if gap.model in (None, *part.models)],
+        skipped=[gap for gap in part.skipped if gap.model in (None, *part.models)],
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sslnl.encoders.model_record import FINETUNING
-from sslnl.loaders.eval_set import Corpus
+from sslnl.loaders.eval_set import EvalSet
 from sslnl.model_card.citing import Kind
 from sslnl.models import find_model
 from sslnl.sslnl_dataset.huggingface.exported import shards_in
@@ -24,7 +24,7 @@ class Subject:
     kind: Kind
     ids: tuple[str, ...]  # a model's in `score` and in `wer`, or a set's digest
     facts: dict[str, Any] = field(default_factory=dict)
-    corpus: Corpus | None = None
+    eval_set: EvalSet | None = None
 
 
 def is_metric(folder: Path) -> bool:
@@ -35,8 +35,8 @@ def subject_in(folder: Path) -> Subject:
     if (folder / "config.json").is_file():
         return _model(folder.absolute())
     if folder.is_dir() and (tables_in(folder) or shards_in(folder)):
-        corpus = open_set(folder)
-        return Subject("dataset", (str(corpus.about()["digest"]),), {"exported": not tables_in(folder)}, corpus)
+        eval_set = open_set(folder)
+        return Subject("dataset", (str(eval_set.about()["digest"]),), {"exported": not tables_in(folder)}, eval_set)
     raise SslnlError(
         f"{folder} holds no model and no evaluation set. Give a folder that convert, finetune, build or export wrote."
     )
@@ -60,7 +60,7 @@ def training_facts(folder: Path, conversion: dict[str, Any] | None) -> dict[str,
             f"The model has had {conversion['updates']:,} updates, and {path} is for {updates:,}. Give its own "
             "run's folder."
         )
-    return {"hours": hours, "excluded": [corpus["name"] for corpus in record.get("excluded", ())]}
+    return {"hours": hours, "excluded": [eval_set["name"] for eval_set in record.get("excluded", ())]}
 
 
 def ids_in_languages(folder: Path, languages: Collection[str]) -> tuple[str, ...]:

@@ -81,7 +81,7 @@ def caveats(results: Results) -> list[str]:
             f"The error rates were counted with different normalisers ({some(normalisers)}), and are not comparable "
             "across them. Run `sslnl wer` again for the models that have only the earlier one."
         )
-    return synthetic(results) + notes + left_out(results) + _failures(results)
+    return synthetic(results) + notes + skipped_notes(results) + _failures(results)
 
 
 def _failures(results: Results) -> list[str]:
@@ -101,10 +101,10 @@ def _concern(task: TaskRecord) -> str:
     return "{target} at {snippet_s:g} s".format_map(task.conditions) if task.study == "probe" else task.measure
 
 
-def left_out(results: Results) -> list[str]:
+def skipped_notes(results: Results) -> list[str]:
     """The scores that were asked for and do not exist."""
     layers = defaultdict(list)
-    for gap in results.gaps:
+    for gap in results.skipped:
         layers[gap.subset, gap.measure, gap.model, gap.reason].append(gap.layer)
     return _by_subset(
         (subset, measure, f"Not scored{f' for {results.names[model]} at {some(at)}' if model else ''}: {reason}.")

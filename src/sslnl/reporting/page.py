@@ -12,8 +12,8 @@ from sslnl.reporting.phone_figures import at_best_layers, phone_task
 from sslnl.reporting.probe_tables import chosen_layers, comparison, grids
 from sslnl.reporting.published_tables import published_grids, reproduced
 from sslnl.reporting.wer_tables import all_sets, commonest_errors, wer_grids
-from sslnl.results.citations import works_behind
 from sslnl.results.comparisons import best_layer, ranked_tasks, rankings, thinned
+from sslnl.results.credits import works_behind
 from sslnl.results.probe_terms import GENDER
 from sslnl.results.records import Results, Score
 from sslnl.studies.probes.findings import findings_of

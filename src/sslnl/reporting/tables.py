@@ -38,10 +38,10 @@ def detail_tables(results: Results) -> dict[str, pd.DataFrame]:
     ] + [(a, b.model, gap) for findings in findings_of(results) for a, b, gap in findings.gaps()]
     leads += [(a, b.model, gap) for task in results.of("wer").tasks.values() for a, b, gap in gaps(results, task)]
     rows = {
-        "leave_one_out.csv": [(s, (*at, *pair)) for at, s in scores for pair in s.estimate.left_out.items()],
+        "leave_one_out.csv": [(s, (*at, *pair)) for at, s in scores for pair in s.estimate.leave_one_out.items()],
         "differences.csv": [
             (a, (*results.place(a)[1:3], names[a.model], a.layer, names[b.model], b.layer, *_gap(gap)))
-            for a, b, gap in layer_differences(results.only([s for s in results.scores if s.estimate.left_out]))
+            for a, b, gap in layer_differences(results.only([s for s in results.scores if s.estimate.leave_one_out]))
         ],
         "comparisons.csv": [(a, (*results.place(a)[1:3], names[a.model], names[b], *_gap(gap))) for a, b, gap in leads],
         "abx_contrasts.csv": details("phone_abx"),

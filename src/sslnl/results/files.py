@@ -49,7 +49,7 @@ def save_results(folder: Path, results: Results) -> None:
             for m in results.models.values()
         },
         "tasks": [asdict(task) for tasks in results.subsets.values() for task in tasks],
-        "left_out": [{**asdict(gap), "model": results.names.get(gap.model or "")} for gap in results.gaps],
+        "left_out": [{**asdict(gap), "model": results.names.get(gap.model or "")} for gap in results.skipped],
     }
     write_text(folder / "run.json", json.dumps(run, indent=2))
 
@@ -64,10 +64,18 @@ def load_results(folder: Path) -> Results:
 
     store = read_record(path, _REMEDY)
     try:
-        results = checked_results(store)
-        return results if store["format_version"] == FORMAT_VERSION else _upgraded(results)
+        if store["format_version"] == FORMAT_VERSION:
+            return checked_results(store)
+        return _upgraded(checked_results(_with_new_names(store)))
     except (ValueError, LookupError, TypeError) as error:
         raise damaged(path, first_line(error), _REMEDY) from error
+
+
+def _with_new_names(store: dict[str, Any]) -> dict[str, Any]:
+    """Formats 1 to 3 have `gaps` for `skipped`, and `left_out` for `leave_one_out`."""
+    for score in store["scores"]:
+        score["estimate"]["leave_one_out"] = score["estimate"]["left_out"]
+    return store | {"skipped": store["gaps"]}
 
 
 def _upgraded(results: Results) -> Results:
@@ -88,7 +96,7 @@ def _upgraded(results: Results) -> Results:
         tasks=tasks,
         scores=[_with_chance(score, tasks[score.task]) for score in results.scores],
         scatters=[replace(scatter, origin=origins.get(scatter.subset, "")) for scatter in results.scatters],
-        gaps=[replace(gap, origin=origins.get(gap.subset, "")) for gap in results.gaps],
+        skipped=[replace(gap, origin=origins.get(gap.subset, "")) for gap in results.skipped],
     )
 
 

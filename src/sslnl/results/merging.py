@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sslnl.encoders.model_record import in_training_order
 from sslnl.evaluate_metrics.measures import WITHIN
 from sslnl.results.probe_terms import TEST_DATA, TEST_SETS
-from sslnl.results.records import Gap, Results, Scatter, Score, TaskRecord, selected
+from sslnl.results.records import Results, Scatter, Score, Skipped, TaskRecord, selected
 from sslnl.util.errors import refuse
 from sslnl.util.wording import some
 
@@ -26,7 +26,7 @@ def merged(earlier: Results, newer: Results) -> Results:
     earlier, newer = _with_own_names(earlier), _with_own_names(newer)
     newer = _with_origins(newer, _same_data(earlier.tasks, newer.tasks))
     again = {(score.model, score.layer, key) for score in newer.scores for key in _keys(newer.tasks[score.task])}
-    undefined = set(map(_gap_key, newer.gaps))
+    undefined = set(map(_gap_key, newer.skipped))
 
     def is_kept(score: Score) -> bool:
         task = earlier.tasks[score.task]
@@ -37,7 +37,7 @@ def merged(earlier: Results, newer: Results) -> Results:
     tasks = selected(earlier.tasks | newer.tasks, (score.task for score in scores))
     tried = undefined | {_score_key(score, newer.tasks[score.task]) for score in newer.scores}
     scored = {(task.origin.key, task.subset, task.measure.removesuffix(WITHIN)) for task in tasks.values()}
-    gaps = [gap for gap in earlier.gaps if _gap_key(gap) not in tried] + newer.gaps
+    skipped = [gap for gap in earlier.skipped if _gap_key(gap) not in tried] + newer.skipped
     results = _told_apart(
         Results(
             runs=selected(earlier.runs | newer.runs, (score.run for score in scores)),
@@ -45,7 +45,7 @@ def merged(earlier: Results, newer: Results) -> Results:
             tasks=tasks,
             scores=scores,
             scatters=_latest(earlier.scatters + newer.scatters),
-            gaps=[gap for gap in gaps if gap.model or (gap.origin, gap.subset, gap.measure) not in scored],
+            skipped=[gap for gap in skipped if gap.model or (gap.origin, gap.subset, gap.measure) not in scored],
         )
     )
     _refuse_mixed((results.tasks[task], results.names[model]) for task, model in _uses(results.scores))
@@ -93,7 +93,7 @@ def _score_key(score: Score, task: TaskRecord) -> tuple[Any, ...]:
     return score.model, score.layer, task.origin.key, task.subset, task.measure
 
 
-def _gap_key(gap: Gap) -> tuple[Any, ...]:
+def _gap_key(gap: Skipped) -> tuple[Any, ...]:
     return gap.model, gap.layer, gap.origin, gap.subset, gap.measure
 
 
@@ -151,7 +151,7 @@ def _with_origins(results: Results, keys: Mapping[str, str]) -> Results:
         results,
         tasks=tasks,
         scatters=[replace(scatter, origin=keys.get(scatter.origin, scatter.origin)) for scatter in results.scatters],
-        gaps=[replace(gap, origin=keys.get(gap.origin, gap.origin)) for gap in results.gaps],
+        skipped=[replace(gap, origin=keys.get(gap.origin, gap.origin)) for gap in results.skipped],
     )
 
 
@@ -188,7 +188,7 @@ def _renamed(results: Results, tasks: Tasks, subsets: Mapping[tuple[str, str], s
         results,
         tasks=results.tasks | dict(tasks),
         scatters=[replace(s, subset=subsets.get((s.origin, s.subset), s.subset)) for s in results.scatters],
-        gaps=[replace(gap, subset=subsets.get((gap.origin, gap.subset), gap.subset)) for gap in results.gaps],
+        skipped=[replace(gap, subset=subsets.get((gap.origin, gap.subset), gap.subset)) for gap in results.skipped],
     )
 
 

@@ -98,7 +98,7 @@ class Scatter:
 
 
 @dataclass(frozen=True)
-class Gap:
+class Skipped:
     """A score that was asked for and does not exist: for one model's layer, or else for all."""
 
     subset: str
@@ -116,7 +116,7 @@ class Results:
     tasks: dict[str, TaskRecord] = field(default_factory=dict)
     scores: list[Score] = field(default_factory=list)
     scatters: list[Scatter] = field(default_factory=list)
-    gaps: list[Gap] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
 
     @cached_property
     def names(self) -> dict[str, str]:

@@ -64,13 +64,15 @@ def checked_results(store: dict[str, Any]) -> Results:
         _need(task.counts.keys() >= set(_COUNTS[task.study]), "a task lacks counts")
         measure = measure_of(task.measure).name if task.study == "score" else task.measure
         scores = [score for curve in results.curves[key].values() for score in curve]
-        _need(len({len(score.estimate.left_out) for score in scores}) == 1, "a task's scores are not of its speakers")
+        _need(
+            len({len(score.estimate.leave_one_out) for score in scores}) == 1, "a task's scores are not of its speakers"
+        )
         for score in scores:
             _need(score.run in results.runs, "a score has no run")
             _validated(list[_DETAILS.get(measure, tuple[()])], score.details, "details")  # type: ignore[misc]
     for scatter in results.scatters:
         _validated(list[tuple[str, float, float]], scatter.points, "points")
-    _need(all(gap.model in (None, *results.models) for gap in results.gaps), "a gap has no model")
+    _need(all(gap.model in (None, *results.models) for gap in results.skipped), "a gap has no model")
     _need(bool(results.scores), "it has no scores")
     return results
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 
 from rich import filesize
 
-from sslnl.services.http import is_busy, persist, send
+from sslnl.services.http import is_busy, retry_with_token, send
 from sslnl.services.zenodo import LICENCES, api_url
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import file_digest
@@ -193,7 +193,7 @@ class Zenodo:
 
     def _persist(self, step: Callable[[], Any]) -> Any:
         try:
-            return persist(step, "Zenodo", secret=self._token)
+            return retry_with_token(step, "Zenodo", secret=self._token)
         except (ValueError, LookupError, TypeError, AttributeError):
             raise SslnlError(
                 "Zenodo's answer is not as its documentation says. Run the same command again later."

@@ -70,7 +70,7 @@ def retried(step: Callable[[], Result], is_worth_it: Callable[[BaseException], b
     return retrying(step)
 
 
-def persist(step: Callable[[], Result], service: str, *, secret: str) -> Result:
+def retry_with_token(step: Callable[[], Result], service: str, *, secret: str) -> Result:
     """`retried`, for a step that uses a token. No error leaves here with it, or with a cause that could have it."""
     try:
         return retried(step)

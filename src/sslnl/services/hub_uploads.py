@@ -9,7 +9,7 @@ from typing import Any
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, constants, errors, get_token
 from huggingface_hub.hf_api import RepoFile
 
-from sslnl.services.http import persist, send
+from sslnl.services.http import retry_with_token, send
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import file_digest
 from sslnl.util.wording import some
@@ -88,7 +88,7 @@ class HubRepo:
         if not re.fullmatch(r"[!-~]+", token := get_token() or ""):
             raise SslnlError("Run `hf auth login` with a token that may write, or set HF_TOKEN. --dry-run needs none.")
         try:
-            return persist(step, f"the Hub ({self.repo})", secret=token)
+            return retry_with_token(step, f"the Hub ({self.repo})", secret=token)
         except ValueError as error:  # how the client passes on that the Hub refuses a card
             raise SslnlError(f"The Hub refuses {self.repo}: {error}".replace(token, "***")) from None
 

@@ -10,7 +10,7 @@ from filelock import FileLock
 from rich import filesize
 
 from sslnl.services.http import UnreachableError, download, reaching, request
-from sslnl.util.cache import cache_path, recall, remember
+from sslnl.util.cache import cache_path, get_cached, put_cached
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import check_free_space, digest, file_digest, stamp
 from sslnl.util.progress import log
@@ -58,10 +58,10 @@ class File:
         if not path.is_file():
             return False
         key = digest(self.md5, str(path.parent), stamp(path))
-        if not recall("checksums", key):
+        if not get_cached("checksums", key):
             if file_digest(path, "md5") != self.md5:
                 return False
-            remember("checksums", key, True)
+            put_cached("checksums", key, True)
         return True
 
 
@@ -75,7 +75,7 @@ class Record:
 def find_record(number: int) -> Record:
     """A published record. Its files never change, so Zenodo is asked once."""
     key = digest(api_url(), number)
-    if not (answer := recall("records", key)):
+    if not (answer := get_cached("records", key)):
         with reaching("Zenodo", _by_hand(number)):
             response = request("GET", f"{api_url()}/records/{number}")
             if response.status_code == 404:  # seen for the ids of concepts
@@ -85,7 +85,7 @@ def find_record(number: int) -> Record:
             _record(answer := response.json())
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise UnreachableError(f"Zenodo's answer for record {number} lists no files. {_by_hand(number)}") from error
-        remember("records", key, answer)
+        put_cached("records", key, answer)
     return _record(answer)
 
 

@@ -1,4 +1,4 @@
-"""A DATA -> a checked Corpus."""
+"""A DATA -> a checked EvalSet."""
 
 import os
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sslnl.encoders.word_vectors import vectors_for
-from sslnl.loaders.eval_set import TABLES, Contrasts, Corpus, table_file
+from sslnl.loaders.eval_set import TABLES, Contrasts, EvalSet, table_file
 from sslnl.loaders.formats.archives import is_archive
 from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
 from sslnl.sslnl_dataset.demo.voices import demo
@@ -22,26 +22,26 @@ from sslnl.util.wording import some
 Data = Any  # a name, a path, or what `datasets.load_dataset` returned
 
 
-def open_set(data: Data, *, contrasts: Pairs = None, fitted: Collection[str] = (), seed: int = 0) -> Corpus:
+def open_set(data: Data, *, contrasts: Pairs = None, fitted: Collection[str] = (), seed: int = 0) -> EvalSet:
     """Read and check a set. `contrasts` replaces its own list; `fitted` names the tables whose split will be used.
 
     `sslnl` and `demo` always mean those sets: write `./sslnl` for a folder of that name.
     """
-    corpus = checked(_contents(data, given_contrasts(contrasts)), fitted=fitted, seed=seed)
-    corpus = replace(corpus, contrasts_given=contrasts is not None)
+    eval_set = checked(_contents(data, given_contrasts(contrasts)), fitted=fitted, seed=seed)
+    eval_set = replace(eval_set, contrasts_given=contrasts is not None)
     if not isinstance(data, str | os.PathLike):  # its rows may be any part of any set
-        return replace(corpus, place=f"{corpus.name}#{str(corpus.about()['digest'])[:8]}")
-    return replace(corpus, place=str(data) if data in ("sslnl", "demo") else place_of(data))
+        return replace(eval_set, place=f"{eval_set.name}#{str(eval_set.about()['digest'])[:8]}")
+    return replace(eval_set, place=str(data) if data in ("sslnl", "demo") else place_of(data))
 
 
-def with_own_vectors(corpus: Corpus, source: str | None = None) -> Corpus:
+def with_own_vectors(eval_set: EvalSet, source: str | None = None) -> EvalSet:
     """With the word vectors in it, so that they can travel. The set's own Hub id stays one: it may mean gigabytes."""
     if not source and not (
-        corpus.vectors and not corpus.word_vectors and os.path.exists(os.path.expanduser(corpus.vectors))
+        eval_set.vectors and not eval_set.word_vectors and os.path.exists(os.path.expanduser(eval_set.vectors))
     ):
-        return corpus
-    found = vectors_for(corpus, source)
-    return replace(corpus, vectors=found.name if found else None, word_vectors=found.vectors if found else {})
+        return eval_set
+    found = vectors_for(eval_set, source)
+    return replace(eval_set, vectors=found.name if found else None, word_vectors=found.vectors if found else {})
 
 
 def data_name(data: Data) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from sslnl.loaders.corpora import cgn, common_voice, mls
-from sslnl.loaders.eval_set import Corpus
+from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.speakers import speaker_key
-from sslnl.loaders.speech import Clip, Source
+from sslnl.loaders.speech import Clip, Corpus
 from sslnl.loaders.splits import split_roles
 from sslnl.util.files import file_digest
 from sslnl.util.wording import count
@@ -26,11 +26,13 @@ class Excluded:
     speakers: set[str]
 
     @classmethod
-    def of(cls, sets: Sequence[Corpus]) -> "Excluded":
-        stems = {PurePosixPath(name).stem.lower() for corpus in sets for name in corpus.recordings}
-        speakers = {speaker_key(speaker) for corpus in sets for speaker in corpus.tokens["speaker_id"].unique()} - {""}
+    def of(cls, sets: Sequence[EvalSet]) -> "Excluded":
+        stems = {PurePosixPath(name).stem.lower() for eval_set in sets for name in eval_set.recordings}
+        speakers = {speaker_key(speaker) for eval_set in sets for speaker in eval_set.tokens["speaker_id"].unique()} - {
+            ""
+        }
         digests: dict[int, set[str]] = {}
-        for recording in (recording for corpus in sets for recording in corpus.recordings.values()):
+        for recording in (recording for eval_set in sets for recording in eval_set.recordings.values()):
             digests.setdefault(recording.path.stat().st_size, set()).add(recording.digest)
         return cls(
             stems,
@@ -52,7 +54,7 @@ class Excluded:
         return same | {clip.path for clip in clips if clip.speaker in heard}
 
 
-def usable_clips(source: Source, excluded: Excluded | None) -> tuple[list[Clip], list[str]]:
+def usable_clips(source: Corpus, excluded: Excluded | None) -> tuple[list[Clip], list[str]]:
     """The clips, and notes on what is left out."""
     clips, notes = source.clips, list(source.notes)
 

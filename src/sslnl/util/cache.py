@@ -38,7 +38,7 @@ def cache_path(*parts: str) -> Path:
     return Path(os.environ.get("SSLNL_CACHE") or user_cache_path("sslnl")).expanduser().absolute().joinpath(*parts)
 
 
-def recall(kind: str, key: str) -> Any:
+def get_cached(kind: str, key: str) -> Any:
     """What `remember` stored, or None."""
     try:
         return json.loads(gzip.decompress(_json_path(kind, key).read_bytes()))
@@ -46,7 +46,7 @@ def recall(kind: str, key: str) -> Any:
         return None
 
 
-def remember(kind: str, key: str, value: object) -> None:
+def put_cached(kind: str, key: str, value: object) -> None:
     with atomic(_json_path(kind, key)) as file:
         file.write(gzip.compress(json.dumps(value, allow_nan=False).encode(), compresslevel=1))
 
@@ -62,11 +62,11 @@ def made_once(kind: str, key: str, make: Callable[[Path], object]) -> Path:
         )
 
     with FileLock(f"{folder}.lock"):
-        if not folder.is_dir() or recall("folders", key) != state():
+        if not folder.is_dir() or get_cached("folders", key) != state():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             make(folder)
-            remember("folders", key, state())
+            put_cached("folders", key, state())
     return folder
 
 

@@ -40,7 +40,7 @@ def offered(opener: Opener, model_id: str) -> Iterator[None]:
         _CREW.model = None
 
 
-def run_shared(
+def run_distributed(
     work: Callable[[Any, Item], Result],
     model: Any,
     items: Sequence[Item],

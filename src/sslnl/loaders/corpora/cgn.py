@@ -8,7 +8,7 @@ from pathlib import Path
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import decoded
 from sslnl.loaders.formats.textgrid import parse_textgrid
-from sslnl.loaders.speech import Clip, Credit, Interval, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit, Interval
 from sslnl.loaders.transcripts import spoken_words
 from sslnl.loaders.turns import joined
 from sslnl.util.errors import SslnlError, abridged, collecting, refuse
@@ -39,7 +39,7 @@ def component(path: Path) -> str:
     )
 
 
-def read_cgn(listing: Listing) -> Source:
+def read_cgn(listing: Listing) -> Corpus:
     """The phrases of every recording that has a transcript, with the channels averaged."""
     folder, files = listing.folder, listing.files
     named = [
@@ -60,7 +60,7 @@ def read_cgn(listing: Listing) -> Source:
     refuse(abridged(problems), str(folder))
     bare = sorted(audio.keys() - transcripts.keys())
     notes = [f"Left out, for lack of an .ort file: {count(len(bare), 'recording')} ({some(bare, 3)})."] * bool(bare)
-    return Source(folder, CREDIT, clips, language="nl", notes=tuple(notes))
+    return Corpus(folder, CREDIT, clips, language="nl", notes=tuple(notes))
 
 
 def _phrases(name: str, audio: Path, transcript: Path) -> list[Clip]:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.large_tables import read_large_table
 from sslnl.loaders.languages import iso_codes
-from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import count, some
 
@@ -38,7 +38,7 @@ def claim(listing: Listing) -> list[str] | None:
     return [] if listing.common_voice else None
 
 
-def read_common_voice(listing: Listing) -> Source:
+def read_common_voice(listing: Listing) -> Corpus:
     """The validated clips that are there."""
     folder = listing.folder
     rows, notes = clip_rows(folder, listing.common_voice, ["sentence", "language"], splits=True)
@@ -52,7 +52,7 @@ def read_common_voice(listing: Listing) -> Source:
     ]
     if len(locales) > 1:
         notes.append(f"It holds {len(locales)} languages: {some(sorted(locales))}.")
-    return Source(folder, CREDIT, clips, "".join(locales.values()) if len(locales) == 1 else "", notes=tuple(notes))
+    return Corpus(folder, CREDIT, clips, "".join(locales.values()) if len(locales) == 1 else "", notes=tuple(notes))
 
 
 def clip_rows(

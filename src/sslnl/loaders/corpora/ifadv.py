@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from sslnl.loaders.corpora.layout import Layout, Listing, OwnTiers
 from sslnl.loaders.formats.textgrid import read_textgrid
-from sslnl.loaders.speech import Clip, Credit, Interval, Source, Tier
+from sslnl.loaders.speech import Clip, Corpus, Credit, Interval, Tier
 from sslnl.loaders.transcripts import plain_word, spoken_words
 from sslnl.loaders.turns import joined
 from sslnl.util.errors import SslnlError, collecting, refuse
@@ -114,7 +114,7 @@ def claim(listing: Listing) -> list[str] | None:
     return [name for name, path in listing.audio.items() if _DIALOGUE.match(path.name)]
 
 
-def read_ifadv(listing: Listing) -> Source:
+def read_ifadv(listing: Listing) -> Corpus:
     """The turns of every dialogue that has audio. Who sits in a seat is not in these files."""
     folder, dialogues = listing.folder, find_dialogues(listing.files)
     heard = [dialogue for dialogue in dialogues.values() if dialogue.audio]
@@ -131,10 +131,10 @@ def read_ifadv(listing: Listing) -> Source:
         notes.append(f"Left out, for lack of audio: {count(len(silent), 'dialogue')} ({some(silent)}).")
     if early := [d.name for d in heard if d.name in _SHIFTED and "shift" not in d.transcript.name.lower()]:
         notes.append(f"The Shift transcript of {some(early)} is missing. In IFADV's release the others are 6 s off.")
-    return Source(folder, CREDIT, clips, language="nl", notes=tuple(notes))
+    return Corpus(folder, CREDIT, clips, language="nl", notes=tuple(notes))
 
 
-def own_tiers(listing: Listing, source: Source) -> OwnTiers:
+def own_tiers(listing: Listing, source: Corpus) -> OwnTiers:
     """Its own alignments, cut into its turns."""
     dialogues, tiers = find_dialogues(listing.files), {}
     written: dict[str, int] = defaultdict(int)

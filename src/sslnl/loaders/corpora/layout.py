@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sslnl.loaders.speech import Source, Tier
+from sslnl.loaders.speech import Corpus, Tier
 
 METADATA = "metadata.csv"
 OwnTiers = dict[str, tuple[Tier, Tier]]  # by clip name: its words and its phones
@@ -27,5 +27,5 @@ class Listing:
 class Layout:
     name: str
     claim: Callable[[Listing], Collection[str] | None]  # the recordings that belong to it; None if it is not there
-    read: Callable[[Listing], Source]
-    own_tiers: Callable[[Listing, Source], OwnTiers] | None = None  # where it has alignments in a form of its own
+    read: Callable[[Listing], Corpus]
+    own_tiers: Callable[[Listing, Corpus], OwnTiers] | None = None  # where it has alignments in a form of its own

@@ -9,7 +9,7 @@ from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.loaders.languages import MLS_REGIONS, english_name
 from sslnl.loaders.matching import audio_among
-from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.loaders.splits import split_role
 from sslnl.util.progress import log
 
@@ -23,7 +23,7 @@ def claim(listing: Listing) -> list[str] | None:
     return [name for name in listing.audio if _IN_LAYOUT.fullmatch(name)] or None
 
 
-def read_mls(listing: Listing) -> Source:
+def read_mls(listing: Listing) -> Corpus:
     """A language's folder, one of its partitions, or a folder of languages."""
     audio = audio_among(listing.audio)
     places = {name: match for name in audio if (match := _IN_LAYOUT.fullmatch(name))}
@@ -37,7 +37,7 @@ def read_mls(listing: Listing) -> Source:
         file, text, language = name.rpartition("/")[2], texts[part].get(segment, ""), languages[part]
         clips[language, segment] = Clip(file, audio[name], speaker, text, splits[part], language=language)
     only = set(languages.values())
-    return Source(listing.folder, CREDIT, list(clips.values()), language=only.pop() if len(only) == 1 else "")
+    return Corpus(listing.folder, CREDIT, list(clips.values()), language=only.pop() if len(only) == 1 else "")
 
 
 def _language(folder: str) -> str:

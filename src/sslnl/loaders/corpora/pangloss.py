@@ -12,7 +12,7 @@ from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.formats.xml_files import read_xml
 from sslnl.loaders.matching import ClipFinder, audio_among
-from sslnl.loaders.speech import Clip, Credit, Interval, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit, Interval
 from sslnl.loaders.turns import joined
 from sslnl.util.errors import SslnlError, abridged, collecting, refuse
 from sslnl.util.wording import count, some
@@ -39,7 +39,7 @@ def claim(listing: Listing) -> list[str] | None:
     return list(listing.audio)
 
 
-def read_pangloss(listing: Listing) -> Source:
+def read_pangloss(listing: Listing) -> Corpus:
     """Each speaker's stretches of timed sentences. A text without times, and with one speaker, is taken whole.
 
     A clip's speaker is the sentences' `who`, which may be empty. Its labels are `language` and `document`.
@@ -72,7 +72,7 @@ def read_pangloss(listing: Listing) -> Source:
         "with several speakers and no times": untimed,
     }
     notes = [f"Left out, {why}: {count(len(n), 'document')} ({some(n, 3)})." for why, n in reasons.items() if n]
-    return Source(folder, CREDIT, [clip for own in clips.values() for clip in own], notes=tuple(notes))
+    return Corpus(folder, CREDIT, [clip for own in clips.values() for clip in own], notes=tuple(notes))
 
 
 def _parse(path: Path) -> ElementTree.Element:

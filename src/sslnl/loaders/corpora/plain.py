@@ -11,7 +11,7 @@ from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.audio import FORMATS, Header, read_headers
 from sslnl.loaders.formats.tables import read_table, to_number
 from sslnl.loaders.matching import ListedFiles, audio_among
-from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.loaders.spelling import MISSING, visible
 from sslnl.loaders.splits import split_role
 from sslnl.util.errors import SslnlError, abridged, refuse
@@ -23,14 +23,14 @@ _COLUMNS = ("speaker_id", "split", "language", *TEXT_COLUMNS)
 Row = tuple[str, str, dict[str, str]]  # its place in the table, the name of its recording, and its other cells
 
 
-def read_plain(listing: Listing) -> Source:
+def read_plain(listing: Listing) -> Corpus:
     folder = listing.folder
     if not listing.audio:
         raise SslnlError(f"{folder} holds no audio. Give a folder with {FORMATS} files, at any depth.")
     about = read_about(folder)
     credit = about.sources[0] if len(about.sources) == 1 else Credit(folder.resolve().name)
     clips = [Clip(name, path) for name, path in audio_among(listing.audio).items()]
-    source = Source(folder, credit, clips, about.language, about.synthetic)
+    source = Corpus(folder, credit, clips, about.language, about.synthetic)
     if listing.metadata:
         source = _with_metadata(source, listing, listing.metadata)
     read = {clip.path for clip in source.clips}
@@ -40,7 +40,7 @@ def read_plain(listing: Listing) -> Source:
     return _with_folder_splits(source)
 
 
-def _with_folder_splits(source: Source) -> Source:
+def _with_folder_splits(source: Corpus) -> Corpus:
     """Folders such as train and test are splits, where no table gives any. One such name alone may be a person's."""
     if any(clip.split for clip in source.clips):
         return source
@@ -52,7 +52,7 @@ def _with_folder_splits(source: Source) -> Source:
     return replace(source, clips=clips, notes=(*source.notes, note))
 
 
-def _with_metadata(source: Source, listing: Listing, table: Path) -> Source:
+def _with_metadata(source: Corpus, listing: Listing, table: Path) -> Corpus:
     """The files that the table lists, and beside them the recordings that it has in no format."""
     columns = list(dict.fromkeys([*_COLUMNS, *stretches.COLUMNS, *listing.labels]))
     rows = read_table(table, ["file_name"], [name for name in columns if name != "file_name"], prose=TEXT_COLUMNS)

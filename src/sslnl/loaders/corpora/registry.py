@@ -13,7 +13,7 @@ from sslnl.loaders.formats.tables import find_table
 from sslnl.loaders.matching import all_audio
 from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
 from sslnl.loaders.speakers import with_one_spelling
-from sslnl.loaders.speech import Source
+from sslnl.loaders.speech import Corpus
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings, tell
 from sslnl.util.wording import count, some
@@ -22,14 +22,14 @@ from sslnl.util.wording import count, some
 LAYOUTS = [corpus.LAYOUT for corpus in (ifadv, cgn, common_voice, mls, timit, stm, pangloss)]
 
 
-def read_source(
+def read_corpus(
     folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False, speakers: Path | None = None
-) -> Source:
+) -> Corpus:
     """With these `labels` from its tables. `speakers` takes the place of its own `speakers.csv`."""
-    return read_listing(list_source(folder, labels=labels, whole_recordings=whole_recordings), speakers=speakers)
+    return read_listing(list_corpus(folder, labels=labels, whole_recordings=whole_recordings), speakers=speakers)
 
 
-def list_source(folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False) -> Listing:
+def list_corpus(folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False) -> Listing:
     if not folder.is_dir():
         raise SslnlError(f"{folder} is not a folder. Give the folder that holds the audio.")
     places = common_voice.language_folders(folder)
@@ -37,7 +37,7 @@ def list_source(folder: Path, *, labels: Sequence[str] = (), whole_recordings: b
     return Listing(folder, files, all_audio(files), places, find_table(folder, METADATA), labels, whole_recordings)
 
 
-def read_listing(listing: Listing, *, speakers: Path | None = None, layout: Layout | None = None) -> Source:
+def read_listing(listing: Listing, *, speakers: Path | None = None, layout: Layout | None = None) -> Corpus:
     layout, notes = find_layout(listing, [layout] if layout else LAYOUTS)
     with few_warnings("encoding"):
         source = layout.read(listing)
@@ -66,11 +66,11 @@ def find_layout(listing: Listing, layouts: Sequence[Layout] = LAYOUTS) -> tuple[
     return layout, [f"Left out, as no part of {layout.name}: {count(len(strays), 'recording')} ({some(strays, 3)})."]
 
 
-def layout_of(source: Source) -> Layout:
+def layout_of(source: Corpus) -> Layout:
     return next((layout for layout in LAYOUTS if layout.name == source.layout), plain.LAYOUT)
 
 
-def by_language(source: Source) -> list[Source]:
+def by_language(source: Corpus) -> list[Corpus]:
     """A source for each language that its clips are in."""
     clips = defaultdict(list)
     for clip in source.clips:

@@ -5,7 +5,7 @@ from pathlib import Path
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.stm import read_stm
 from sslnl.loaders.matching import ClipFinder, audio_among
-from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.util.errors import abridged, refuse
 from sslnl.util.wording import some
 
@@ -16,7 +16,7 @@ def claim(listing: Listing) -> list[str] | None:
     return list(listing.audio)
 
 
-def read_references(listing: Listing) -> Source:
+def read_references(listing: Listing) -> Corpus:
     """A clip for each line that is scored."""
     folder = listing.folder
     recordings = ClipFinder([Clip(name, path) for name, path in audio_among(listing.audio).items()])
@@ -36,7 +36,7 @@ def read_references(listing: Listing) -> Source:
                     f"{place}: an earlier line has other words for this stretch. Give one STM file as the SOURCE."
                 )
     refuse(abridged(list(problems.values())), str(folder))
-    return Source(folder, Credit(folder.resolve().name), list(clips.values()))
+    return Corpus(folder, Credit(folder.resolve().name), list(clips.values()))
 
 
 def _references(listing: Listing) -> list[Path]:

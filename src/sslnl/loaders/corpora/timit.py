@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from sslnl.loaders.corpora.layout import Layout, Listing, OwnTiers
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.matching import audio_among
-from sslnl.loaders.speech import Clip, Credit, Interval, Source, Tier
+from sslnl.loaders.speech import Clip, Corpus, Credit, Interval, Tier
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import count
 
@@ -30,7 +30,7 @@ def claim(listing: Listing) -> list[str] | None:
     return [name for name in listing.audio if _stem(name) in aligned] or None
 
 
-def read_timit(listing: Listing) -> Source:
+def read_timit(listing: Listing) -> Corpus:
     """Without the two sentences that every speaker reads, which would be in both train and test."""
     words = {_stem(name): path for name, path in listing.files.items() if name.lower().endswith(".wrd")}
     audio = audio_among({name: listing.audio[name] for name in claim(listing) or ()})
@@ -50,10 +50,10 @@ def read_timit(listing: Listing) -> Source:
         notes.append(f"Left out, as every speaker reads them: {count(n_shared, 'recording')} of sa1 and sa2.")
     if not clips:
         raise SslnlError(f"{listing.folder} has only sa1 and sa2, which every speaker reads. Give more of TIMIT.")
-    return Source(listing.folder, CREDIT, clips, language="en", notes=tuple(notes))
+    return Corpus(listing.folder, CREDIT, clips, language="en", notes=tuple(notes))
 
 
-def own_tiers(listing: Listing, source: Source) -> OwnTiers:
+def own_tiers(listing: Listing, source: Corpus) -> OwnTiers:
     files = {(_stem(name), name.lower()[-4:]): path for name, path in listing.files.items()}
     tiers: OwnTiers = {}
     for clip in source.clips:

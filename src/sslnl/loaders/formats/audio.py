@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sslnl.loaders.eval_set import Recording
 from sslnl.loaders.formats.decoders import opened
 from sslnl.loaders.speech import Clip
-from sslnl.util.cache import recall, remember
+from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import BadAudioError
 from sslnl.util.files import digest, file_digest
 from sslnl.util.progress import run_all, worker_count
@@ -45,9 +45,9 @@ def check_recording(path: Path) -> Recording:
     """Decode a file in full, since headers survive damage. Cached by content."""
     content = file_digest(path)
     key = digest(content, _CHECK_VERSION)
-    if not (facts := recall("recordings", key)):
+    if not (facts := get_cached("recordings", key)):
         facts = _facts(path)
-        remember("recordings", key, facts)
+        put_cached("recordings", key, facts)
     return Recording(path, content, **facts | {"silent": tuple(facts["silent"])})
 
 

@@ -17,7 +17,7 @@ from huggingface_hub import get_token
 from sslnl.conversion.stripping import write_stripped
 from sslnl.encoders.model_record import AUDIO_DIGESTS, FINETUNING, UTTERANCES
 from sslnl.loaders.corpora import cgn
-from sslnl.loaders.eval_set import Corpus
+from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import read_text
 from sslnl.model_card.anonymous import anonymous_finetuning
@@ -180,11 +180,11 @@ class Contents:
         return sizes
 
 
-def refuse_cgn(names: Iterable[str], corpus: Corpus | None = None) -> None:
+def refuse_cgn(names: Iterable[str], eval_set: EvalSet | None = None) -> None:
     found = [name for name in names if _CGN_RECORDING.match(PurePosixPath(name).name)]
-    if corpus:
-        found += [source.name for source in corpus.sources if source.url == cgn.CREDIT.url]
-        found += [name for name in corpus.tokens["subset"].unique() if re.match(r"(?i)cgn(?![a-z])", name)]
+    if eval_set:
+        found += [source.name for source in eval_set.sources if source.url == cgn.CREDIT.url]
+        found += [name for name in eval_set.tokens["subset"].unique() if re.match(r"(?i)cgn(?![a-z])", name)]
     if found:
         raise SslnlError(
             f"The release holds speech of CGN ({some(found, 3)}), whose licence forbids passing it on. Leave it out."

@@ -78,8 +78,8 @@ def package_of(folder: Path, metadata: Metadata | None, extras: Extras, scratch:
     subject = None if is_metric(main) else subject_in(main)
     if (extras.checkpoint or extras.manifest or extras.config) and not (subject and subject.kind == "model"):
         raise SslnlError("--checkpoint, --manifest and --config go with a model. Leave them out.")
-    if subject and subject.corpus:
-        refuse_cgn(subject.corpus.recordings, subject.corpus)
+    if subject and subject.eval_set:
+        refuse_cgn(subject.eval_set.recordings, subject.eval_set)
         if not subject.facts["exported"]:
             raise SslnlError(
                 f"{folder} is not in the form that the Hub hosts. Run `sslnl export` on it, and release that."

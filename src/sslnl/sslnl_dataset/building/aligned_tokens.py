@@ -9,7 +9,7 @@ import pandas as pd
 from sslnl.loaders.alignments import LEVELS, Alignments
 from sslnl.loaders.eval_set import MAX_TOKEN_SECONDS
 from sslnl.loaders.formats.audio import END_TOLERANCE
-from sslnl.loaders.speech import Source
+from sslnl.loaders.speech import Corpus
 from sslnl.loaders.spelling import visible
 from sslnl.loaders.transcripts import is_said_as_spelt, is_speech, plain_word
 from sslnl.sslnl_dataset.building.inventory import phone_inventory
@@ -21,7 +21,7 @@ FORMULA = re.compile(r"[=+\-].|@.*[(|!]")
 _NOT_ONE_LABEL = re.compile(r"[\s\x00-\x1f\x7f]")
 
 
-def aligned_tokens(source: Source, alignments: Alignments, language: str) -> tuple[pd.DataFrame, bool, list[str]]:
+def aligned_tokens(source: Corpus, alignments: Alignments, language: str) -> tuple[pd.DataFrame, bool, list[str]]:
     """The tokens, whether their phones are the Dutch ones, and notes.
 
     A token has its `clip`, `level`, `tier` (the speaker that the tier names), `channel`, times and `label`.

@@ -12,7 +12,7 @@ from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.formats.tables import find_table
 from sslnl.loaders.speaker_table import SPEAKERS, file_of, read_speaker_table
 from sslnl.loaders.speakers import speaker_key
-from sslnl.loaders.speech import Clip, Source
+from sslnl.loaders.speech import Clip, Corpus
 from sslnl.loaders.spelling import in_one_spelling, name_key
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import count, some
@@ -32,7 +32,7 @@ def speaker_table(how: str | None) -> Path | None:
     return path if how and os.path.isfile(path := Path(os.path.expanduser(how))) else None
 
 
-def find_speakers(source: Source, tokens: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
+def find_speakers(source: Corpus, tokens: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
     """Each token's speaker (empty where a table leaves it out), and where the speakers came from.
 
     `how` is tiers, folders, files, one, a table, or a pattern on file names. A corpus's own speakers come first.
@@ -45,7 +45,7 @@ def find_speakers(source: Source, tokens: pd.DataFrame, how: str | None) -> tupl
     return tokens.merge(seats, how="left", on=["clip", "level", "tier"])["speaker"].set_axis(tokens.index), origin
 
 
-def _of_seats(source: Source, seats: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
+def _of_seats(source: Corpus, seats: pd.DataFrame, how: str | None) -> tuple[pd.Series, str]:
     """A seat is a tier of a recording. The clips' own speakers count where a recording has just one."""
     clips = {clip.name: clip for clip in source.clips}
     listed = seats["clip"].map(lambda name: clips[name].speaker).where(~seats["shared"], "")
@@ -107,7 +107,7 @@ def _are_roles(seats: pd.DataFrame) -> bool:
     return bool((recordings > 1).any() and (few or all(map(_ROLE.fullmatch, recordings.index))))
 
 
-def _question(source: Source, seats: pd.DataFrame) -> str:
+def _question(source: Corpus, seats: pd.DataFrame) -> str:
     lines = [
         f"Who speaks in {source.folder}? Add a {METADATA} with the columns file_name and speaker_id, or give one of:"
     ]
@@ -121,7 +121,7 @@ def _question(source: Source, seats: pd.DataFrame) -> str:
     return "\n  ".join([*lines, "--speakers one, if one person says it all"])
 
 
-def _check_dialogues(source: Source, without_speaker: list[Clip], table: Path | None) -> None:
+def _check_dialogues(source: Corpus, without_speaker: list[Clip], table: Path | None) -> None:
     lacking = sorted({seat[0] for seat in map(ifadv.seat_of, without_speaker) if seat})
     if lacking and table:
         raise SslnlError(f"{table.name} does not name both speakers of {some(lacking)}. Add them.")

@@ -10,11 +10,11 @@ import pandas as pd
 from sslnl.loaders.alignments import Alignments, Level, find_alignments, own_alignments
 from sslnl.loaders.corpora import common_voice, ifadv, mls, timit
 from sslnl.loaders.corpora.layout import Listing
-from sslnl.loaders.corpora.registry import by_language, list_source, read_listing
+from sslnl.loaders.corpora.registry import by_language, list_corpus, read_listing
 from sslnl.loaders.folders import files_under, short_names
 from sslnl.loaders.languages import language_code
 from sslnl.loaders.speakers import speaker_key
-from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.loaders.spelling import MISSING, in_one_spelling
 from sslnl.loaders.splits import split_roles
 from sslnl.sslnl_dataset.building.aligned_tokens import FORMULA, aligned_tokens
@@ -24,7 +24,7 @@ from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings
 from sslnl.util.wording import count, some
 
-_CORPORA = tuple(corpus.CREDIT.name for corpus in (mls, ifadv, common_voice, timit))  # whose parts go together
+_CORPORA = tuple(eval_set.CREDIT.name for eval_set in (mls, ifadv, common_voice, timit))  # whose parts go together
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ def sample_subsets(
 
 def _read(folder: Path, how: Reading) -> list[Aligned]:
     """A part for each language that has alignments."""
-    listing = list_source(folder, whole_recordings=True)
+    listing = list_corpus(folder, whole_recordings=True)
     source = read_listing(listing, speakers=speaker_table(how.speakers))
     with few_warnings("encoding"):
         alignments = _alignments(listing, source, how)
@@ -113,7 +113,7 @@ def _read(folder: Path, how: Reading) -> list[Aligned]:
     return [_part(part, alignments, how) for part in parts if part.language not in bare]
 
 
-def _with_listed_languages(source: Source) -> Source:
+def _with_listed_languages(source: Corpus) -> Corpus:
     """The phones of two languages are never one class, so a table's `language` column counts too."""
     listed = pd.Series([clip.labels.get("language", "") for clip in source.clips]).replace(MISSING, "")
     if not (listed != "").any():
@@ -123,7 +123,7 @@ def _with_listed_languages(source: Source) -> Source:
     return replace(source, clips=clips)
 
 
-def _part(source: Source, alignments: Alignments, how: Reading) -> Aligned:
+def _part(source: Corpus, alignments: Alignments, how: Reading) -> Aligned:
     folder, notes = source.folder, [*source.notes, *alignments.notes]
     if bare := [clip.name for clip in source.clips if clip.name not in alignments.tiers]:
         notes.append(f"Left out, for lack of an alignment: {count(len(bare), 'recording')} ({some(bare, 3)}).")
@@ -157,7 +157,7 @@ def _part(source: Source, alignments: Alignments, how: Reading) -> Aligned:
     )
 
 
-def _alignments(listing: Listing, source: Source, how: Reading) -> Alignments:
+def _alignments(listing: Listing, source: Corpus, how: Reading) -> Alignments:
     """Those that were given, or else the corpus's own, or else the files among its recordings."""
     if how.alignments:
         given = find_alignments(source, _files_in(how.alignments), how.tiers)

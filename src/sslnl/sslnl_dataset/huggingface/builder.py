@@ -9,10 +9,10 @@ import pandas as pd
 from datasets.builder import Key
 
 from sslnl.loaders.eval_set import TABLES
-from sslnl.results.citations import works_of_set
 from sslnl.sslnl_dataset.huggingface.exported import DEFAULT, FORMAT_VERSION, remember_place
 from sslnl.sslnl_dataset.huggingface.rows import Rows, features
 from sslnl.sslnl_dataset.sources import open_set, with_own_vectors
+from sslnl.util.citations import works_of_set
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 
@@ -27,21 +27,21 @@ class Sslnl(datasets.ArrowBasedBuilder):
         if data_files:
             raise SslnlError("load_dataset('sslnl') takes a set's folder as data_dir, not data_files.")
         data = data_dir or "sslnl"
-        self.rows = Rows(corpus := with_own_vectors(open_set(data)))
-        remember_place(corpus, os.path.abspath(data) if os.path.exists(data) and data_dir else os.fspath(data))
-        for note in corpus.caveats():
+        self.rows = Rows(eval_set := with_own_vectors(open_set(data)))
+        remember_place(eval_set, os.path.abspath(data) if os.path.exists(data) and data_dir else os.fspath(data))
+        for note in eval_set.caveats():
             log.warning(note)
         # The library's cache is keyed on this alone, so an edited set never gets its old rows.
         super().__init__(**options | {"hash": self.rows.digest()[:32]})
 
     def _info(self) -> datasets.DatasetInfo:
-        corpus = self.rows.corpus
+        eval_set = self.rows.eval_set
         return datasets.DatasetInfo(
-            description=f"{corpus.name}{' (synthetic speech)' * corpus.synthetic}: phone and word tokens.",
+            description=f"{eval_set.name}{' (synthetic speech)' * eval_set.synthetic}: phone and word tokens.",
             features=features(self.config.name),
-            citation="\n\n".join(work.bibtex() for work in works_of_set(set(corpus.tokens["subset"]))),
-            license="; ".join(f"{s.name}: {s.licence or 'unknown'}" for s in corpus.sources) or "unknown",
-            homepage=next((source.url for source in reversed(corpus.sources) if source.url), ""),
+            citation="\n\n".join(work.bibtex() for work in works_of_set(set(eval_set.tokens["subset"]))),
+            license="; ".join(f"{s.name}: {s.licence or 'unknown'}" for s in eval_set.sources) or "unknown",
+            homepage=next((source.url for source in reversed(eval_set.sources) if source.url), ""),
         )
 
     def _split_generators(self, dl_manager: Any) -> list[datasets.SplitGenerator]:

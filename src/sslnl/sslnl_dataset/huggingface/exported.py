@@ -17,12 +17,12 @@ from typing import Any
 import pandas as pd
 
 from sslnl.loaders.about import About
-from sslnl.loaders.eval_set import TABLES, Contrasts, Corpus, Note
+from sslnl.loaders.eval_set import TABLES, Contrasts, EvalSet, Note
 from sslnl.loaders.formats.audio import SUFFIXES
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.sslnl_dataset.reading.contents import Contents, oddities
 from sslnl.sslnl_dataset.reading.token_tables import OPTIONAL, REQUIRED, typed_tokens
-from sslnl.util.cache import cache_path, recall, remember
+from sslnl.util.cache import cache_path, get_cached, put_cached
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import atomic, digest, file_digest, stays_inside
 from sslnl.util.wording import some
@@ -36,36 +36,38 @@ _SHARD = re.compile(r"(.+)-\d+-of-(\d+)\.parquet")
 Row = dict[str, Any]
 
 
-def described(corpus: Corpus) -> str:
+def described(eval_set: EvalSet) -> str:
     """The `about` of every row: what the set is besides its tokens."""
-    about = About(corpus.name, corpus.synthetic, corpus.vectors or "", sources=corpus.sources)
-    about = about.in_languages(corpus.languages)
-    found_again = set(oddities(corpus.tokens, corpus.recordings))
+    about = About(eval_set.name, eval_set.synthetic, eval_set.vectors or "", sources=eval_set.sources)
+    about = about.in_languages(eval_set.languages)
+    found_again = set(oddities(eval_set.tokens, eval_set.recordings))
     more = {
         "format_version": FORMAT_VERSION,
-        "contrasts": corpus.contrasts and asdict(corpus.contrasts),
-        "notes": [asdict(note) for note in corpus.notes if note not in found_again],
-        "tokens": Counter(corpus.tokens["table"]),
+        "contrasts": eval_set.contrasts and asdict(eval_set.contrasts),
+        "notes": [asdict(note) for note in eval_set.notes if note not in found_again],
+        "tokens": Counter(eval_set.tokens["table"]),
     }
     return json.dumps(asdict(about) | more, ensure_ascii=False)
 
 
-def public_names(corpus: Corpus) -> dict[str, str]:
+def public_names(eval_set: EvalSet) -> dict[str, str]:
     """Each audio_filepath as the rows have it. One that leads out of the set would give away a local path."""
     return {
         name: name if stays_inside(name) else f"{recording.digest[:12]}/{PurePosixPath(name).name}"
-        for name, recording in corpus.recordings.items()
+        for name, recording in eval_set.recordings.items()
     }
 
 
-def set_id(corpus: Corpus) -> str:
+def set_id(eval_set: EvalSet) -> str:
     """What ties the rows of a token table, which have no audio, to the set that has it."""
-    audio = {public: corpus.recordings[name].digest for name, public in public_names(corpus).items()}
-    return digest(audio, corpus.contrasts and corpus.contrasts.pairs, corpus.word_vectors or corpus.vectors)[:16]
+    audio = {public: eval_set.recordings[name].digest for name, public in public_names(eval_set).items()}
+    return digest(audio, eval_set.contrasts and eval_set.contrasts.pairs, eval_set.word_vectors or eval_set.vectors)[
+        :16
+    ]
 
 
-def remember_place(corpus: Corpus, data: str) -> None:
-    remember("places", digest(set_id(corpus)), data)
+def remember_place(eval_set: EvalSet, data: str) -> None:
+    put_cached("places", digest(set_id(eval_set)), data)
 
 
 def shards_in(folder: Path) -> list[Path]:
@@ -108,7 +110,7 @@ def read_shards(shards: list[Path], place: str) -> Contents:
     return _from_recordings(rows(), place)
 
 
-def read_dataset(data: Any, open_set: Callable[[str], Corpus]) -> Contents:
+def read_dataset(data: Any, open_set: Callable[[str], EvalSet]) -> Contents:
     """What `load_dataset` returned: any config, whole or one split, streaming or not."""
     parts = list(data.values()) if isinstance(data, Mapping) else [data]
     if not parts or not all(hasattr(part, "with_format") for part in parts):
@@ -147,14 +149,14 @@ def _from_recordings(rows: Iterable[Row], place: str) -> Contents:
     return _contents(place, "".join(abouts), tokens, audio)
 
 
-def _from_tokens(rows: list[Row], open_set: Callable[[str], Corpus]) -> Contents:
+def _from_tokens(rows: list[Row], open_set: Callable[[str], EvalSet]) -> Contents:
     table = "phone" if "phone" in rows[0] else "word-rsa" if "text_vector" in rows[0] else "word-clustering"
     wanted = {row["set_id"] for row in rows}
-    for data in filter(None, (recall("places", digest(rows[0]["set_id"])), f"./{FOLDER}")):
+    for data in filter(None, (get_cached("places", digest(rows[0]["set_id"])), f"./{FOLDER}")):
         with suppress(SslnlError):
-            if wanted == {set_id(corpus := open_set(data))}:
-                audio = {public: corpus.recordings[name].path for name, public in public_names(corpus).items()}
-                return _contents("The dataset", described(corpus), {table: rows}, audio)
+            if wanted == {set_id(eval_set := open_set(data))}:
+                audio = {public: eval_set.recordings[name].path for name, public in public_names(eval_set).items()}
+                return _contents("The dataset", described(eval_set), {table: rows}, audio)
     raise SslnlError(
         f"The config {table} has no audio, and its set has changed or is not on this machine. "
         "Give the default config: call load_dataset without a config name."

@@ -1,4 +1,4 @@
-"""A Corpus as the rows of a Hugging Face dataset. The builder and `export` both take them from here."""
+"""An EvalSet as the rows of a Hugging Face dataset. The builder and `export` both take them from here."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from datasets import Audio, Features, List, Value
 
-from sslnl.loaders.eval_set import TABLES, Corpus
+from sslnl.loaders.eval_set import TABLES, EvalSet
 from sslnl.sslnl_dataset.huggingface.exported import COLUMNS, DEFAULT, described, public_names, set_id
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
@@ -38,7 +38,7 @@ def _token(table: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Rows:
-    corpus: Corpus
+    eval_set: EvalSet
 
     @property
     def configs(self) -> list[str]:
@@ -46,24 +46,24 @@ class Rows:
 
     @cached_property
     def tokens(self) -> pd.DataFrame:
-        tokens = self.corpus.tokens
+        tokens = self.eval_set.tokens
         vectors = [
-            self.corpus.word_vectors.get(w) if t == "word-rsa" else None for t, w in tokens[["table", "label"]].values
+            self.eval_set.word_vectors.get(w) if t == "word-rsa" else None for t, w in tokens[["table", "label"]].values
         ]
         return tokens.assign(
             file=tokens["audio_filepath"],
-            audio_filepath=tokens["audio_filepath"].map(public_names(self.corpus)),
+            audio_filepath=tokens["audio_filepath"].map(public_names(self.eval_set)),
             channel=tokens["channel"].astype(object).where(tokens["channel"] > 0, None),
             text_vector=pd.Series(vectors, tokens.index, dtype=object),
             phone=tokens["label"],
             word=tokens["label"],
-            set_id=set_id(self.corpus),
+            set_id=set_id(self.eval_set),
         )
 
     def digest(self) -> str:
         """Of everything that the rows are made from."""
         cells = self.tokens.drop(columns="text_vector").to_dict("list")
-        return digest(cells, described(self.corpus), self.corpus.word_vectors, repr(features(DEFAULT)))
+        return digest(cells, described(self.eval_set), self.eval_set.word_vectors, repr(features(DEFAULT)))
 
     def splits(self, config: str) -> dict[str, pd.DataFrame]:
         """Each split's tokens. Those of the default config are the subsets."""
@@ -76,7 +76,7 @@ class Rows:
                 splits[name] = tokens
             return splits
         if config not in self.configs:
-            raise SslnlError(f"The set {self.corpus.name} has no {config} table. It has {', '.join(self.configs)}.")
+            raise SslnlError(f"The set {self.eval_set.name} has no {config} table. It has {', '.join(self.configs)}.")
         tokens = self.tokens[self.tokens["table"] == config]
         train = tokens["split"] == "train"  # RSA scores every token, so one without a split counts as a test token
         return {name: rows for name, rows in (("train", tokens[train]), ("test", tokens[~train])) if len(rows)}
@@ -87,7 +87,7 @@ class Rows:
             return [tokens]
         batch, size, rows, numbers = 0, 0, 0, {}
         for name in tokens["file"].unique():
-            if (own := self.corpus.recordings[name].path.stat().st_size) > _MAX_BYTES:
+            if (own := self.eval_set.recordings[name].path.stat().st_size) > _MAX_BYTES:
                 raise SslnlError(f"{name} is over 2 GB, which a dataset's row cannot hold. Save it as FLAC, or cut it.")
             if rows == _BATCH_ROWS or (rows and size + own > _BATCH_BYTES):
                 batch, size, rows = batch + 1, 0, 0
@@ -115,9 +115,9 @@ class Rows:
                 "about": self._about,
             }
             for name, own in by_file.items()
-            for recording in [self.corpus.recordings[name]]
+            for recording in [self.eval_set.recordings[name]]
         ]
 
     @cached_property
     def _about(self) -> str:
-        return described(self.corpus)
+        return described(self.eval_set)

@@ -1,4 +1,4 @@
-"""What a set holds, from any place -> a checked Corpus, or all its problems at once."""
+"""What a set holds, from any place -> a checked EvalSet, or all its problems at once."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from sslnl.loaders.about import About
-from sslnl.loaders.eval_set import TABLES, Contrasts, Corpus, Note, Recording
+from sslnl.loaders.eval_set import TABLES, Contrasts, EvalSet, Note, Recording
 from sslnl.sslnl_dataset.reading.recordings import check_recordings
 from sslnl.sslnl_dataset.reading.speakers import fill_from_others, with_groups_and_splits
 from sslnl.sslnl_dataset.reading.token_tables import describe, with_one_spelling
@@ -30,7 +30,7 @@ class Contents:
     problems: tuple[str, ...] = ()
 
 
-def checked(contents: Contents, *, fitted: Collection[str] = (), seed: int = 0) -> Corpus:
+def checked(contents: Contents, *, fitted: Collection[str] = (), seed: int = 0) -> EvalSet:
     """`fitted` names the tables whose split will be used."""
     problems = list(contents.problems)
     tokens, spelling_notes = with_one_spelling(with_subsets(contents.tokens), contents.about)
@@ -44,7 +44,7 @@ def checked(contents: Contents, *, fitted: Collection[str] = (), seed: int = 0) 
         if note.split_only:
             tokens.loc[(tokens["table"] == note.table) & (tokens["subset"] == note.subset), "split_made"] = True
     refuse(problems + faults + _untrained_labels(tokens[tokens["table"].isin(fitted)]), contents.place)
-    return Corpus(
+    return EvalSet(
         name=contents.about.name,
         tokens=tokens,
         recordings=recordings,

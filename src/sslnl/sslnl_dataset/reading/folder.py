@@ -18,7 +18,7 @@ from sslnl.loaders.formats.tables import find_table, read_table
 from sslnl.loaders.matching import ListedFiles
 from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
 from sslnl.loaders.speakers import speaker_key
-from sslnl.loaders.speech import Clip, Credit, Source
+from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts
 from sslnl.sslnl_dataset.reading.contents import Contents
 from sslnl.sslnl_dataset.reading.token_tables import read_tokens
@@ -78,5 +78,5 @@ def _listed_speakers(folder: Path, files: Collection[str]) -> dict[str, str]:
         sole = {name: "".join(ids.values()) for name, ids in people.items() if len(ids) == 1}
         clips = [replace(clip, speaker=sole.get(clip.name, "")) for clip in clips]
     if table := find_table(folder, SPEAKERS):
-        clips = read_speaker_table(table).applied_to(Source(folder, Credit(folder.name), clips)).clips
+        clips = read_speaker_table(table).applied_to(Corpus(folder, Credit(folder.name), clips)).clips
     return {clip.name: clip.speaker for clip in clips if clip.speaker}

@@ -6,7 +6,7 @@ from sslnl.loaders.speech import Clip
 from sslnl.loaders.spelling import lower_case
 from sslnl.loaders.splits import SPLITS, split_role, split_roles
 from sslnl.loaders.text import NORMALISER, has_words
-from sslnl.results.records import Gap, Origin, TaskRecord
+from sslnl.results.records import Origin, Skipped, TaskRecord
 from sslnl.studies.asr.sources import Transcribed
 from sslnl.studies.asr.splits import default_split, splits_of
 from sslnl.studies.asr.utterances import Utterance, checked
@@ -25,7 +25,7 @@ class EvaluationSet:
     utterances: list[Utterance]
     speakers: list[str]  # what intervals are over, for each utterance
     tasks: dict[str, TaskRecord]  # by measure
-    gaps: list[Gap]
+    skipped: list[Skipped]
 
 
 def evaluation_set(speech: Transcribed, split: str | None, language: str | None, seed: int) -> EvaluationSet:
@@ -63,7 +63,9 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
     options = {"casing": "Turkish" if lower_case("I", language) == "ı" else "usual"}
     if is_made:
         options["seed"] = str(seed)
-    gaps = [] if has_words(u.text for u in utterances) else [Gap(speech.name, "wer", NO_WORDS, origin=origin.key)]
+    skipped = (
+        [] if has_words(u.text for u in utterances) else [Skipped(speech.name, "wer", NO_WORDS, origin=origin.key)]
+    )
     conditions = {"split": split, "normaliser": NORMALISER}
     tasks = {
         measure: TaskRecord(
@@ -86,9 +88,9 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
             origin=origin,
             options=options,
         )
-        for measure in (("cer",) if gaps else ("wer", "cer"))
+        for measure in (("cer",) if skipped else ("wer", "cer"))
     }
-    return EvaluationSet(speech.name, split, language, utterances, speakers, tasks, gaps)
+    return EvaluationSet(speech.name, split, language, utterances, speakers, tasks, skipped)
 
 
 def _clips_of(speech: Transcribed, split: str, seed: int) -> tuple[list[Clip], list[str], bool]:

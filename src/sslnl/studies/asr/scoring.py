@@ -14,8 +14,8 @@ from sslnl.results.records import NO_LAYER, Results, Score
 from sslnl.studies.asr.checkpoints import AsrModel
 from sslnl.studies.asr.evaluation_sets import EvaluationSet
 from sslnl.studies.asr.utterances import Utterance
-from sslnl.util.cache import recall, remember
-from sslnl.util.distributed import run_shared
+from sslnl.util.cache import get_cached, put_cached
+from sslnl.util.distributed import run_distributed
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
 from sslnl.util.wording import count
@@ -61,13 +61,13 @@ def score_set(
 
     def keep(utterance: Utterance, text: str) -> None:
         texts[utterance.key] = text
-        remember("transcripts", key(utterance), text)
+        put_cached("transcripts", key(utterance), text)
 
-    texts = {utterance.key: recall("transcripts", key(utterance)) for utterance in speech.utterances}
+    texts = {utterance.key: get_cached("transcripts", key(utterance)) for utterance in speech.utterances}
     todo = sorted((u for u in speech.utterances if texts[u.key] is None), key=lambda u: -u.seconds)
     with recogniser.running() as workers:
         work, label = partial(transcribe, language=language or ""), f"Transcribing {speech.name} with {model.given_as}"
-        run_shared(work, recogniser, todo, keep, label, workers=workers, size=lambda utterance: utterance.seconds)
+        run_distributed(work, recogniser, todo, keep, label, workers=workers, size=lambda utterance: utterance.seconds)
     return _results(model, speech, [texts[utterance.key] for utterance in speech.utterances], run, notes)
 
 
@@ -99,7 +99,7 @@ def _results(model: ModelRecord, speech: EvaluationSet, heard: Sequence[str], ru
         # The utterances stand once, with the first measure.
         scores.append(Score(model.id, task.id, run, NO_LAYER, estimate, [] if scores else details, totals, notes))
     tasks = {task.id: task for task in speech.tasks.values()}
-    return Results(models={model.id: model}, tasks=tasks, scores=scores, gaps=speech.gaps)
+    return Results(models={model.id: model}, tasks=tasks, scores=scores, skipped=speech.skipped)
 
 
 def _nearest_reference(utterance: Utterance, hypothesis: str, in_words: bool) -> tuple[str, int]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, stm
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.registry import by_language, check_apart, list_source, read_listing
+from sslnl.loaders.corpora.registry import by_language, check_apart, list_corpus, read_listing
 from sslnl.loaders.matching import all_audio
-from sslnl.loaders.speech import Source
+from sslnl.loaders.speech import Corpus
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import place_of
 from sslnl.util.wording import count, some
@@ -20,7 +20,7 @@ _COMPONENTS = "abcdefghijklmno"
 @dataclass(frozen=True)
 class Transcribed:
     name: str
-    source: Source  # its clips all have a transcript, which may be empty
+    source: Corpus  # its clips all have a transcript, which may be empty
     place: str
 
 
@@ -41,10 +41,10 @@ def read_transcribed(paths: Sequence[Path], components: Sequence[str] | None) ->
 def _read(path: Path, components: list[str]) -> list[Transcribed]:
     """One for each language of a corpus that has several."""
     if path.suffix.lower() == ".stm" and path.is_file():
-        listing = list_source(path.parent)
+        listing = list_corpus(path.parent)
         listing = replace(listing, files={path.name: path}, common_voice=(), metadata=None)
         return [_with_text(path.stem, path, read_listing(listing, layout=stm.LAYOUT))]
-    listing = list_source(path)
+    listing = list_corpus(path)
     if cgn.claim(listing):
         own = {name: file for name, file in listing.files.items() if cgn.component(file) in components}
         if not own:
@@ -54,14 +54,14 @@ def _read(path: Path, components: list[str]) -> list[Transcribed]:
     return [_with_text(_name(source), path, source) for source in by_language(read_listing(listing))]
 
 
-def _name(source: Source) -> str:
+def _name(source: Corpus) -> str:
     known = {mls.CREDIT: "MLS", common_voice.CREDIT: "CV"}
     if source.credit in known and source.language:
         return f"{known[source.credit]}-{source.language}"
     return ifadv.CREDIT.name if source.credit == ifadv.CREDIT else source.folder.resolve().name
 
 
-def _with_text(name: str, path: Path, source: Source) -> Transcribed:
+def _with_text(name: str, path: Path, source: Corpus) -> Transcribed:
     """An empty cell of a table says that nothing is spoken. A clip that no table lists has no transcript."""
     clips = [clip for clip in source.clips if clip.text or "text" in clip.labels]
     if not any(clip.text for clip in clips):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sslnl.loaders.corpora import cgn
 from sslnl.loaders.formats.audio import stated_lengths
-from sslnl.loaders.speech import Clip, Source
+from sslnl.loaders.speech import Clip, Corpus
 from sslnl.loaders.splits import SPLITS, split_roles
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
@@ -18,7 +18,7 @@ _MEASURED_AT_ONCE = 20_000  # clips
 Splits = dict[str, list[Clip]]
 
 
-def default_split(source: Source) -> str:
+def default_split(source: Corpus) -> str:
     """The test split if there is one, and otherwise all, unless that would put training rows among others."""
     roles = set(split_roles((clip.split for clip in source.clips), source.folder).values()) - {""}
     if source.credit == cgn.CREDIT or "test" in roles:
@@ -30,7 +30,7 @@ def default_split(source: Source) -> str:
     return "all"
 
 
-def splits_of(source: Source, seed: int) -> tuple[Splits, list[str]]:
+def splits_of(source: Corpus, seed: int) -> tuple[Splits, list[str]]:
     """With notes. A source that has splits but none for validation gives some of its training speakers for it."""
     roles = split_roles((clip.split for clip in source.clips), source.folder)
     own: Splits = defaultdict(list)

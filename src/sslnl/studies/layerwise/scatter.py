@@ -8,7 +8,7 @@ import pandas as pd
 
 from sslnl.evaluate_metrics.projections import principal_axes
 from sslnl.evaluate_metrics.tokens import Array, spectrum, standardise
-from sslnl.loaders.eval_set import Corpus
+from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.spelling import phone_key
 from sslnl.sslnl_dataset.dutch import dutch_labels
 from sslnl.sslnl_dataset.sampling import commonest_first
@@ -23,9 +23,9 @@ _FRONT_VOWELS = ("iː", "i", "eː", "yː", "y", "øː", "œy", "ɪ", "e", "ɛ", 
 _VOWEL_LETTERS = "aeiouyAEIOUæɐɑɒɔəɛɜɤɨɪɯɵøœʉʊʌʏ"
 
 
-def scatter_tokens(corpus: Corpus, phones: Sequence[str] | None, seed: int) -> dict[str, pd.DataFrame]:
+def scatter_tokens(eval_set: EvalSet, phones: Sequence[str] | None, seed: int) -> dict[str, pd.DataFrame]:
     """By subset, a seeded sample of the tokens of these phones; by default, of front vowels."""
-    tokens = corpus.in_fixed_order(corpus.tokens[corpus.tokens["table"] == "phone"])
+    tokens = eval_set.in_fixed_order(eval_set.tokens[eval_set.tokens["table"] == "phone"])
     known = set(tokens["label"])
     spelt = {phone_key(phone): phone for phone in known}
     asked = [spelt.get(phone_key(phone), phone) for phone in phones or ()]

@@ -19,13 +19,13 @@ from sslnl.evaluate_metrics.probe import probe
 from sslnl.evaluate_metrics.rsa import rsa
 from sslnl.evaluate_metrics.silhouette import held_out_silhouette
 from sslnl.evaluate_metrics.tokens import Array, Split, Tokens
-from sslnl.loaders.eval_set import Corpus
+from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.formats.audio import read_audio
-from sslnl.results.records import Gap, Origin, Results, Scatter, Score
+from sslnl.results.records import Origin, Results, Scatter, Score, Skipped
 from sslnl.studies.code_digest import code_digest
 from sslnl.studies.layerwise import scatter
-from sslnl.studies.layerwise.tasks import Material, Task
-from sslnl.util.cache import recall, remember
+from sslnl.studies.layerwise.tasks import Task, TaskInputs
+from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import UndefinedScoreError
 from sslnl.util.files import digest
 from sslnl.util.progress import run_all
@@ -35,31 +35,31 @@ from sslnl.util.progress import run_all
 class Study:
     """What every model in a run is put through."""
 
-    corpus: Corpus
+    eval_set: EvalSet
     tasks: list[Task]
     scatters: dict[str, pd.DataFrame]  # tokens, by subset
 
     def of_subsets(self, subsets: Collection[str]) -> "Study":
-        tokens = self.corpus.tokens
+        tokens = self.eval_set.tokens
         return Study(
-            replace(self.corpus, tokens=tokens[tokens["subset"].isin(subsets)]),
+            replace(self.eval_set, tokens=tokens[tokens["subset"].isin(subsets)]),
             [task for task in self.tasks if task.record.subset in subsets],
             {subset: rows for subset, rows in self.scatters.items() if subset in subsets},
         )
 
     def score(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Results:
         """One model's results. What the cache has, vectors or finished scores, is not computed again."""
-        drawn = {subset: self.corpus.digest(tokens) for subset, tokens in self.scatters.items()}
+        drawn = {subset: self.eval_set.digest(tokens) for subset, tokens in self.scatters.items()}
         ids = [task.record.id for task in self.tasks] + list(drawn.values())
 
         def key(layer: str, job: str) -> str:
             return digest(code_digest(scatter.__file__, __file__), embeddings.FORMAT_VERSION, encoder.key, layer, job)
 
-        done = {layer: {job: recall("scores", key(layer, job)) for job in ids} for layer in layers}
+        done = {layer: {job: get_cached("scores", key(layer, job)) for job in ids} for layer in layers}
         if todo := [layer for layer in layers if None in done[layer].values()]:
             tables = {task.measure.table for task in self.tasks}
             vectors = embeddings.embed(
-                encoder, self.corpus, read_audio, tables=tables, layers=todo, name=model.given_as
+                encoder, self.eval_set, read_audio, tables=tables, layers=todo, name=model.given_as
             )
 
             def score_layer(layer: str) -> None:
@@ -67,18 +67,18 @@ class Study:
                     if done[layer][job] is None:
                         done[layer][job] = compute()
                         if encoder.cached:
-                            remember("scores", key(layer, job), done[layer][job])
+                            put_cached("scores", key(layer, job), done[layer][job])
 
             on_each_layer(score_layer, todo, f"Scoring {model.given_as}")
 
         results = Results(models={model.id: model}, tasks={task.record.id: task.record for task in self.tasks})
-        origin = Origin.of(self.corpus.place).key
+        origin = Origin.of(self.eval_set.place).key
         for layer in layers:
             for task in results.tasks.values():
                 found = done[layer][task.id]
                 if "undefined" in found:
-                    results.gaps.append(
-                        Gap(task.subset, task.measure, found["undefined"], model.id, layer, task.origin.key)
+                    results.skipped.append(
+                        Skipped(task.subset, task.measure, found["undefined"], model.id, layer, task.origin.key)
                     )
                 else:
                     estimate = Estimate.from_dict(found["estimate"])
@@ -108,7 +108,7 @@ class Layer:
 
     def outcome(self, task: Task) -> dict[str, Any]:
         try:
-            estimate, details = self.measure(task.measure, task.material, task.record.subset)
+            estimate, details = self.measure(task.measure, task.inputs, task.record.subset)
         except UndefinedScoreError as error:
             return {"undefined": str(error)}
         return {"estimate": asdict(estimate), "details": [list(row) for row in details]}
@@ -116,19 +116,19 @@ class Layer:
     def scatter(self, rows: pd.DataFrame) -> list[list[Any]]:
         return scatter.scatter_points(self._tokens(rows).vectors, rows["label"].tolist())
 
-    def measure(self, measure: Measure, material: Material, subset: str) -> tuple[Estimate, Sequence[tuple[Any, ...]]]:
+    def measure(self, measure: Measure, inputs: TaskInputs, subset: str) -> tuple[Estimate, Sequence[tuple[Any, ...]]]:
         """The estimate, and its details by contrast or by label."""
         match measure.method:
             case "abx":
-                discrimination = abx(self._tokens(material.tokens), material.contrasts, self.each)
+                discrimination = abx(self._tokens(inputs.tokens), inputs.contrasts, self.each)
                 return discrimination.estimate, discrimination.by_contrast
             case "rsa":
-                return rsa(self._tokens(material.tokens), material.text_vectors), []
+                return rsa(self._tokens(inputs.tokens), inputs.text_vectors), []
             case "probe":
-                probed = probe(self._split((subset, measure.table), material.tokens))
+                probed = probe(self._split((subset, measure.table), inputs.tokens))
                 return probed.estimate, probed.confusions
             case projection:
-                return held_out_silhouette(self._split((subset, measure.table), material.tokens), projection), []
+                return held_out_silhouette(self._split((subset, measure.table), inputs.tokens), projection), []
 
     def _split(self, key: tuple[str, str], rows: pd.DataFrame) -> Split:
         if key not in self.splits:

@@ -9,8 +9,8 @@ from sslnl.encoders.word_vectors import WordVectors, vectors_for
 from sslnl.evaluate_metrics.abx import triplet_counts
 from sslnl.evaluate_metrics.measures import WITHIN, Measure
 from sslnl.evaluate_metrics.tokens import Array
-from sslnl.loaders.eval_set import GIVEN, Contrasts, Corpus, table_file
-from sslnl.results.records import RECONSTRUCTED, Gap, Origin, TaskRecord, option_value
+from sslnl.loaders.eval_set import GIVEN, Contrasts, EvalSet, table_file
+from sslnl.results.records import RECONSTRUCTED, Origin, Skipped, TaskRecord, option_value
 from sslnl.sslnl_dataset.contrasts import choose_contrasts
 from sslnl.util.errors import UndefinedScoreError
 from sslnl.util.files import digest
@@ -18,7 +18,7 @@ from sslnl.util.wording import count, some
 
 
 @dataclass(frozen=True)
-class Material:
+class TaskInputs:
     """What a measure takes besides a model's vectors, and what results should say of it."""
 
     tokens: pd.DataFrame
@@ -34,42 +34,42 @@ class Material:
 @dataclass(frozen=True)
 class Task:
     measure: Measure
-    material: Material
+    inputs: TaskInputs
     record: TaskRecord
 
 
-def plan_tasks(corpus: Corpus, measures: list[Measure], vectors: str | None) -> tuple[list[Task], list[Gap]]:
+def plan_tasks(eval_set: EvalSet, measures: list[Measure], vectors: str | None) -> tuple[list[Task], list[Skipped]]:
     """The tasks that this set allows, and why it does not allow the others."""
-    text = vectors_for(corpus, vectors) if any(measure.method == "rsa" for measure in measures) else None
-    tasks, gaps, origin = [], [], Origin.of(corpus.place, digest=str(corpus.about()["digest"]))
+    text = vectors_for(eval_set, vectors) if any(measure.method == "rsa" for measure in measures) else None
+    tasks, skipped, origin = [], [], Origin.of(eval_set.place, digest=str(eval_set.about()["digest"]))
     given = {}  # what replaces the set's own
-    if corpus.contrasts and corpus.contrasts_given:
-        given["contrasts"] = option_value(corpus.contrasts.name, sorted(map(sorted, corpus.contrasts.pairs)))
-    if text and (vectors or corpus.vectors == GIVEN):
+    if eval_set.contrasts and eval_set.contrasts_given:
+        given["contrasts"] = option_value(eval_set.contrasts.name, sorted(map(sorted, eval_set.contrasts.pairs)))
+    if text and (vectors or eval_set.vectors == GIVEN):
         given["word vectors"] = option_value(text.name, text.source)
-    for subset, tokens in corpus.in_fixed_order(corpus.tokens).groupby("subset"):
+    for subset, tokens in eval_set.in_fixed_order(eval_set.tokens).groupby("subset"):
         for measure in measures:
             rows = tokens[tokens["table"] == measure.table]
             try:
                 if rows.empty:
                     raise UndefinedScoreError(f"it needs rows in annotations/{table_file(measure.table)}")
-                material = material_for(measure, rows, corpus.contrasts, text)
-                tasks.append(Task(measure, material, _record(corpus, origin, given, subset, measure, material)))
+                inputs = inputs_for(measure, rows, eval_set.contrasts, text)
+                tasks.append(Task(measure, inputs, _record(eval_set, origin, given, subset, measure, inputs)))
             except UndefinedScoreError as error:
-                gaps.append(Gap(subset, measure.name, str(error), origin=origin.key))
-    return tasks, gaps
+                skipped.append(Skipped(subset, measure.name, str(error), origin=origin.key))
+    return tasks, skipped
 
 
-def material_for(
+def inputs_for(
     measure: Measure, rows: pd.DataFrame, contrasts: Contrasts | None, text: WordVectors | None
-) -> Material:
+) -> TaskInputs:
     """`rows` have a `label`, a `group` and, for a fitted measure, a `split`."""
     if measure.fitted:
         return _for_fitting(rows)
     return _for_abx(rows, contrasts) if measure.method == "abx" else _for_rsa(rows, text)
 
 
-def _for_fitting(rows: pd.DataFrame) -> Material:
+def _for_fitting(rows: pd.DataFrame) -> TaskInputs:
     # A split that was given and has such labels is refused when the set is read.
     trained = rows["label"].isin(rows["label"][rows["split"] == "train"].unique())
     notes = _left_out(rows[~trained], "the split that was made has no train token of")
@@ -83,10 +83,10 @@ def _for_fitting(rows: pd.DataFrame) -> Material:
             f"Train and test are not apart ({some(shared, 3)} in both), so scores say nothing of new speakers."
         )
     counts = {"train": len(train), "test": len(test), "left_out": int((~trained).sum())}
-    return Material(rows[trained], counts=counts, notes=notes, shares_speakers=bool(shared))
+    return TaskInputs(rows[trained], counts=counts, notes=notes, shares_speakers=bool(shared))
 
 
-def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> Material:
+def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> TaskInputs:
     listed = choose_contrasts(contrasts, set(rows["label"].unique()))
     possible = triplet_counts(rows["label"].to_numpy(str), rows["group"].to_numpy(str), listed.pairs)
     directions = {pair: (pair in possible) + (pair[::-1] in possible) for pair in listed.pairs}
@@ -104,7 +104,7 @@ def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> Material:
     if one_way := ["–".join(pair) for pair, n in directions.items() if n == 1]:
         notes.append(f"ABX has triplets in one direction only for {some(one_way)}.")
     unused = rows[~rows["label"].isin({label for pair in pairs for label in pair})]
-    return Material(
+    return TaskInputs(
         rows,  # all of them are standardised on
         contrasts=pairs,
         digests={"contrasts": digest(sorted(map(sorted, pairs)))},
@@ -114,7 +114,7 @@ def _for_abx(rows: pd.DataFrame, contrasts: Contrasts | None) -> Material:
     )
 
 
-def _for_rsa(rows: pd.DataFrame, text: WordVectors | None) -> Material:
+def _for_rsa(rows: pd.DataFrame, text: WordVectors | None) -> TaskInputs:
     if text is None:
         raise UndefinedScoreError("it needs word vectors: give --vectors, or put words.vec in the set's folder")
     known = rows["label"].isin(text.vectors)
@@ -125,7 +125,7 @@ def _for_rsa(rows: pd.DataFrame, text: WordVectors | None) -> Material:
     for how in sorted(set(text.stand_ins.values())):
         if found := [word for word in words if text.stand_ins.get(word) == how]:
             notes.append(f"RSA takes the vectors of {count(len(found), 'word')} {how}: {some(found)}.")
-    return Material(
+    return TaskInputs(
         rows[known],
         text_vectors=np.array([text.vectors[word] for word in rows["label"][known]]),
         digests={"word vectors": text.digest(words)},
@@ -142,36 +142,36 @@ def _left_out(rows: pd.DataFrame, because: str) -> list[str]:
 
 
 def _record(
-    corpus: Corpus, origin: Origin, given: dict[str, str], subset: str, measure: Measure, material: Material
+    eval_set: EvalSet, origin: Origin, given: dict[str, str], subset: str, measure: Measure, inputs: TaskInputs
 ) -> TaskRecord:
-    tokens = material.tokens
+    tokens = inputs.tokens
     by_recording = bool(tokens["within"].any())
-    name = measure.name + (WITHIN if by_recording or material.shares_speakers else "")
+    name = measure.name + (WITHIN if by_recording or inputs.shares_speakers else "")
     # Word vectors come first: other vectors often mean other tokens too, and they are the cause to name.
-    digests = {**material.digests, "tokens": corpus.digest(tokens, *(["split"] if measure.fitted else []))}
+    digests = {**inputs.digests, "tokens": eval_set.digest(tokens, *(["split"] if measure.fitted else []))}
     filled_in = [
         note.text
-        for note in corpus.notes
+        for note in eval_set.notes
         if (note.table, note.subset) == (measure.table, subset) and (measure.fitted or not note.split_only)
     ]
-    options = {what: given.get(what, "of the set") for what in material.digests}
+    options = {what: given.get(what, "of the set") for what in inputs.digests}
     if measure.fitted and tokens["split_made"].any():
-        options["seed"] = str(corpus.seed)
-    sources = material.sources
-    if note := corpus.reconstructed(subset):
+        options["seed"] = str(eval_set.seed)
+    sources = inputs.sources
+    if note := eval_set.reconstructed(subset):
         sources = {**sources, "audio": RECONSTRUCTED}
         filled_in.insert(0, note)
     return TaskRecord(
         id=digest(subset, name, digests),
         subset=subset,
         measure=name,
-        data=corpus.name,
-        synthetic=corpus.synthetic,
+        data=eval_set.name,
+        synthetic=eval_set.synthetic,
         digests=digests,
         sources=sources,
-        counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), **material.counts},
+        counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), **inputs.counts},
         unit="recording" if by_recording else "speaker",
-        notes=filled_in + material.notes,
+        notes=filled_in + inputs.notes,
         origin=origin,
         options=options,
     )

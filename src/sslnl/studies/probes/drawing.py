@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from sslnl.loaders import silence
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
-from sslnl.loaders.speech import Clip, Source
-from sslnl.util.cache import recall, remember
+from sslnl.loaders.speech import Clip, Corpus
+from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import BadAudioError
 from sslnl.util.files import digest, file_digest
 from sslnl.util.progress import progress_bar, worker_count
@@ -24,7 +24,7 @@ _STEP = 64  # snippets that each stream gives in one round
 
 
 class Drawn(NamedTuple):
-    source: Source
+    source: Corpus
     clip: Clip
     row: int  # in the catalogue
     speaker: str
@@ -106,7 +106,7 @@ class Drawer:
     def _starts(self, clip: Clip) -> tuple[str, list[int]]:
         audio = self._digests[clip.path] = self._digests.get(clip.path) or file_digest(clip.path)
         key = digest(_FORMAT_VERSION, audio, clip.channel, clip.span, self.frames)
-        if (starts := recall("snippets", key)) is None:
+        if (starts := get_cached("snippets", key)) is None:
             if (level := self._levels.get((audio, clip.channel))) is None:
                 level = silence.levels(read_audio(clip.path, silence.RATE, clip.channel))
             if not np.isfinite(level).all():
@@ -117,7 +117,7 @@ class Drawer:
                 start, end = (round(time * _FRAMES_A_SECOND, 6) for time in clip.span)
                 first, last = int(np.ceil(start)), int(end)
             starts = [first + start for start in silence.snippet_starts(level[first:last], self.frames)]
-            remember("snippets", key, starts)
+            put_cached("snippets", key, starts)
         return audio, starts
 
 

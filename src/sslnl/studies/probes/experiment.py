@@ -26,7 +26,7 @@ from sslnl.results.records import Origin, Results, Score, TaskRecord
 from sslnl.studies.code_digest import code_digest
 from sslnl.studies.probes.design import Design
 from sslnl.studies.probes.sample import Sample
-from sslnl.util.cache import recall, remember
+from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.files import digest, place_of, slug
 from sslnl.util.progress import run_all, worker_count
 from sslnl.util.wording import duration
@@ -146,7 +146,7 @@ class Experiment:
         def key(layer: str, size: float) -> str:
             return digest(code_digest(__file__), embeddings.FORMAT_VERSION, encoder.key, layer, ids[size])
 
-        done = {layer: {size: recall("scores", key(layer, size)) for size in self.sizes} for layer in layers}
+        done = {layer: {size: get_cached("scores", key(layer, size)) for size in self.sizes} for layer in layers}
         if todo := [layer for layer in layers if None in done[layer].values()]:
             vectors = embed_snippets(
                 encoder,
@@ -165,7 +165,7 @@ class Experiment:
                         [asdict(estimate), details] for estimate, details in self.answers(own, size, each)
                     ]
                     if encoder.cached:
-                        remember("scores", key(layer, size), done[layer][size])
+                        put_cached("scores", key(layer, size), done[layer][size])
 
             workers = min(worker_count(), max(1, _BYTES_SIDE_BY_SIDE // (4 * len(self.codes) * vectors.width)))
             with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:

@@ -1,12 +1,9 @@
-"""The works that results rest on, and when to cite each."""
+"""The works that results rest on."""
 
-import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from sslnl.evaluate_metrics.measures import measure_of
-from sslnl.results.records import Results
 from sslnl.util.version import VERSION
 
 
@@ -143,37 +140,10 @@ SSL_NL_DATA = Work(
 )
 WAV2VEC2_NL = Work("deheerkloots2025model", SSL_NL.authors, "Wav2Vec2-NL", year=2025, doi="10.5281/zenodo.15550628")
 SOFTWARE = Work("sslnl", (_DEVELOPERS := "The sslnl developers",), "sslnl", version=VERSION, groups=(_DEVELOPERS,))
-_CORPORA = {"MLS": MLS, "IFADV": IFADV}
+CORPORA = {"MLS": MLS, "IFADV": IFADV}
 
 
 def works_of_set(subsets: Collection[str]) -> list[Work]:
     """What to cite for a set with these subsets."""
     corpora = {subset.upper().partition("-")[0] for subset in subsets}  # MLS-de is of MLS
-    return [SSL_NL, *(work for name, work in _CORPORA.items() if name in corpora)]
-
-
-def works_behind(results: Results) -> list[tuple[str, Work]]:
-    """What to cite for these results, each with what it is cited for."""
-    tasks = results.of("score").tasks.values()
-    models = [name for m in results.models.values() for name in (m.given_as, m.parent_name or "")]
-    studies = {task.study for task in results.tasks.values()}
-    corpora = {source["name"] for run in results.runs.values() for source in run.get("sources", ())}
-    quantities = {measure_of(task.measure).quantity for task in tasks}
-    subsets = {task.subset for task in tasks}
-    candidates = [
-        (studies != {"probe"}, "The measures", SSL_NL),
-        (any(task.data == "SSL-NL" for task in tasks), "The evaluation set", SSL_NL_DATA),
-        (
-            any(re.search(r"(?i)amsterdamNLP/Wav2Vec2-NL|zenodo:15550628", name) for name in models),
-            "The model",
-            WAV2VEC2_NL,
-        ),
-        ("probe" in studies, "The probes", GENDER_LANGUAGE),
-        (any(name.startswith("Common Voice") for name in corpora), "Common Voice", COMMON_VOICE),
-        ("Pangloss" in corpora, "Pangloss", PANGLOSS),
-        ("silhouette" in quantities, "Silhouettes", SILHOUETTES),
-        ("Pearson r" in quantities, "RSA", RSA),
-        (any("fasttext" in task.sources.get("word vectors", "").lower() for task in tasks), "Word vectors", FASTTEXT),
-        *((work in works_of_set(subsets | corpora), f"The {name} subset", work) for name, work in _CORPORA.items()),
-    ]
-    return [(purpose, work) for used, purpose, work in candidates if used]
+    return [SSL_NL, *(work for name, work in CORPORA.items() if name in corpora)]
