@@ -70,13 +70,14 @@ def give_audio(path):
 class RandomVectors:
     """Stands in for a large model. The "audio" holds its clip's label, of which the vectors show a little."""
 
-    rate, hop, batch_seconds, key, cached = 10, 20, 512, "random", True
+    rate, min_samples, batch_seconds, key, cached = 10, 1, 512, "random", True
 
     def __init__(self, n_layers):
         self.layers, self.rng = tuple(f"T{i + 1}" for i in range(n_layers)), np.random.default_rng(0)
+        self.hops = (20,) * n_layers
         self.mix = (self.rng.normal(size=(1024, 1024)) / np.arange(1, 1025)[:, None] ** 0.7).astype(np.float32)
 
-    def running(self):
+    def running(self, alone):
         return nullcontext(1)
 
     def frames(self, audio, depth):

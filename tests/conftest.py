@@ -74,13 +74,13 @@ def real_data():
 
 @pytest.fixture
 def passes(monkeypatch):
-    """The (samples, depth) of every forward pass that a transformers model makes."""
+    """The (samples in the batch, depth) of every forward pass that a transformers model makes."""
     from sslnl.encoders.transformer import TransformerEncoder
 
     made, frames = [], TransformerEncoder.frames
 
     def counting(self, audio, depth):
-        made.append((len(audio), depth))
+        made.append((audio.size, depth))
         return frames(self, audio, depth)
 
     monkeypatch.setattr(TransformerEncoder, "frames", counting)

@@ -1,6 +1,8 @@
 """Synthetic sets, vectors and tiny models for the tests."""
 
 import json
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import soundfile
 import torch
 import transformers
 
+from sslnl.encoders.embeddings import embed
 from sslnl.evaluate_metrics.tokens import Tokens
 
 PHONES = ("aː", "ɛ", "E", "e", "@")
@@ -111,3 +114,12 @@ def random_tokens(seed, n=60, labels=4, speakers=5, dims=6, spread=1.0):
     codes = np.append(np.arange(labels), rng.integers(labels, size=n - labels))
     vectors = (centres[codes] + spread * rng.normal(size=(n, dims))) * np.linspace(1, 30, dims) + 5
     return Tokens(vectors.astype(np.float32), codes.astype(str), rng.integers(speakers, size=n).astype(str))
+
+
+def embed_audio(encoder, blocks, spans, **options):
+    """The store of these spans, in samples, of one recording that is read in these blocks."""
+    samples = np.concatenate(blocks)
+    items = pd.DataFrame(np.array(spans) / encoder.rate, columns=["start_time", "end_time"]).assign(
+        path=Path("a.wav"), audio=sha256(samples).hexdigest(), channel=0, recording_seconds=len(samples) / encoder.rate
+    )
+    return embed(encoder, items, lambda *_: blocks, layers=encoder.layers, name="it", **options)

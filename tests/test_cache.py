@@ -11,8 +11,8 @@ from made_up import RATE, edit, edit_json, save_model, set_cells
 import sslnl
 from sslnl.encoders import embeddings
 from sslnl.encoders.transformer import TransformerEncoder
+from sslnl.evaluate_metrics import abx as of_abx
 from sslnl.models import Model
-from sslnl.studies.layerwise import scoring as layerwise
 
 QUICK = {"measures": "phone_abx,word_rsa"}
 
@@ -32,8 +32,8 @@ def test_a_deeper_layer_is_computed_and_a_shallower_one_is_not(model, data, pass
 
 
 def test_adding_a_model_costs_only_that_model(model, data, tmp_path, passes, monkeypatch):
-    alone, scored, abx = sslnl.score(model, data=data, **QUICK), [], layerwise.abx
-    monkeypatch.setattr(layerwise, "abx", lambda *args: scored.append(1) or abx(*args))
+    alone, scored, abx = sslnl.score(model, data=data, **QUICK), [], of_abx.abx
+    monkeypatch.setattr(of_abx, "abx", lambda *args: scored.append(1) or abx(*args))
     both = sslnl.score(model, save_model(tmp_path / "other", seed=1), data=data, **QUICK)
     assert (len(passes), len(scored)) == (28, 5)
     assert both[both["model"] == "tiny"].equals(alone)
@@ -102,10 +102,13 @@ def test_a_moved_set_and_model_hit_the_cache(model, data, tmp_path, passes):
     assert len(passes) == 14
 
 
-def test_a_vector_does_not_depend_on_the_rest_of_the_set(model, data):
+def test_a_vector_does_not_depend_on_the_rest_of_the_set(model, data, cache, passes):
     tokens, vectors = sslnl.extract(model, data=data)
     edit(data, lambda rows: rows.iloc[[25]])
-    np.testing.assert_array_equal(sslnl.extract(model, data=data).vectors["T3"], vectors["T3"][tokens["row"] == 27])
+    for n_passes in (14, 15):  # from the store, and then anew
+        np.testing.assert_array_equal(sslnl.extract(model, data=data).vectors["T3"], vectors["T3"][tokens["row"] == 27])
+        assert len(passes) == n_passes
+        shutil.rmtree(cache)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from made_up import LARGE_STYLE, RATE, edit_json, save_model
+from made_up import LARGE_STYLE, RATE, edit_json, embed_audio, save_model
 from safetensors.torch import load_file, save_file
 from scipy import fft, signal
 from transformers import audio_utils
@@ -16,7 +16,6 @@ from sslnl import SslnlError
 from sslnl.encoders.kernels import products
 from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.encoders.mfcc import MfccEncoder
-from sslnl.encoders.pooling import pool_recording
 from sslnl.models import choose_layers, find_model, find_models
 
 CASES = {
@@ -53,7 +52,7 @@ def noise(n, seed=0):
 def our_frames(name, audio, depth=5, **options):
     encoder, _ = find_model(str(name)).load(**options)
     with encoder.running():
-        return encoder.frames(audio, depth)
+        return [torch.as_tensor(layer)[0].cpu().numpy() for layer in encoder.frames(audio[None], depth)]
 
 
 def stock_frames(folder, class_name, audio):
@@ -85,7 +84,7 @@ def either_library(request, monkeypatch):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_layers_equal_stock_transformers(case, tmp_path, either_library):
+def test_layers_equal_stock_transformers(case, tmp_path, either_library, caplog):
     class_name, config = CASES[case]
     folder = save_model(tmp_path / "model", class_name, **config)
     encoder, record = find_model(str(folder)).load()
@@ -93,12 +92,16 @@ def test_layers_equal_stock_transformers(case, tmp_path, either_library):
     with encoder.running():
         for n in (87_003, 20_720, 3000):  # attention by heads and several chunks, exactly one, and part of one
             audio = noise(n)
-            ours, stock = encoder.frames(audio, 5), stock_frames(folder, class_name, audio)
-            assert abs(len(ours[0]) - n / encoder.hop) < 2
+            ours, stock = (
+                [layer[0] for layer in encoder.frames(audio[None], 5)],
+                stock_frames(folder, class_name, audio),
+            )
+            assert abs(len(ours[0]) - n / encoder.hops[0]) < 2
             for a, b in zip(ours, stock, strict=True):
                 np.testing.assert_allclose(a, b, atol=1e-4)
-        too_short_for_a_frame = pool_recording(encoder, [noise(100)], 100, np.array([[0, 100]]), 5, "mean")
-    assert all(np.isfinite(layer).all() and len(layer) == 1 for layer in too_short_for_a_frame)
+    too_short_for_a_frame = embed_audio(encoder, [noise(100)], [[0, 100]])["T3"]
+    assert np.isfinite(too_short_for_a_frame).all() and len(too_short_for_a_frame) == 1
+    assert not caplog.records  # the kernels pass their own check
 
 
 @pytest.mark.parametrize(("taps", "groups", "bias"), [(128, 4, True), (127, 2, True), (16, 1, False), (1, 8, True)])
@@ -131,13 +134,27 @@ def test_a_gpu_is_used_and_gives_the_same_frames(case, tmp_path):
     np.testing.assert_allclose(our_frames(folder, audio)[-1], our_frames(folder, audio, device="cpu")[-1], atol=1e-4)
 
 
+@pytest.mark.skipif(not torch.backends.cpu.get_cpu_capability().startswith("AVX"), reason="no kernels")
+def test_kernels_that_fail_their_check_or_are_switched_off_give_way_to_the_stock_modules(model, monkeypatch, caplog):
+    def modules():
+        return {type(module).__name__ for module in find_model(model).load(device="cpu")[0].model.modules()}
+
+    assert "ChunkedConvolutions" in modules()
+    with monkeypatch.context() as patch:
+        patch.setenv("SSLNL_KERNELS", "stock")
+        stock = modules()
+    assert not stock & {"ChunkedConvolutions", "_Linear"} and not caplog.records
+    monkeypatch.setattr(FourierConvolution, "__call__", lambda self, batch: 1.01 * self.conv(batch))
+    assert modules() == stock and "fail their check" in caplog.text
+
+
 def test_the_pass_stops_at_the_deepest_layer(model):
     encoder, _ = find_model(str(model)).load()
     ran, threads = [], torch.get_num_threads()
     for i, block in enumerate(encoder.model.encoder.layers, start=1):
         block.attention.register_forward_hook(lambda *_, i=i: ran.append(i))
     with encoder.running():
-        assert len(encoder.frames(noise(4000), 3)) == 3
+        assert len(encoder.frames(noise(4000)[None], 3)) == 3
     assert ran == [1]
     assert torch.get_num_threads() == threads
 
@@ -152,7 +169,7 @@ def test_mfcc_equals_a_reference_from_other_libraries():
     ]
     first = signal.savgol_filter(cepstra, 5, 1, deriv=1, axis=0, mode="nearest")
     second = signal.savgol_filter(first, 5, 1, deriv=1, axis=0, mode="nearest")
-    (ours,) = MfccEncoder().frames(audio, 1)
+    ours = MfccEncoder().frames(audio[None], 1)[0][0]
     assert ours.shape == (50, 39)
     np.testing.assert_allclose(ours, np.hstack([cepstra, first, second]), atol=1e-3)
 

@@ -28,8 +28,8 @@ def load(name, **options):
 
 def metric_for(measure):
     if measure.quantity == "silhouette":
-        return load("silhouette"), {"level": measure.level, "projection": measure.method}
-    return load(measure.method), {}
+        return load("silhouette"), {"level": measure.level, "projection": measure.name.partition("_")[2]}
+    return load(measure.name.partition("_")[2]), {}
 
 
 @pytest.mark.parametrize("measure", MEASURES.values(), ids=MEASURES)
@@ -47,7 +47,7 @@ def test_every_way_in_gives_the_numbers_of_score(measure, data, model, passes):
     columns = {"embeddings": vectors["T2"][tokens.index], "labels": tokens["label"], "speakers": tokens["speaker_id"]}
     if measure.fitted:
         columns["splits"] = tokens["split"]
-    if measure.method == "rsa":
+    if measure.name == "word_rsa":
         options = {"vectors": data / "words.vec"}
     at_once = metric.compute(**columns, **options)
     assert [at_once[name] for name in NUMBERS] == pytest.approx(expected.loc["T2"].tolist(), abs=1e-9)

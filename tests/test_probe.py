@@ -116,9 +116,9 @@ def test_a_batch_gives_each_snippet_what_it_gets_alone(class_name, config, tmp_p
     encoder, _ = find_model(save_model(tmp_path, class_name, **config)).load()
     batch = (np.random.default_rng(0).normal(size=(3, 8100)) * [[0.01], [0.1], [0.5]]).astype(np.float32)
     with encoder.running():
-        together, alone = encoder.frames(batch, 5), [encoder.frames(audio, 5) for audio in batch]
+        together, alone = encoder.frames(batch, 5), [encoder.frames(audio[None], 5) for audio in batch]
     for ours, expected in zip(together, zip(*alone, strict=True), strict=True):
-        np.testing.assert_allclose(ours, expected, atol=1e-4)
+        np.testing.assert_allclose(ours, np.concatenate(expected), atol=1e-4)
 
 
 def test_a_planted_shift_shows_from_audio_to_page(run, tmp_path):
@@ -171,25 +171,25 @@ def test_the_cache_serves_other_samples_and_survives_damage(model, voices, passe
     def encoded(**options):
         passes.clear()
         table = sslnl.probe(model, data=voices, **SNIPPET | options)
-        return table, sum(n for n, _ in passes[1:])  # the first pass only finds the layers' widths
+        return table, sum(n for n, _ in passes) / 3200
 
     _, n_small = encoded(target="gender", train_size="0.05m")
     whole, n_more = encoded(target="gender")
     assert n_small + n_more == cell(whole, layer="T1").n_items + cell(whole, "cv_accuracy", layer="T1").n_items
     assert encoded(target="language")[1] == 0
     shutil.rmtree(cache / "scores")
-    damaged = next(cache.rglob("*.npz"))
+    damaged = next(cache.rglob("*.safetensors"))
     damaged.write_bytes(damaged.read_bytes()[:-200])
     again, n = encoded(target="gender")
     assert 0 < n < n_more
     assert again.equals(whole)
 
 
-def test_a_full_disk_is_found_before_encoding(model, voices, passes, monkeypatch):
+def test_a_full_disk_is_found_after_the_first_items(model, voices, passes, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
-    with pytest.raises(sslnl.SslnlError, match=r"vectors of 216 snippets takes 65\.7 kB.*SSLNL_CACHE"):
+    with pytest.raises(sslnl.SslnlError, match=r"vectors of 216 items takes 65\.7 kB.*SSLNL_CACHE"):
         sslnl.probe(model, data=voices, target="gender", **SNIPPET)
-    assert len(passes) == 1
+    assert sum(n for n, _ in passes) / 3200 < 216 / 2
 
 
 def test_results_add_up_and_merge(model, voices, data, tmp_path):

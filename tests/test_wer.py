@@ -17,7 +17,7 @@ import sslnl
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.evaluate_metrics.error_rates import edit_counts, error_rate, word_errors
 from sslnl.loaders.text import UNKNOWN, normalise
-from sslnl.studies.asr.checkpoints import find_asr_model
+from sslnl.models import find_model
 
 
 @pytest.fixture
@@ -82,7 +82,7 @@ def test_transcripts_are_those_of_a_plain_loop(class_name, config, speech, tmp_p
 
 
 def test_long_audio_goes_in_windows_that_lose_and_repeat_no_frame(tmp_path, monkeypatch):
-    recogniser, _ = find_asr_model(str(save_ctc(tmp_path))).load("cpu")
+    recogniser, _ = find_model(save_ctc(tmp_path), head=True).load(device="cpu")
     seen = []
 
     def frame_numbers(_, audio):

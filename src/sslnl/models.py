@@ -1,36 +1,45 @@
 """A MODEL's name -> a loaded model."""
 
+import json
 import os
 import platform
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
 from sslnl.encoders.adapters import adapter_languages, choose_adapter
-from sslnl.encoders.architectures import ARCHITECTURES, layer_names
 from sslnl.encoders.checkpoint import Checkpoint, find_checkpoint
 from sslnl.encoders.deferred import KNOWN, DeferredEncoder
 from sslnl.encoders.embeddings import FORMAT_VERSION, vector_folder
+from sslnl.encoders.families.family import Family
+from sslnl.encoders.families.registry import FAMILIES, family_of
+from sslnl.encoders.finetuning import finetuning_of
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.model_record import CONVERSION, UNTRAINED, ModelRecord
-from sslnl.encoders.protocol import Encoder
+from sslnl.loaders.languages import language_code
 from sslnl.util.cache import get_cached, put_cached
-from sslnl.util.distributed import offered
 from sslnl.util.errors import SslnlError, collecting, refuse
 from sslnl.util.files import digest, file_digest
 from sslnl.util.libraries import library_versions
 from sslnl.util.records import read_record
 from sslnl.util.wording import some
 
-Found = TypeVar("Found")
-
 _OF_A_CHECKPOINT = (".json", ".safetensors", ".bin")
+
+
+class Stock(NamedTuple):
+    """A model as transformers has it: in float32, on the CPU, and without sslnl's kernels."""
+
+    model: Any
+    extractor: Any
+    tokenizer: Any  # None without a head
+    training: dict[str, Any]  # what is known of its training in fairseq
 
 
 @dataclass(frozen=True)
@@ -47,15 +56,27 @@ class Model:
     conversion: dict[str, Any] = field(default_factory=dict)  # the record of a local folder that `convert` wrote
     in_memory: Any = None  # the caller's own encoder
     cached: bool = True  # False for weights that will not come again, as during training
+    head: bool = False  # it is loaded as a recogniser, and not as an encoder
     adapters: tuple[str, ...] = ()  # the languages that it has one for
-    adapter: str | None = None  # the one to load
+    language: str | None = None  # of the adapter to load, or the one that it is told whatever the data's
 
-    def in_language(self, language: str) -> "Model":
-        """With the adapter of this language, if it is a model with adapters."""
-        return replace(self, adapter=choose_adapter(self.name, self.adapters, language)) if self.adapters else self
+    @property
+    def family(self) -> Family:
+        return family_of(self.config.get("model_type"))
+
+    @property
+    def transcribes(self) -> bool:
+        return self.family.transcribes(self.config) and not self.name.startswith(UNTRAINED)
+
+    def in_language(self, given: str | None, of_data: str = "") -> "Model":
+        if self.adapters:
+            return replace(self, language=choose_adapter(self.name, self.adapters, given or of_data))
+        if given and self.head and self.family.takes_a_language:
+            return replace(self, language=language_code(given))
+        return self
 
     @contextmanager
-    def loaded(self, *, device: str | None = None, seed: int = 0) -> Iterator[tuple[Encoder, ModelRecord]]:
+    def loaded(self, *, device: str | None = None, seed: int = 0) -> Iterator[tuple[Any, ModelRecord]]:
         """`load`, for one use. It keeps the caller's random state, and leaves no vectors that are of no later use."""
         with ExitStack() as stack:
             if self.in_memory is not None:
@@ -63,152 +84,202 @@ class Model:
 
                 stack.enter_context(random_state_kept())
 
-            def load() -> tuple[Encoder, ModelRecord]:
-                encoder, record = self.load(device=device, seed=seed)
-                if weights := getattr(encoder, "model", None):
+            def load() -> tuple[Any, ModelRecord]:
+                loaded, record = self.load(device=device, seed=seed)
+                if weights := getattr(loaded, "model", None):
                     from sslnl.encoders.kernels.cpu import release
 
                     stack.callback(release, weights)
-                return encoder, record
+                return loaded, record
 
             if (key := self._files_key(device, seed)) and (known := get_cached("models", key)):
-                encoder: Any = DeferredEncoder(known["encoder"], lambda: load()[0])
+                loaded: Any = DeferredEncoder(known["encoder"], lambda: load()[0])
                 record = ModelRecord(**known["record"])
             else:
-                encoder, record = load()
+                loaded, record = load()
                 if key and key == self._files_key(device, seed):
                     put_cached(
-                        "models", key, {"encoder": {n: getattr(encoder, n) for n in KNOWN}, "record": asdict(record)}
+                        "models", key, {"encoder": {n: getattr(loaded, n) for n in KNOWN}, "record": asdict(record)}
                     )
-            if not encoder.cached:
-                stack.callback(shutil.rmtree, vector_folder(encoder), ignore_errors=True)
-            if self.in_memory is None:
-                stack.enter_context(offered(partial(_loaded_by_name, self.name, self.adapter, device, seed), record.id))
-            yield encoder, record
+            if self.in_memory is None:  # other processes find it by its name, since their files lie elsewhere
+                loaded.reopen = partial(_loaded_by_name, self.name, self.head, self.language, device, seed), record.id
+            elif not loaded.cached:
+                stack.callback(shutil.rmtree, vector_folder(loaded), ignore_errors=True)
+            yield loaded, record
 
     def _files_key(self, device: str | None, seed: int) -> str | None:
-        """Of all that loading a checkpoint depends on, so that a run on cached vectors needs no torch."""
-        if not self.checkpoint:
+        """Of all that loading an encoder depends on, so that a run on cached vectors needs no torch."""
+        if self.head or not self.checkpoint:
             return None
         folder, hub = self.checkpoint.folder, self.checkpoint.hub
         files = [] if hub else sorted(p for p in folder.iterdir() if p.suffix in _OF_A_CHECKPOINT and p.is_file())
-        machine = platform.node(), os.environ.get("CUDA_VISIBLE_DEVICES"), library_versions("torch", "transformers")
-        files = [path for path in files if not path.name.startswith("adapter.") or f".{self.adapter}." in path.name]
+        files = [path for path in files if not path.name.startswith("adapter.") or f".{self.language}." in path.name]
         contents = [(path.name, file_digest(path)) for path in files]
-        settings = self.preprocessor, self.adapter, device, seed
+        switches = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "SSLNL_KERNELS")]
+        machine = platform.node(), switches, library_versions("torch", "transformers")
+        settings = self.preprocessor, self.language, device, seed
         return digest(self.name, str(folder), repr(hub), contents, settings, machine, FORMAT_VERSION)
 
-    def load(self, *, device: str | None = None, seed: int = 0) -> tuple[Encoder, ModelRecord]:
+    def load(self, *, device: str | None = None, seed: int = 0, kernels: bool = True) -> tuple[Any, ModelRecord]:
+        """An `Encoder` or, with its head, a `Recogniser`. The `kernels` are for inference only."""
         if self.name == "mfcc":
             return MfccEncoder(), ModelRecord(MfccEncoder.key, self.name, "mfcc", list(self.layers))
-        untrained_seed = seed if self.name.startswith(UNTRAINED) else None
-        encoder, trained = self._encoder(device, untrained_seed)
-        path, revision = origin_of(self.checkpoint or self.fairseq)
-        beside = str(path.parent) if path else self.name.rpartition("/")[0]
-        return encoder, ModelRecord(
-            id=encoder.identity,
+        loaded, facts = self._recogniser(device) if self.head else self._encoder(device, seed, kernels=kernels)
+        path, revision = self._origin()
+        return loaded, ModelRecord(
             given_as=self.name,
             architecture=self.config["model_type"],
             layers=list(self.layers),
-            weights_digest=encoder.weights,
             path=str(path) if path else None,
             revision=revision,
-            untrained_seed=untrained_seed,
-            normalised=getattr(encoder.extractor, "do_normalize", None),
-            device=str(encoder.model.device),
-            notes=list(self.notes),
-            updates=trained.get("updates"),
-            run=digest(beside, trained["run"])[:16] if "run" in trained else None,
-            language=self.adapter,
+            normalised=getattr(loaded.extractor, "do_normalize", None),
+            device=str(loaded.model.device),
+            language=self.language,
+            **facts,
         )
 
-    def _encoder(self, device: str | None, untrained_seed: int | None) -> tuple[Any, dict[str, Any]]:
-        """With what is known of its training in fairseq."""
+    def stock(self, seed: int = 0) -> Stock:
         from sslnl.conversion.checkpoint import read_weights  # these bring in torch, which takes seconds
-        from sslnl.conversion.encoder import fairseq_encoder
-        from sslnl.encoders.in_memory import encoder_of
-        from sslnl.encoders.pretrained import load_encoder
+        from sslnl.conversion.in_memory import fairseq_model, fairseq_tokenizer
+        from sslnl.encoders.pretrained import feature_extractor, pretrained, tokenizer_of, untrained
 
-        if self.in_memory is not None:
-            return encoder_of(self.in_memory, self.preprocessor, device=device, cached=self.cached), {}
-        if self.fairseq and untrained_seed is None:
+        extractor = feature_extractor(self.name, self.family, self.preprocessor, self.checkpoint)
+        if self.name.startswith(UNTRAINED):
+            return Stock(untrained(self.name, self.family, self.config, seed), extractor, None, {})
+        if self.fairseq:
             source = read_weights(self.fairseq)
-            return fairseq_encoder(source, device), {"updates": source.updates, "run": source.run}
-        checkpoint = self.checkpoint or Checkpoint(self.name, Path(), None)  # untrained, it needs no files
-        encoder = load_encoder(
-            checkpoint,
-            self.config,
-            self.preprocessor,
-            device=device,
-            untrained_seed=untrained_seed,
-            adapter=self.adapter,
-        )
-        # Those facts are not of weights that were trained on and saved in the same folder.
-        return encoder, self.conversion if self.conversion.get("weights_digest") == encoder.weights else {}
+            tokenizer = fairseq_tokenizer(source) if self.head else None
+            training = {"updates": source.updates, "run": source.run}
+            return Stock(fairseq_model(source, head=self.head), extractor, tokenizer, training)
+        assert self.checkpoint
+        adapter = self.language if self.adapters else None
+        tokenizer = tokenizer_of(self.checkpoint, adapter) if self.head else None
+        model = pretrained(self.checkpoint, self.family, self.config, head=self.head, adapter=adapter)
+        return Stock(model, extractor, tokenizer, self.conversion)
+
+    def _encoder(self, device: str | None, seed: int, *, kernels: bool) -> tuple[Any, dict[str, Any]]:
+        """With its fields of the record."""
+        from sslnl.encoders.in_memory import encoder_of
+        from sslnl.encoders.pretrained import choose_device, on_device
+        from sslnl.encoders.transformer import TransformerEncoder
+
+        training: dict[str, Any] = {}
+        if self.in_memory is not None:
+            encoder = encoder_of(self.in_memory, self.preprocessor, device=device, cached=self.cached)
+        else:
+            target = choose_device(device)
+            model, extractor, _, training = self.stock(seed)
+            encoder = on_device(TransformerEncoder(model, extractor), target, self.name, kernels=kernels)
+        if not self.fairseq and training.get("weights_digest") != encoder.weights:  # it was trained on since
+            training = {}
+        path, _ = self._origin()
+        beside = str(path.parent) if path else self.name.rpartition("/")[0]
+        return encoder, {
+            "id": encoder.identity,
+            "weights_digest": encoder.weights,
+            "untrained_seed": seed if self.name.startswith(UNTRAINED) else None,
+            "notes": list(self.notes),
+            "updates": training.get("updates"),
+            "run": digest(beside, training["run"])[:16] if "run" in training else None,
+        }
+
+    def _recogniser(self, device: str | None) -> tuple[Any, dict[str, Any]]:
+        """With its fields of the record."""
+        from sslnl.encoders.pretrained import choose_device, move, on_device
+        from sslnl.encoders.transformer import TransformerEncoder
+        from sslnl.encoders.weights import weights_digest
+
+        target = choose_device(device)
+        model, extractor, tokenizer, _ = self.stock()
+        weights = weights_digest(model)
+        encoder = TransformerEncoder(self.family.encoder_in(model), extractor) if self.layers else None
+        move(model, target, self.name)
+        if encoder:
+            on_device(encoder, target, self.name, kernels=True)
+        recogniser = self.family.recogniser(model, extractor, tokenizer)
+        if self.language:
+            recogniser.check_language(self.name, self.language)
+        settings = encoder.identity if encoder else [self.config, json.loads(extractor.to_json_string())]
+        finetuning = finetuning_of(self.checkpoint)
+        parent = finetuning.get("parent", {}) if finetuning.get("weights_digest") == weights else {}
+        return recogniser, {
+            "id": digest(weights, settings, tokenizer.get_vocab(), recogniser.decoding(self.config, self.language)),
+            "weights_digest": weights,
+            "encoder": encoder.identity if encoder else weights,
+            "parent": parent.get("id"),
+            "parent_name": parent.get("name"),
+        }
+
+    def _origin(self) -> tuple[Path | None, str | None]:
+        """Its path if it is local, and its commit if it is from the Hub."""
+        if self.checkpoint:
+            return (None, self.checkpoint.hub.revision) if self.checkpoint.hub else (self.checkpoint.folder, None)
+        if self.fairseq:
+            return None if self.fairseq.origin else self.fairseq.path, self.fairseq.revision
+        return None, None
 
 
 def _loaded_by_name(
-    name: str, adapter: str | None, device: str | None, seed: int
-) -> AbstractContextManager[tuple[Encoder, ModelRecord]]:
-    return replace(find_model(name), adapter=adapter).loaded(device=device, seed=seed)
+    name: str, head: bool, language: str | None, device: str | None, seed: int
+) -> AbstractContextManager[tuple[Any, ModelRecord]]:
+    return replace(find_model(name, head=head), language=language).loaded(device=device, seed=seed)
 
 
-def origin_of(source: Checkpoint | Located | None) -> tuple[Path | None, str | None]:
-    """Its path if it is local, and its commit if it is from the Hub."""
-    if isinstance(source, Checkpoint):
-        return (None, source.hub.revision) if source.hub else (source.folder, None)
-    return (None if source.origin else source.path, source.revision) if source else (None, None)
-
-
-def find_models(names: Sequence[Any]) -> list[Model]:
-    return find_each(names, find_model)
-
-
-def find_each(names: Sequence[Any], find: Callable[[Any], Found]) -> list[Found]:
+def find_models(names: Sequence[Any], *, head: bool = False) -> list[Model]:
     """Check every name before any model runs, and list all that are wrong."""
     if not names:
         raise SslnlError("Name at least one model, such as facebook/wav2vec2-base-960h or mfcc.")
-    models: list[Found] = []
+    models: list[Model] = []
     problems: list[str] = []
     for name in dict.fromkeys(names):
         with collecting(problems):
-            models.append(find(name))
+            models.append(find_model(name, head=head))
     refuse(problems, "The list of models")
     return models
 
 
-def find_model(model: Any, *, feature_extractor: Any = None) -> Model:
+def find_model(name: Any, *, head: bool = False, feature_extractor: Any = None) -> Model:
     """By its name or path, or in memory. Only the latter can be given a `feature_extractor`."""
-    if not isinstance(model, str | os.PathLike):
-        return _in_memory(model, feature_extractor)
+    if not isinstance(name, str | os.PathLike):
+        return _in_memory(name, feature_extractor)
     if feature_extractor is not None:
         raise SslnlError("feature_extractor= is for a model in memory. A checkpoint brings its own: leave it out.")
-    name = os.fspath(model)
-    if name == "mfcc":
-        return Model(name, MfccEncoder.layers)
+    name = os.fspath(name)
     source = name.removeprefix(UNTRAINED)
-    if source in ("", "mfcc"):
+    if name == "mfcc":
+        model = Model(name, MfccEncoder.layers)
+    elif source in ("", "mfcc"):
         raise SslnlError(f"{name!r} names no checkpoint. Give one, as in untrained:facebook/wav2vec2-base.")
-    if names_a_fairseq_file(source):
-        return _in_fairseq(name, locate(source))
-    checkpoint = find_checkpoint(source)
-    config = checkpoint.read_json("config.json") or {}
-    kind = str(config.get("model_type"))
-    if kind not in ARCHITECTURES:
+    elif names_a_fairseq_file(source):
+        model = _in_fairseq(name, locate(source))
+    else:
+        model = _in_checkpoint(name, find_checkpoint(source))
+    if head and not model.transcribes:
         raise SslnlError(
-            f"{source} is a model of type {kind}, not a speech encoder that sslnl knows ({', '.join(ARCHITECTURES)}). "
-            "A text model can give the word vectors: --vectors."
+            f"{name} has no CTC head and is no Whisper model, so it cannot transcribe. Train one with `sslnl finetune`."
         )
+    if not (head or model.layers):
+        raise SslnlError(
+            f"{source} is a model of type {model.family.model_type}, not a speech encoder that sslnl knows "
+            f"({', '.join(FAMILIES)}). A text model can give the word vectors: --vectors."
+        )
+    return replace(model, head=head)
+
+
+def _in_checkpoint(name: str, checkpoint: Checkpoint) -> Model:
+    config = checkpoint.read_json("config.json") or {}
     if config.get("quantization_config"):
-        raise SslnlError(f"{source} is quantized, and the measures are defined in float32. Give the original weights.")
-    n_blocks = config.get("encoder_layers" if kind == "whisper" else "num_hidden_layers")
-    if not isinstance(n_blocks, int) or n_blocks < 1:
-        raise SslnlError(f"{source}: config.json does not give the number of layers. Restore it from its source.")
-    return Model(
-        name, layer_names(n_blocks), checkpoint, config, *_preprocessor(checkpoint, config),
-        conversion=read_record(checkpoint.folder / CONVERSION),
-        adapters=() if name.startswith(UNTRAINED) else adapter_languages(checkpoint, config),
-    )  # fmt: skip
+        raise SslnlError(f"{checkpoint.name} is quantized, and sslnl computes in float32. Give the original weights.")
+    try:
+        layers = family_of(config.get("model_type")).layers(config)
+    except (KeyError, TypeError) as error:
+        raise SslnlError(
+            f"{checkpoint.name}: config.json does not give the number of layers. Restore it from its source."
+        ) from error
+    preprocessor, notes = _preprocessor(checkpoint, config)
+    adapters = () if name.startswith(UNTRAINED) else adapter_languages(checkpoint, config)
+    conversion = read_record(checkpoint.folder / CONVERSION)
+    return Model(name, layers, checkpoint, config, preprocessor, notes, conversion=conversion, adapters=adapters)
 
 
 def choose_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> list[tuple[str, ...]]:
@@ -228,8 +299,8 @@ def choose_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> list
 
 def _expand(item: str) -> list[str]:
     """Layer names from `T4`, `4` or `T4-T8`. Block 0 is `embeds`."""
-    found = re.fullmatch(r"[Tt]?(\d{1,3})(?:-[Tt]?(\d{1,3}))?", item)
-    blocks = range(int(found[1]), int(found[2] or found[1]) + 1) if found else ()
+    match = re.fullmatch(r"[Tt]?(\d{1,3})(?:-[Tt]?(\d{1,3}))?", item)
+    blocks = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
     return [f"T{block}" if block else "embeds" for block in blocks] or [item]
 
 
@@ -239,15 +310,15 @@ def _in_fairseq(name: str, file: Located) -> Model:
 
     source = read_fairseq(file)
     config = transformers_config(source)
-    layers, notes = layer_names(config["num_hidden_layers"]), tuple(setting_notes(source))
+    layers, notes = family_of(config["model_type"]).layers(config), tuple(setting_notes(source))
     return Model(name, layers, None, config, preprocessor_config(source), notes, fairseq=file)
 
 
 def _in_memory(model: Any, extractor: Any) -> Model:
-    from sslnl.encoders.in_memory import block_count, speech_encoder_in  # brings in torch
+    from sslnl.encoders.in_memory import config_of, speech_encoder_in  # brings in torch
 
     base = speech_encoder_in(model)
-    config, origin = base.config.to_dict(), base.config.name_or_path
+    config, origin = config_of(base), base.config.name_or_path
     preprocessor, notes = _preprocessor(None, config)
     if extractor is not None:
         if not hasattr(extractor := getattr(extractor, "feature_extractor", extractor), "sampling_rate"):
@@ -257,7 +328,9 @@ def _in_memory(model: Any, extractor: Any) -> Model:
         with suppress(SslnlError):
             preprocessor, notes = _preprocessor(find_checkpoint(origin), config)
     name = f"{os.path.basename(origin.rstrip('/')) or type(model).__name__} (in memory)"
-    return Model(name, layer_names(block_count(base)), None, config, preprocessor, notes, in_memory=base)
+    return Model(
+        name, family_of(config["model_type"]).layers(config), None, config, preprocessor, notes, in_memory=base
+    )
 
 
 def _preprocessor(checkpoint: Checkpoint | None, config: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -268,10 +341,5 @@ def _preprocessor(checkpoint: Checkpoint | None, config: dict[str, Any]) -> tupl
         settings = processor.get("feature_extractor") or processor.get("audio_processor")
     if settings is not None:
         return settings, ()
-    note = "has no preprocessor config, so 16 kHz audio and "
-    if ARCHITECTURES[config["model_type"]].input != "waveform":
-        return {"feature_size": config.get("num_mel_bins", 80)}, (note + "the usual features were assumed.",)
-    # fairseq's recipes normalise the audio unless the first convolution has a group norm, which does that itself.
-    normalise = config["model_type"] == "data2vec-audio" or config.get("feat_extract_norm") == "layer"
-    how = "normalisation" if normalise else "no normalisation"
-    return {"do_normalize": normalise}, (f"{note}{how} were assumed, as is usual for this architecture.",)
+    settings, assumed = family_of(config.get("model_type")).usual_preprocessor(config)
+    return settings, (f"has no preprocessor config, so 16 kHz audio and {assumed}.",)

@@ -13,6 +13,7 @@ from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Frames
 from sslnl.loaders.eval_set import TABLES
 from sslnl.loaders.formats.audio import read_audio
+from sslnl.loaders.items import token_items
 from sslnl.loaders.languages import sole_language
 from sslnl.models import choose_layers, find_model
 from sslnl.results.extraction import check_extraction_folder, save_extraction
@@ -71,9 +72,8 @@ def extract(
         contents = digest(record.id, the_set, tokens.to_dict("list"), pooling)
         if folder:
             check_extraction_folder(folder, chosen, contents)
-        embeddings = embed(
-            encoder, eval_set, read_audio, tables=TABLES, layers=chosen, name=found.name, pooling=pooling
-        )
+        items = token_items(eval_set, TABLES)
+        embeddings = embed(encoder, items, read_audio, layers=chosen, name=found.name, pooling=pooling)
 
         notes = eval_set.caveats() + [f"{found.name} {note}" for note in record.notes]
         for note in notes:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,8 @@ from sslnl.loaders.splits import train_or_test
 from sslnl.sslnl_dataset.contrasts import given_contrasts
 from sslnl.sslnl_dataset.reading.speakers import seeded_split
 from sslnl.sslnl_dataset.reading.token_tables import MAX_TOKENS
-from sslnl.studies.layerwise.scoring import Layer
-from sslnl.studies.layerwise.tasks import inputs_for
+from sslnl.studies.layerwise.layer import Layer
+from sslnl.studies.layerwise.tasks import GivenResources
 from sslnl.util.errors import SslnlError, UndefinedScoreError
 from sslnl.util.progress import worker_count
 from sslnl.util.wording import count
@@ -64,16 +65,15 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
         if copied := _copied_vectors(columns["embeddings"], rows["split"]):
             notes.append(f"Train has the very same vector as {count(copied, 'test token')}. Copies raise the score.")
     try:
-        text = _text_vectors(rows["label"], columns.get("text_vectors"), vectors) if measure.method == "rsa" else None
-        inputs = inputs_for(measure, rows, given_contrasts(contrasts), text)
+        read_words = partial(_text_vectors, rows["label"], columns.get("text_vectors"), vectors)
+        inputs = measure.prepare(rows, GivenResources(given_contrasts(contrasts), read_words))
         if "text_vectors" in columns:  # they may differ between the tokens of a word
-            inputs = replace(inputs, text_vectors=columns["text_vectors"])
-        if not known and measure.method != "abx":  # leaving out each token in turn would be slow, and of no use
+            inputs = replace(inputs, extra=columns["text_vectors"])
+        if not known and not measure.needs_speakers:  # leaving out each token in turn would be slow, and of no use
             inputs = replace(inputs, tokens=inputs.tokens.assign(group=""))
-        # ABX shares out its labels, and two measures go between NumPy and SciPy, whose thread pools would fight.
-        one_thread = measure.method in ("abx", "probe", "lda_shrunk")
-        with threadpool_limits(1 if one_thread else None, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
-            estimate, _ = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, inputs, subset="")
+        threads = 1 if measure.one_blas_thread else None
+        with threadpool_limits(threads, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
+            estimate, _ = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, inputs)
     except UndefinedScoreError as error:
         raise SslnlError(f"{measure.name} has no value on these tokens: {error}.") from error
     name = measure.name + WITHIN * (not known or inputs.shares_speakers)

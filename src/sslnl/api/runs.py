@@ -36,9 +36,9 @@ def by_adapter(model: Model, study: Study, language: str | None) -> list[tuple[M
     """The model with each adapter that the set's languages ask for, and the subsets that go with it."""
     subsets: dict[str | None, list[str]] = {}
     for subset in dict.fromkeys(task.record.subset for task in study.tasks):
-        adapter = model.in_language(language or study.eval_set.languages.get(subset, "")).adapter
+        adapter = model.in_language(language, study.eval_set.languages.get(subset, "")).language
         subsets.setdefault(adapter, []).append(subset)
-    return [(replace(model, adapter=adapter), study.of_subsets(own)) for adapter, own in subsets.items()]
+    return [(replace(model, language=adapter), study.of_subsets(names)) for adapter, names in subsets.items()]
 
 
 def encoder_job(

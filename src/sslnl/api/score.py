@@ -90,9 +90,9 @@ def score(
         work = defaultdict(list)
         for study, about in studies:
             for adapted, part in by_adapter(model, study, language):
-                work[adapted.adapter].append((part.score, about))
+                work[adapted.language].append((part.score, about))
         for adapter, parts in work.items():
-            jobs.append(encoder_job(replace(model, adapter=adapter), own_layers, parts, device=device, seed=seed))
+            jobs.append(encoder_job(replace(model, language=adapter), own_layers, parts, device=device, seed=seed))
     return run_jobs(jobs, folder, start=Results(skipped=skipped))
 
 

@@ -10,12 +10,11 @@ import pandas as pd
 from sslnl.api.arguments import Name, check_seed, flatten, listed, paths
 from sslnl.api.runs import Job, run_jobs
 from sslnl.loaders.splits import asked_split, split_role
-from sslnl.models import find_each
+from sslnl.models import find_models
 from sslnl.reporting.folder import earlier_results
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
 from sslnl.results.records import NO_LAYER, Results
-from sslnl.studies.asr.checkpoints import find_asr_model
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.scoring import overlap_notes, score_set
 from sslnl.studies.asr.sources import read_transcribed
@@ -51,7 +50,7 @@ def wer(
     split = split and asked_split(split)
     folder = None if out is None else Path(out).expanduser()
     earlier = earlier_results(folder) if folder else Results()
-    found, speech = find_each(flatten(models), find_asr_model), read_transcribed(paths(data), listed(components))
+    found, speech = find_models(flatten(models), head=True), read_transcribed(paths(data), listed(components))
     sets = [evaluation_set(source, split, language, seed) for source in speech]
     refuse_clash(earlier, [task for own in sets for task in own.tasks.values()], {(m.name, NO_LAYER) for m in found})
 
@@ -66,6 +65,6 @@ def wer(
     for model in found:
         for own in sets:
             told = model.in_language(language, own.language)
-            job = jobs.setdefault((model.name, told.language), Job(model.name, partial(told.loaded, device)))
+            job = jobs.setdefault((model.name, told.language), Job(model.name, partial(told.loaded, device=device)))
             job.studies.append((partial(score_set, own, overlap_notes(model, own, asked_for=asked_for)), about))
     return run_jobs(list(jobs.values()), folder)

@@ -150,11 +150,11 @@ def _run() -> None:
     """Under torchrun, `finetune` runs in every process. Any other command runs in the first, with the others' help."""
     if process_count() == 1 or sys.argv[1:2] == ["finetune"] or not _started_by_the_launcher():
         return app(prog_name="sslnl")
-    from sslnl.util import distributed
+    from sslnl.encoders import runner
 
     if not is_first_process():
-        return distributed.serve()
-    with distributed.leading():
+        return runner.serve()
+    with runner.leading():
         return app(prog_name="sslnl")
 
 

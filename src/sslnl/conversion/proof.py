@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from sslnl.conversion.checkpoint import Fairseq
-from sslnl.encoders.architectures import hop_and_field
+from sslnl.encoders.families.wav2vec2 import hop_and_field
 from sslnl.util.errors import SslnlError
 
 # Of an output's largest value, or of 1. Rounding stays well under it, and a wrong tensor or setting far over.

@@ -12,35 +12,41 @@ import numpy as np
 import torch
 from torch import nn
 
-from sslnl.encoders.architectures import ARCHITECTURES
+from sslnl.encoders.families.registry import FAMILIES, family_of
 from sslnl.encoders.pretrained import choose_device, feature_extractor, on_device
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.util.errors import SslnlError
-
-_CLASSES = {architecture.model_class for architecture in ARCHITECTURES.values()}
 
 
 def speech_encoder_in(model: Any) -> Any:
     """The encoder itself, inside whatever head or wrapper."""
     modules = model.modules() if isinstance(model, nn.Module) else ()
-    found = [module for module in modules if _CLASSES & {kind.__name__ for kind in type(module).__mro__}]
-    if len(found) != 1:
+    classes = {family.class_name for family in FAMILIES.values()}
+    encoders = [module for module in modules if classes & {kind.__name__ for kind in type(module).__mro__}]
+    if len(encoders) != 1:
         raise SslnlError(
-            f"The {type(model).__name__} holds {len(found) or 'no'} speech encoders that sslnl knows "
-            f"({', '.join(ARCHITECTURES)}). Give one transformers model of those kinds, or its name."
+            f"The {type(model).__name__} holds {len(encoders) or 'no'} speech encoders that sslnl knows "
+            f"({', '.join(FAMILIES)}). Give one transformers model of those kinds, or its name."
         )
     if any(
         p.is_meta or not p.numel() or type(p.data) is not torch.Tensor or not p.is_floating_point()
-        for p in found[0].parameters()
+        for p in encoders[0].parameters()
     ):
         raise SslnlError(
             "The model's weights are sharded, offloaded or quantized. Save it whole, and give that folder."
         )
-    return found[0]
+    return encoders[0]
 
 
-def block_count(encoder: Any) -> int:
-    return len(getattr(encoder, "encoder", encoder).layers)
+def config_of(encoder: Any) -> dict[str, Any]:
+    _count_blocks(config := copy.deepcopy(encoder.config), encoder)
+    return config.to_dict()
+
+
+def _count_blocks(config: Any, encoder: Any) -> None:
+    """The caller may have cut some off."""
+    if blocks := getattr(getattr(encoder, "encoder", encoder), "layers", None):
+        config.num_hidden_layers = len(blocks)
 
 
 def encoder_of(base: Any, preprocessor: dict[str, Any], *, device: str | None, cached: bool) -> TransformerEncoder:
@@ -49,18 +55,19 @@ def encoder_of(base: Any, preprocessor: dict[str, Any], *, device: str | None, c
     The cache knows a model by its weights and config. One with hooks or swapped modules is run as it
     is, and nothing of it is cached.
     """
+    family = family_of(base.config.model_type)
     twin = copy.deepcopy(base, _shared_tensors(base)).eval()
     vars(twin).pop("forward", None)  # accelerate's wrapper for mixed precision
     twin._compiled_call_impl = None
-    twin.config._attn_implementation = ARCHITECTURES[twin.config.model_type].attention
+    twin.config._attn_implementation = family.attention
     stock = _is_stock(twin)
-    twin.config.num_hidden_layers = block_count(twin)
-    encoder = TransformerEncoder(twin, feature_extractor(twin.config.model_type, preprocessor))
+    _count_blocks(twin.config, twin)
+    encoder = TransformerEncoder(twin, feature_extractor("The model", family, preprocessor))
     if not (stock and cached):
         encoder.key, encoder.cached = uuid.uuid4().hex, False
     if not stock:  # the caller's code may not bear threads
         encoder.identity, encoder.side_by_side = encoder.key, False
-    return on_device(encoder, choose_device(device or str(twin.device)), "The model", fast=stock)
+    return on_device(encoder, choose_device(device or str(twin.device)), "The model", kernels=stock)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from sslnl.util.errors import SslnlError
+from sslnl.util.errors import OutOfMemoryError
 from sslnl.util.progress import worker_count
 
 # cuDNN rounds float32 to fewer bits by default, and the others do where the calling program has allowed it.
@@ -43,4 +43,4 @@ def one_pass() -> Iterator[None]:
         with torch.inference_mode():
             yield
     except torch.OutOfMemoryError as error:
-        raise SslnlError("The GPU ran out of memory. Free it, or run with --device cpu.") from error
+        raise OutOfMemoryError("The GPU ran out of memory. Free it, or run with --device cpu.") from error

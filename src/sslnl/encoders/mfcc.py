@@ -1,4 +1,4 @@
-"""MFCCs: the floor that no learning went into."""
+"""MFCCs: the baseline that no learning went into."""
 
 from contextlib import AbstractContextManager, nullcontext
 
@@ -19,7 +19,7 @@ class MfccEncoder:
 
     layers: tuple[str, ...] = ("mfcc",)
     rate = SETTINGS["rate"]
-    hop = SETTINGS["hop"]
+    hops: tuple[int, ...] = (SETTINGS["hop"],)
     min_samples = 1
     whole_up_to = 60.0
     batch_seconds = 0.0
@@ -30,19 +30,20 @@ class MfccEncoder:
         return nullcontext(worker_count())
 
     def frames(self, audio: Samples, depth: int) -> list[Frames]:
-        if audio.ndim == 2:
-            return [np.stack([self.frames(row, depth)[0] for row in audio])]
-        width = SETTINGS["window"]
+        return [np.stack([self._frames(row) for row in audio])]
+
+    def _frames(self, audio: Samples) -> Frames:
+        width, hop = SETTINGS["window"], SETTINGS["hop"]
         emphasised = np.append(audio[:1], audio[1:] - 0.97 * audio[:-1]).astype(np.float64)
         # Window i is centred on the i-th hop, which is the stretch that pooling takes it for.
-        margin = (width - self.hop) // 2
-        padded = np.pad(emphasised, (margin, margin + -len(audio) % self.hop))
-        windows = sliding_window_view(padded, width)[:: self.hop] * np.hamming(width)
+        margin = (width - hop) // 2
+        padded = np.pad(emphasised, (margin, margin + -len(audio) % hop))
+        windows = sliding_window_view(padded, width)[::hop] * np.hamming(width)
         power = np.abs(fft.rfft(windows, SETTINGS["fft"])) ** 2
         log_mel = np.log(np.maximum(power @ _mel_filters().T, 1e-10))
         cepstra = fft.dct(log_mel, norm="ortho")[:, : SETTINGS["coefficients"]]
         first = _slope(cepstra)
-        return [np.hstack([cepstra, first, _slope(first)]).astype(np.float32)]
+        return np.hstack([cepstra, first, _slope(first)]).astype(np.float32)
 
 
 def _mel_filters() -> NDArray[np.float64]:

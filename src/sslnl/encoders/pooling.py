@@ -1,14 +1,14 @@
-"""From a recording and its spans to one vector per span and layer."""
+"""The window that a span is encoded in, and the pooling of its frames."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sslnl.encoders.protocol import Encoder, Frames, Samples
+from sslnl.evaluate_metrics.measure import Reduction
 
 Pooling = Literal["mean", "max"]
 Spans = NDArray[np.int64]  # spans x (start, end), in samples
@@ -16,21 +16,6 @@ Spans = NDArray[np.int64]  # spans x (start, end), in samples
 WINDOW_SECONDS = 30
 _STEP_SECONDS = 20
 _MIN_CONTEXT_SECONDS = 2
-
-
-def pool_recording(
-    encoder: Encoder, blocks: Iterable[Samples], n_samples: int, spans: Spans, depth: int, pooling: Pooling
-) -> list[Frames]:
-    """For each of the first `depth` layers, a row per span. Only windows that hold a span are run."""
-    rows_in = defaultdict(list)
-    for row, (start, end) in enumerate(spans.tolist()):
-        rows_in[window_for(encoder, start, end, n_samples)].append(row)
-    windows, pooled = sorted(rows_in), []
-    for window, audio in zip(windows, cut_windows(blocks, windows), strict=True):
-        layers = encoder.frames(np.pad(audio, (0, max(0, encoder.min_samples - len(audio)))), depth)
-        pooled.append([pool(frames, spans[rows_in[window]] - window[0], encoder.hop, pooling) for frames in layers])
-    order = np.argsort(np.concatenate([rows_in[window] for window in windows]))
-    return [np.concatenate(parts)[order] for parts in zip(*pooled, strict=True)]
 
 
 def cut_windows(blocks: Iterable[Samples], windows: list[tuple[int, int]]) -> Iterator[Samples]:
@@ -52,19 +37,45 @@ def window_for(encoder: Encoder, start: int, end: int, n_samples: int) -> tuple[
     if n_samples <= encoder.whole_up_to * encoder.rate:
         return 0, n_samples
     width, context = WINDOW_SECONDS * encoder.rate, _MIN_CONTEXT_SECONDS * encoder.rate
-    step = _STEP_SECONDS * encoder.rate // encoder.hop * encoder.hop
+    hop = math.lcm(*encoder.hops)  # a window starts on a frame of every layer
+    step = _STEP_SECONDS * encoder.rate // hop * hop
     centred = max(0, (start + end - width) // 2)
     first = min(round(centred / step), math.ceil((n_samples - width) / step)) * step
     if first > max(0, start - context) or first + width < min(n_samples, end + context):
-        first = centred // encoder.hop * encoder.hop
+        first = centred // hop * hop
     return first, min(first + width, n_samples)
 
 
-def pool(frames: Frames, spans: Spans, hop: int, pooling: Pooling) -> Frames:
-    """Pool frames floor(start / hop) up to ceil(end / hop). A span past the last frame takes that frame."""
+def pool(frames: Any, spans: Spans, hop: int, pooling: Reduction) -> Frames | list[Frames]:
+    """Pool frames floor(start / hop) up to ceil(end / hop). A span past the last frame takes that frame.
+
+    `frames` are an array, or a tensor on a GPU, from where only the outcome is copied.
+    """
     first = np.minimum(spans[:, 0] // hop, len(frames) - 1)
-    last = np.maximum(-(-spans[:, 1] // hop), first + 1)
-    stretches = (frames[a:b] for a, b in zip(first, last, strict=True))
+    last = np.clip(-(-spans[:, 1] // hop), first + 1, len(frames))
+    if not isinstance(frames, np.ndarray):
+        return _pool_tensor(frames, first, last, pooling)
+    stretches = [frames[a:b] for a, b in zip(first, last, strict=True)]
+    if pooling == "none":
+        return [stretch.copy() for stretch in stretches]
     with np.errstate(invalid="ignore"):  # the caller names the layer that is not finite
         rows = [x.mean(axis=0, dtype=np.float64) if pooling == "mean" else x.max(axis=0) for x in stretches]
     return np.array(rows, dtype=np.float32)
+
+
+def _pool_tensor(
+    frames: Any, first: NDArray[np.int64], last: NDArray[np.int64], pooling: Reduction
+) -> Frames | list[Frames]:
+    """All spans in a few operations, since a GPU is slow to start one."""
+    import torch
+
+    times = np.arange(len(frames))
+    inside = torch.from_numpy((first[:, None] <= times) & (times < last[:, None])).to(frames.device)
+    if pooling == "mean":
+        return (inside.to(frames.dtype) @ frames / inside.sum(dim=1, keepdim=True)).cpu().numpy()
+    span, time = inside.nonzero().T
+    if pooling == "none":
+        return np.split(frames[time].cpu().numpy(), np.cumsum(last - first)[:-1])
+    maxima = frames.new_zeros(len(first), frames.shape[1])
+    rows = span[:, None].expand(-1, frames.shape[1])
+    return maxima.scatter_reduce(0, rows, frames[time], "amax", include_self=False).cpu().numpy()

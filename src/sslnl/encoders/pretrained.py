@@ -1,14 +1,13 @@
-"""From a checkpoint to an encoder on a device."""
+"""A transformers checkpoint to a stock model, with or without its head, and from there to a device."""
 
-from importlib import import_module
 from typing import Any
 
 import torch
 import transformers
 
 from sslnl.encoders.adapters import load_adapter
-from sslnl.encoders.architectures import ARCHITECTURES, FEATURE_EXTRACTORS
 from sslnl.encoders.checkpoint import Checkpoint
+from sslnl.encoders.families.family import Config, Family
 from sslnl.encoders.kernels.cpu import speed_up
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.encoders.weights import load_weights, loading
@@ -16,45 +15,54 @@ from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import digest
 
 
-def load_encoder(
-    checkpoint: Checkpoint,
-    config: dict[str, Any],
-    preprocessor: dict[str, Any],
-    *,
-    device: str | None,
-    untrained_seed: int | None,
-    adapter: str | None = None,
-) -> TransformerEncoder:
-    """The checkpoint's encoder or, given a seed, its architecture with random weights."""
-    architecture = ARCHITECTURES[config["model_type"]]
-    model_class = getattr(import_module(f"transformers.models.{architecture.module}"), architecture.model_class)
-    target = choose_device(device)
+def untrained(name: str, family: Family, config: Config, seed: int) -> Any:
+    with loading(name, "settings"), torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return family.model_class()(_settings(family, config)).float().eval()
+
+
+def pretrained(checkpoint: Checkpoint, family: Family, config: Config, *, head: bool, adapter: str | None) -> Any:
     with loading(checkpoint.name, "settings"):
-        # Naming the attention here also keeps a config from naming a kernel to download and run.
-        settings = model_class.config_class.from_dict(dict(config))
-        settings._attn_implementation = architecture.attention
-        extractor = feature_extractor(config["model_type"], preprocessor)
-    if untrained_seed is None:
-        only_encoder = {"key_mapping": {r"^(model\.)?encoder\.": ""}} if architecture.input == "log_mel" else {}
-        model = load_weights(model_class, checkpoint, config=settings, **only_encoder)
-        if adapter:
-            load_adapter(model, checkpoint, adapter)
+        settings = _settings(family, config)
+    if head:
+        model = load_weights(
+            getattr(transformers, family.head_name), checkpoint, config=settings, trust_remote_code=False
+        )
     else:
-        with loading(checkpoint.name, "settings"), torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(untrained_seed)
-            model = model_class(settings).float().eval()
-    return on_device(TransformerEncoder(model, extractor), target, checkpoint.name)
+        model = load_weights(family.model_class(), checkpoint, config=settings, **family.load_options)
+    if adapter:
+        load_adapter(model, checkpoint, adapter)
+    return model
 
 
-def feature_extractor(model_type: str, settings: dict[str, Any]) -> Any:
-    return getattr(transformers, FEATURE_EXTRACTORS[ARCHITECTURES[model_type].input]).from_dict(dict(settings))
+def _settings(family: Family, config: Config) -> Any:
+    config_class = (
+        family.model_class().config_class if family.class_name else transformers.CONFIG_MAPPING[family.model_type]
+    )
+    settings = config_class.from_dict(dict(config))
+    settings._attn_implementation = family.attention
+    return settings
 
 
-def on_device(encoder: TransformerEncoder, device: torch.device, name: str, *, fast: bool = True) -> TransformerEncoder:
+def feature_extractor(name: str, family: Family, settings: Config, checkpoint: Checkpoint | None = None) -> Any:
+    with loading(name, "settings"):
+        if checkpoint and not family.extractor_name:
+            return transformers.AutoFeatureExtractor.from_pretrained(**checkpoint.location(), trust_remote_code=False)
+        return getattr(transformers, family.extractor_name).from_dict(dict(settings))
+
+
+def tokenizer_of(checkpoint: Checkpoint, adapter: str | None) -> Any:
+    options: dict[str, Any] = {"target_lang": adapter} if adapter else {}
+    with loading(checkpoint.name, "tokenizer"):
+        if (checkpoint.read_json("tokenizer_config.json") or {}).get("do_phonemize"):  # it is needed only to encode
+            options["do_phonemize"] = False
+        return transformers.AutoTokenizer.from_pretrained(**checkpoint.location(), trust_remote_code=False, **options)
+
+
+def on_device(encoder: TransformerEncoder, device: torch.device, name: str, *, kernels: bool) -> TransformerEncoder:
     move(encoder.model, device, name)
-    encoder.key = digest(encoder.key, device.type)  # their arithmetic differs in the last bits
-    if fast:
-        speed_up(encoder.model)
+    is_fast = kernels and speed_up(encoder.model)
+    encoder.key = digest(encoder.key, device.type, is_fast)  # their arithmetic differs in the last bits
     return encoder
 
 

@@ -1,7 +1,7 @@
 """All that the rest of the package knows of a model."""
 
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ Frames = NDArray[np.float32]  # time x dimensions
 class Encoder(Protocol):
     layers: tuple[str, ...]  # from the input on
     rate: int  # samples a second
-    hop: int  # samples a frame
+    hops: tuple[int, ...]  # samples a frame, for each layer
     min_samples: int  # the shortest input that gives a frame
     whole_up_to: float  # seconds; a longer recording goes through in windows
     batch_seconds: float  # how much audio of equal length is best given to `frames` at once
@@ -23,8 +23,8 @@ class Encoder(Protocol):
     def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
         """Set up for a series of `frames` calls, and say how many may run at once. `alone` gives each all cores."""
 
-    def frames(self, audio: Samples, depth: int) -> list[Frames]:
-        """The first `depth` layers for one stretch of mono audio, which goes through alone.
+    def frames(self, audio: Samples, depth: int) -> list[Any]:
+        """The first `depth` layers, each as batch x time x dimensions: arrays, or tensors that stay on a GPU.
 
-        Equally long stretches, a row each, give each what it would get alone, in a leading axis.
+        `audio` is equally long stretches of mono audio, a row each. Each gets what it would get alone.
         """

@@ -9,11 +9,8 @@ import numpy as np
 import transformers
 from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
 
-from sslnl.encoders.architectures import ARCHITECTURES
 from sslnl.encoders.inference import one_pass, series_of_passes
-from sslnl.encoders.kernels.cpu import speed_up
 from sslnl.encoders.pooling import WINDOW_SECONDS
-from sslnl.encoders.pretrained import choose_device, move
 from sslnl.encoders.protocol import Samples
 from sslnl.encoders.weights import quietly
 from sslnl.loaders.languages import iso_codes
@@ -42,6 +39,13 @@ class CtcRecogniser:
         """The language as the model is told it: empty where it does not know that one, and None where it takes none."""
         return None
 
+    def decoding(self, config: dict[str, Any], language: str | None) -> dict[str, Any] | None:
+        """What makes two models with the same weights and vocabulary two models."""
+        return None
+
+    def check_language(self, name: str, language: str) -> None:
+        """Stop where the model cannot be told this language."""
+
     def settings(self) -> str:
         """A digest of all that shapes a transcript, beside the weights and the vocabulary."""
         tokenizer = {name: value for name, value in self.tokenizer.init_kwargs.items() if isinstance(value, _PLAIN)}
@@ -62,9 +66,9 @@ class CtcRecogniser:
             step = WINDOW_SECONDS * self.rate - 2 * context
             for start in range(0, len(audio), step):
                 first = max(0, start - context)
-                own = self._symbols(window := audio[first : start + step + context])
-                hop = 16 * round(len(window) / (len(own) + 0.5) / 16)  # hops are multiples of 16 samples
-                symbols += own[round((start - first) / hop) : round((start + step - first) / hop)]
+                heard = self._symbols(window := audio[first : start + step + context])
+                hop = 16 * round(len(window) / (len(heard) + 0.5) / 16)  # hops are multiples of 16 samples
+                symbols += heard[round((start - first) / hop) : round((start + step - first) / hop)]
         text = self.tokenizer.decode(symbols, clean_up_tokenization_spaces=False)
         for token in self.tokenizer.all_special_tokens:
             if token.strip() and token != getattr(self.tokenizer, "word_delimiter_token", None):
@@ -86,6 +90,7 @@ class CtcRecogniser:
 class WhisperRecogniser(CtcRecogniser):
     def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
         super().__init__(model, extractor, tokenizer)
+        self._as_saved = model.generation_config.to_diff_dict() | {"transformers_version": ""}
         model.proj_out.register_forward_hook(lambda _, __, logits: _check_finite(logits))
         settings, symbols = model.generation_config, tokenizer.get_vocab()
         # Early checkpoints have no generation config. Their tokenizers have the tokens that it would list.
@@ -111,9 +116,22 @@ class WhisperRecogniser(CtcRecogniser):
     def language(self, name: str) -> str | None:
         if not self.is_multilingual:
             return None
-        own = (TO_LANGUAGE_CODE.get(name.lower(), ""), name.lower().partition("-")[0])
-        codes = (_WHISPERS_CODES.get(code, code) for code in (*own, *iso_codes(name)))
+        spellings = (TO_LANGUAGE_CODE.get(name.lower(), ""), name.lower().partition("-")[0])
+        codes = (_WHISPERS_CODES.get(code, code) for code in (*spellings, *iso_codes(name)))
         return next((code for code in codes if f"<|{code}|>" in self.model.generation_config.lang_to_id), "")
+
+    def decoding(self, config: dict[str, Any], language: str | None) -> dict[str, Any]:
+        decoding = dict(self._as_saved)
+        if "lang_to_id" not in decoding and (prompt := config.get("forced_decoder_ids")):
+            decoding["forced_decoder_ids"] = prompt
+        return decoding | ({"language": language} if language else {})
+
+    def check_language(self, name: str, language: str) -> None:
+        told = self.language(language)
+        if told is None and language != "en":
+            raise SslnlError(f"{name} knows only English, not {language}. Give a multilingual Whisper model.")
+        if told == "":
+            raise SslnlError(f"{name} does not know {language}. Give --language one that it knows, or none.")
 
     def transcribe(self, audio: Samples, language: str = "") -> str:
         """Over 30 s, each window starts at the last time that the one before gave."""
@@ -136,10 +154,3 @@ def _check_finite(logits: Any) -> None:
 
 
 Recogniser = CtcRecogniser
-
-
-def recogniser_of(model: Any, extractor: Any, tokenizer: Any, device: str | None, name: str) -> Recogniser:
-    move(model, choose_device(device), name)
-    if (kind := model.config.model_type) in ARCHITECTURES:
-        speed_up(model.get_encoder() if kind == "whisper" else model.base_model)
-    return (WhisperRecogniser if kind == "whisper" else CtcRecogniser)(model, extractor, tokenizer)

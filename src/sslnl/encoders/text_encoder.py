@@ -5,8 +5,8 @@ import itertools
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from sslnl.encoders.architectures import ARCHITECTURES
 from sslnl.encoders.checkpoint import Checkpoint
+from sslnl.encoders.families.registry import FAMILIES
 from sslnl.encoders.weights import load_weights, loading
 from sslnl.util.errors import SslnlError
 
@@ -21,7 +21,7 @@ def encode_words(checkpoint: Checkpoint, words: list[str]) -> dict[str, list[flo
     with loading(checkpoint.name, "settings"):
         config = AutoConfig.from_pretrained(**checkpoint.location(), trust_remote_code=False)
         config._attn_implementation = "eager"  # whatever kernel the config may name
-    if config.model_type in ARCHITECTURES:
+    if config.model_type in FAMILIES:
         raise SslnlError(f"{checkpoint.name} is a speech model. --vectors takes a text encoder or a vector file.")
     with loading(checkpoint.name, "tokenizer"):
         tokenizer = AutoTokenizer.from_pretrained(**checkpoint.location(), trust_remote_code=False)

@@ -6,13 +6,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
 import torch
 
-from sslnl.encoders.architectures import ARCHITECTURES, hop_and_field, layer_names
+from sslnl.encoders.families.registry import family_of
 from sslnl.encoders.inference import one_pass, series_of_passes
-from sslnl.encoders.pooling import WINDOW_SECONDS
-from sslnl.encoders.protocol import Frames, Samples
+from sslnl.encoders.protocol import Samples
 from sslnl.encoders.weights import weights_digest
 from sslnl.util.files import digest
 
@@ -25,8 +23,8 @@ _IDENTIFYING = (
 )  # fmt: skip
 _BOOKKEEPING = ("_name_or_path", "transformers_version", "architectures", "dtype", "processor_class")
 
-# The layers that this thread's pass has reached, and how many it is to reach, and how many frames count.
-_PASS: ContextVar[tuple[list[torch.Tensor], int, int]] = ContextVar("pass")
+# The layers that this thread's pass has reached, and for each that it is to reach, how many frames count.
+_PASS: ContextVar[tuple[list[torch.Tensor], list[int]]] = ContextVar("pass")
 
 
 class _DeepEnough(Exception):
@@ -34,16 +32,16 @@ class _DeepEnough(Exception):
 
 
 class TransformerEncoder:
-    """A model of one of `ARCHITECTURES`, without any head, and its feature extractor."""
+    """A model of a registered family, without any head, and its feature extractor."""
 
     def __init__(self, model: Any, extractor: Any) -> None:
         self.model, self.extractor = model, extractor
-        self.architecture = ARCHITECTURES[model.config.model_type]
-        self.side_by_side = self.architecture.attention == "sdpa"
-        self.layers = layer_names(model.config.num_hidden_layers)
+        self.family = family_of(model.config.model_type)
+        self.side_by_side = self.family.attention == "sdpa"
+        self.layers = self.family.layers(model.config.to_dict())
         self.rate: int = extractor.sampling_rate
-        self.hop, self.min_samples = self._geometry()
-        self.whole_up_to = float(WINDOW_SECONDS) if self.architecture.input == "log_mel" else 60.0
+        self.hops, self.min_samples = self.family.hops(model, extractor), self.family.min_samples(model, extractor)
+        self.whole_up_to = self.family.whole_up_to
 
         settings = {k: v for k, v in (model.config.to_dict() | extractor.to_dict()).items() if k not in _BOOKKEEPING}
         self.weights = weights_digest(model)
@@ -52,7 +50,7 @@ class TransformerEncoder:
 
     @property
     def batch_seconds(self) -> float:
-        if self.architecture.input == "log_mel":  # which pads each stretch to 30 s
+        if not self.family.takes_batches:
             return 0
         return 16 if self.model.device.type == "cpu" else 128
 
@@ -67,47 +65,26 @@ class TransformerEncoder:
             workers = stack.enter_context(
                 series_of_passes(self.model.device, side_by_side=self.side_by_side and not alone)
             )
-            for hook in self._add_hooks():
+            for hook in self.family.taps(self.model, _reach):
                 stack.enter_context(hook)
             yield workers
 
-    def frames(self, audio: Samples, depth: int) -> list[Frames]:
-        inputs = self.extractor(list(np.atleast_2d(audio)), sampling_rate=self.rate, return_tensors="pt").to(
-            self.model.device
-        )
-        if self.architecture.input != "fbank":  # the only input that is padded and must be masked
+    def frames(self, audio: Samples, depth: int) -> list[Any]:
+        inputs = self.extractor(list(audio), sampling_rate=self.rate, return_tensors="pt")
+        if not self.family.takes_a_mask:
             inputs.pop("attention_mask", None)
         reached: list[torch.Tensor] = []
-        token = _PASS.set((reached, depth, math.ceil(audio.shape[-1] / self.hop)))  # Whisper's padding does not count
+        token = _PASS.set((reached, [math.ceil(audio.shape[1] / hop) for hop in self.hops[:depth]]))  # without padding
         try:
             with one_pass(), suppress(_DeepEnough):
-                self.model(**inputs)
+                self.model(**inputs.to(self.model.device))
         finally:
             _PASS.reset(token)
-        return [(layer if audio.ndim == 2 else layer[0]).cpu().numpy() for layer in reached]
-
-    def _add_hooks(self) -> Iterator[torch.utils.hooks.RemovableHandle]:
-        if self.architecture.input == "log_mel":
-            blocks = self.model.layers
-            yield self.model.conv2.register_forward_hook(lambda _, __, out: _reach(torch.nn.functional.gelu(out).mT))
-        else:
-            blocks = self.model.encoder.layers
-            yield self.model.feature_projection.projection.register_forward_pre_hook(lambda _, args: _reach(args[0]))
-        yield blocks[0].register_forward_pre_hook(lambda _, args: _reach(args[0]))
-        for block in blocks:
-            yield block.register_forward_hook(lambda _, __, out: _reach(out[0] if isinstance(out, tuple) else out))
-
-    def _geometry(self) -> tuple[int, int]:
-        """The hop, and the fewest samples that give a frame."""
-        if self.architecture.input == "log_mel":
-            return self.extractor.hop_length * self.model.conv2.stride[0], 1
-        if self.architecture.input == "fbank":  # 25 ms windows every 10 ms, stacked
-            return 160 * self.extractor.stride, 400 + 160 * max(1, self.extractor.stride - 1)
-        return hop_and_field(self.model.config.conv_kernel, self.model.config.conv_stride)
+        return [layer.numpy() if layer.is_cpu else layer for layer in reached]
 
 
 def _reach(layer: torch.Tensor) -> None:
-    reached, depth, n_frames = _PASS.get()
-    reached.append(layer[:, :n_frames].clone())  # a later module may work in place
-    if len(reached) == depth:
+    reached, n_frames = _PASS.get()
+    reached.append(layer[:, : n_frames[len(reached)]].clone())  # a later module may work in place
+    if len(reached) == len(n_frames):
         raise _DeepEnough

@@ -6,11 +6,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio
+from sslnl.evaluate_metrics.measure import (
+    LayerData,
+    Measure,
+    Outcome,
+    Resources,
+    TaskInputs,
+    dropped_note,
+)
 from sslnl.evaluate_metrics.tokens import Array, Scaling, Tokens, unit_length
 from sslnl.util.errors import UndefinedScoreError
+from sslnl.util.wording import count, some
 
 # Cosines are sorted as integers, with a speaker and the A-or-B bit packed beside them. Steps of
 # 2**-40 are far above float64 noise, so equal vectors tie, and far below real differences.
@@ -174,3 +184,52 @@ def _ordered_pairs(keys: Array, of_a: Array, of_b: Array, n_speakers: int) -> tu
         if not flip and not (order[:, 1:] ^ order[:, :-1] == 1).any():
             break
     return by_row / (1 + flip), by_speaker / (1 + flip)
+
+
+def _prepare(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
+    listed = resources.contrasts(set(rows["label"].unique()))
+    possible = triplet_counts(rows["label"].to_numpy(str), rows["group"].to_numpy(str), listed.pairs)
+    directions = {pair: (pair in possible) + (pair[::-1] in possible) for pair in listed.pairs}
+    pairs = [pair for pair, n in directions.items() if n]
+    if not pairs:
+        raise UndefinedScoreError(
+            f"no contrast in {listed.name} has a triplet from three different speakers; "
+            f"the table's phones are {some(sorted(set(rows['label'])))}"
+        )
+    notes = []
+    if lacking := ["–".join(pair) for pair, n in directions.items() if n == 0]:
+        notes.append(
+            f"ABX leaves out {count(len(lacking), 'contrast')} that the tokens give no triplet for: {some(lacking)}."
+        )
+    if one_way := ["–".join(pair) for pair, n in directions.items() if n == 1]:
+        notes.append(f"ABX has triplets in one direction only for {some(one_way)}.")
+    unused = rows[~rows["label"].isin({label for pair in pairs for label in pair})]
+    return TaskInputs(
+        rows,  # all of them are standardised on
+        extra=pairs,
+        digests={"contrasts": resources.digest(sorted(map(sorted, pairs)))},
+        sources={"contrasts": listed.name},
+        counts={"contrasts": len(pairs), "left_out": len(unused)},
+        notes=notes + dropped_note(unused, "no ABX contrast has"),
+    )
+
+
+def _compute(data: LayerData) -> Outcome:
+    result = abx(data.tokens, data.extra, data.each)
+    return Outcome(result.estimate, result.by_contrast)
+
+
+PHONE_ABX = Measure(
+    name="phone_abx",
+    title="Phone ABX",
+    quantity="accuracy",
+    definition="The share of triplets (A and X of one phone, B of another, three different speakers) in which X is "
+    "nearer to A than to B by cosine, averaged over both directions of all contrasts. Every triplet counts.",
+    table="phone",
+    prepare=_prepare,
+    compute=_compute,
+    needs_speakers=True,
+    min_speakers=4,
+    rests_on="contrasts",
+    one_blas_thread=True,
+)

@@ -8,6 +8,12 @@ import numpy as np
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import accuracy, balanced_accuracy
 from sslnl.evaluate_metrics.logistic import Logistic
+from sslnl.evaluate_metrics.measure import (
+    LayerData,
+    Measure,
+    Outcome,
+    train_and_test,
+)
 from sslnl.evaluate_metrics.tokens import Array, Split
 
 
@@ -48,3 +54,21 @@ def fit_logistic(split: Split) -> tuple[Array, Array, Array]:
     names, codes = np.unique(split.train.labels, return_inverse=True)
     regression = Logistic([split.train.vectors], len(codes), *split.spectrum, len(names))
     return names, *regression.weights(regression.fit(codes))
+
+
+def _compute(data: LayerData) -> Outcome:
+    result = probe(data.split)
+    return Outcome(result.estimate, result.confusions)
+
+
+PHONE_PROBE = Measure(
+    name="phone_probe",
+    title="Phone probe",
+    quantity="accuracy",
+    definition="Accuracy on the test tokens of multinomial logistic regression (L2, C = 1) fitted on the train tokens.",
+    table="phone",
+    prepare=train_and_test,
+    compute=_compute,
+    fitted=True,
+    one_blas_thread=True,
+)

@@ -1,11 +1,20 @@
 """Representational similarity, summed block by block so that no full distance matrix is held."""
 
 import numpy as np
+import pandas as pd
 
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import jackknife, ratio
+from sslnl.evaluate_metrics.measure import (
+    Measure,
+    Outcome,
+    Resources,
+    TaskInputs,
+    dropped_note,
+)
 from sslnl.evaluate_metrics.tokens import Array, Tokens, standardise, sums_by, unit_length
 from sslnl.util.errors import UndefinedScoreError
+from sslnl.util.wording import count, some
 
 _BLOCK = 2**20
 
@@ -48,3 +57,39 @@ def _pearson(moments: Array) -> Array:
     _, x, y, xx, yy, xy = ratio(moments, moments[:, :1]).T
     spread_x, spread_y = (np.sqrt(np.where(v > 1e-12, v, 0)) for v in (xx - x * x, yy - y * y))
     return np.clip(ratio(xy - x * y, spread_x * spread_y), -1, 1)
+
+
+def _prepare(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
+    text = resources.word_vectors()
+    if text is None:
+        raise UndefinedScoreError("it needs word vectors: give --vectors, or put words.vec in the set's folder")
+    known = rows["label"].isin(text.vectors)
+    words = sorted(set(rows["label"][known]))
+    if len(words) < 3:
+        raise UndefinedScoreError(f"it needs three words, and {text.name} has vectors for {len(words)} of the table's")
+    notes = dropped_note(rows[~known], f"{text.name} has no vector for")
+    for how in sorted(set(text.stand_ins.values())):
+        if replaced := [word for word in words if text.stand_ins.get(word) == how]:
+            notes.append(f"RSA takes the vectors of {count(len(replaced), 'word')} {how}: {some(replaced)}.")
+    return TaskInputs(
+        rows[known],
+        extra=np.array([text.vectors[word] for word in rows["label"][known]]),
+        digests={"word vectors": text.digest(words)},
+        sources={"word vectors": text.name} | ({"revision": text.revision} if text.revision else {}),
+        counts={"left_out": int((~known).sum())},
+        notes=notes,
+    )
+
+
+WORD_RSA = Measure(
+    name="word_rsa",
+    title="Word RSA",
+    quantity="Pearson r",
+    definition="Pearson correlation between cosine distances of speech vectors and of text vectors, over all pairs of "
+    "tokens of different words.",
+    table="word-rsa",
+    prepare=_prepare,
+    compute=lambda data: Outcome(rsa(data.tokens, data.extra)),
+    bounds=(-1, 1),
+    rests_on="word vectors",
+)

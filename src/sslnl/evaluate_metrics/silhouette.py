@@ -4,9 +4,23 @@ import numpy as np
 
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import jackknife
+from sslnl.evaluate_metrics.measure import (
+    Measure,
+    Outcome,
+    train_and_test,
+)
 from sslnl.evaluate_metrics.projections import Projection, fit_projection
 from sslnl.evaluate_metrics.tokens import Array, Split, sums_by, unit_length
 from sslnl.util.errors import UndefinedScoreError
+
+_PROJECTIONS: dict[Projection, tuple[str, str]] = {
+    "pca": ("PCA", "PCA to (labels − 1) dimensions fitted on the train tokens."),
+    "lda": ("LDA", "LDA fitted on the train tokens. It is unstable when those are few for the dimensions."),
+    "lda_shrunk": (
+        "shrunk LDA",
+        "LDA with the within-class covariance shrunk by Ledoit–Wolf. It is not in the SSL-NL paper.",
+    ),
+}
 
 
 def held_out_silhouette(split: Split, projection: Projection) -> Estimate:
@@ -49,3 +63,25 @@ def _mean_width(unit: Array, labels: Array) -> float:
     larger = np.maximum(inside, nearest)
     counted = (peers > 0) & (larger > 1e-12)
     return float(np.sum((nearest - inside)[counted] / larger[counted]) / len(labels))
+
+
+def silhouettes(level: str, table: str) -> list[Measure]:
+    """A table's measures, one for each projection."""
+
+    def with_projection(projection: Projection) -> Measure:
+        title, how = _PROJECTIONS[projection]
+        return Measure(
+            name=f"{level}_{projection}",
+            title=f"{level.capitalize()} clusters, {title}",
+            quantity="silhouette",
+            definition=f"Mean cosine silhouette of the test tokens, after {how}",
+            table=table,
+            prepare=train_and_test,
+            compute=lambda data: Outcome(held_out_silhouette(data.split, projection)),
+            fitted=True,
+            bounds=(-1, 1),
+            ranked_by=f"{level}_lda_shrunk" if projection == "lda" else "",
+            one_blas_thread=projection == "lda_shrunk",
+        )
+
+    return list(map(with_projection, _PROJECTIONS))

@@ -115,7 +115,7 @@ class SslnlSilhouette(_Metric):
     card = METRICS["sslnl_silhouette"]
 
     def _measure(self, inputs: dict[str, Any]) -> Measure:
-        level, projection = inputs.get("level", "phone"), inputs.get("projection", self.card.measure.method)
+        level, projection = inputs.get("level", "phone"), inputs.get("projection", "lda_shrunk")
         measure = MEASURES.get(f"{level}_{projection}".lower())
         if measure is None or measure.quantity != "silhouette":
             raise SslnlError("level must be phone or word, and projection pca, lda or lda_shrunk.")
@@ -125,7 +125,7 @@ class SslnlSilhouette(_Metric):
 def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[str, Any]:
     model = find_model(inputs["model"], feature_extractor=inputs.get("feature_extractor"))
     (layers,) = choose_layers([model], listed(inputs.get("layers")))
-    data, fitted = inputs.get("data", "sslnl"), [measure.table] * measure.fitted
+    data, fitted = inputs.get("data", "sslnl"), [measure.table] if measure.fitted else []
     eval_set = open_set(data, contrasts=inputs.get("contrasts"), fitted=fitted, seed=seed)
     eval_set, vectors = with_given_vectors(eval_set, inputs.get("vectors"))
     scorer = Scorer(eval_set, [measure], vectors)

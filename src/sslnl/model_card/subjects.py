@@ -13,7 +13,6 @@ from sslnl.models import find_model
 from sslnl.sslnl_dataset.huggingface.exported import shards_in
 from sslnl.sslnl_dataset.reading.folder import tables_in
 from sslnl.sslnl_dataset.sources import open_set
-from sslnl.studies.asr.checkpoints import find_asr_model, has_ctc_head
 from sslnl.training.manifests import RECORD
 from sslnl.util.errors import SslnlError
 from sslnl.util.records import read_record
@@ -71,8 +70,8 @@ def ids_in_languages(folder: Path, languages: Collection[str]) -> tuple[str, ...
             if encoder.adapters:
                 with encoder.in_language(language).loaded(device="cpu") as (_, record):
                     ids.append(record.id)
-            if (recogniser := find_asr_model(str(folder)).in_language(language, "")).language:
-                with recogniser.loaded("cpu") as (_, record):
+            if (recogniser := find_model(folder, head=True).in_language(language)).language:
+                with recogniser.loaded(device="cpu") as (_, record):
                     ids.append(record.id)
     return tuple(ids)
 
@@ -91,12 +90,13 @@ def _model(folder: Path) -> Subject:
             "weights_digest": record.weights_digest,
             "notes": record.notes,
             "conversion": found.conversion if found.conversion.get("weights_digest") == record.weights_digest else None,
-            "transcribes": has_ctc_head(found.config)
-            or "WhisperForConditionalGeneration" in (found.config.get("architectures") or ()),
+            "transcribes": any(
+                name.endswith(("ForCTC", found.family.head_name)) for name in found.config.get("architectures") or ()
+            ),
             "finetuning": None,
         }
     if not facts["transcribes"]:
         return Subject("model", (record.id,), facts)
-    _, whole = find_asr_model(str(folder)).load("cpu")
+    _, whole = find_model(folder, head=True).load(device="cpu")
     finetuning = read_record(folder / FINETUNING) if whole.parent else None
     return Subject("model", (record.id, whole.id), facts | {"finetuning": finetuning})

@@ -40,7 +40,7 @@ def report_page(results: Results, pictures: dict[str, list[Picture]]) -> str:
     layerwise, banners = results.of("score"), notes.synthetic(results)
     methods = defaultdict(list)
     for measure in dict.fromkeys(measure_of(layerwise.tasks[task].measure) for task in layerwise.curves):
-        methods[measure.method].append(measure)
+        methods[measure.definition].append(measure)
     return page.render(
         results=results,
         layerwise=layerwise,

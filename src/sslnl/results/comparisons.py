@@ -47,7 +47,7 @@ def ranked_tasks(results: Results, subset: str) -> list[TaskRecord]:
     tasks = {task.measure: task for task in results.subsets[subset]}
 
     def has_shrunk_twin(task: TaskRecord) -> bool:
-        twin = measure_of(task.measure).method == "lda" and tasks.get(task.measure.replace("_lda", "_lda_shrunk"))
+        twin = measure_of(task.measure).ranked_by and tasks.get(task.measure.replace("_lda", "_lda_shrunk"))
         return bool(twin and results.curves[task.id].keys() <= results.curves[twin.id].keys())
 
     return [task for task in tasks.values() if not has_shrunk_twin(task)]

@@ -6,12 +6,10 @@ from typing import Any
 
 import transformers
 
-from sslnl.encoders.architectures import ARCHITECTURES
 from sslnl.encoders.kernels.cpu import release
-from sslnl.encoders.model_record import UNTRAINED, ModelRecord
+from sslnl.encoders.model_record import ModelRecord
 from sslnl.encoders.weights import quietly
 from sslnl.models import Model
-from sslnl.studies.asr.checkpoints import find_asr_model, has_ctc_head
 from sslnl.training.vocabulary import BLANK, keep_rows
 
 _SETTINGS = {
@@ -30,15 +28,15 @@ class Parent:
 
     @classmethod
     def of(cls, model: Model, seed: int) -> "Parent":
-        encoder, record = model.load(device="cpu", seed=seed)
-        if not has_ctc_head(model.config) or model.name.startswith(UNTRAINED):
+        encoder, record = model.load(device="cpu", seed=seed, kernels=False)
+        if not model.transcribes:
             return cls(encoder, record, None)
-        old, _, tokenizer = replace(find_asr_model(model.name), language=model.adapter).parts()
+        old, _, tokenizer, _ = replace(model, head=True).stock()
         old.base_model.to_empty(device="meta")
         return cls(encoder, record, (old, tokenizer))
 
     def frames(self, seconds: float) -> int:
-        frames = max(0, (int(seconds * self.encoder.rate) - self.encoder.min_samples) // self.encoder.hop + 1)
+        frames = max(0, (int(seconds * self.encoder.rate) - self.encoder.min_samples) // self.encoder.hops[-1] + 1)
         config = self.encoder.model.config
         return (
             frames // config.adapter_stride**config.num_adapter_layers
@@ -53,16 +51,13 @@ class Parent:
         config.update(_SETTINGS | {"vocab_size": len(vocabulary), "pad_token_id": vocabulary[BLANK]})
         transformers.set_seed(seed)
         with quietly():
-            model = transformers.AutoModelForCTC.from_config(
-                config, attn_implementation=ARCHITECTURES[config.model_type].attention
-            )
+            model = transformers.AutoModelForCTC.from_config(config, attn_implementation=self.encoder.family.attention)
         weights = model.base_model.state_dict()
-        own = self.encoder.model.state_dict()
-        if (
-            not own.get("masked_spec_embed", weights["masked_spec_embed"]).abs().max() < 100
-        ):  # lacking, and never filled
-            del own["masked_spec_embed"]
-        model.base_model.load_state_dict(weights | own)
+        trained = self.encoder.model.state_dict()
+        mask = trained.get("masked_spec_embed", weights["masked_spec_embed"])
+        if not mask.abs().max() < 100:  # the checkpoint lacks it, and it was never filled
+            del trained["masked_spec_embed"]
+        model.base_model.load_state_dict(weights | trained)
         release(self.encoder.model)
         if hasattr(model, "freeze_feature_encoder"):
             model.freeze_feature_encoder()

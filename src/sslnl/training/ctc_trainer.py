@@ -17,7 +17,6 @@ from sslnl.encoders.weights import quietly
 from sslnl.evaluate_metrics.error_rates import edit_counts
 from sslnl.loaders.formats.audio import read_clip
 from sslnl.loaders.text import has_words, normalise
-from sslnl.studies.asr.scoring import transcribe
 from sslnl.studies.asr.utterances import Utterance
 from sslnl.training.ctc_data import CtcData
 from sslnl.training.schedule import Schedule
@@ -144,7 +143,8 @@ class CtcTrainer(transformers.Trainer):
         """
         self.model.eval()
         own = self.validation[self.args.process_index :: self.args.world_size]
-        pairs = gather_object([(u.text, normalise(transcribe(self.recogniser, u))) for u in own])
+        heard = (self.recogniser.transcribe(read_clip(u.clip, self.recogniser.rate)) for u in own)
+        pairs = gather_object([(u.text, normalise(text)) for u, text in zip(own, heard, strict=True)])
         totals = [edit_counts(*zip(*pairs, strict=True), characters=kind).sum(axis=0) for kind in (False, True)]
         wer, cer = (float(total[1:].sum() / total[0]) for total in totals)
         metrics = {"eval_cer": cer, "eval_rank": cer}

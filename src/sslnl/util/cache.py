@@ -4,16 +4,12 @@ import gzip
 import json
 import os
 import shutil
-import threading
-import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock
-from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from sslnl.util.files import atomic, digest, stamp
@@ -28,9 +24,6 @@ PARTS = {
         "snippets",
     ),
 }  # fmt: skip
-
-# NumPy parses an array's header with `ast`, which on some Python 3.11 releases fails when two threads do so at once.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 def cache_path(*parts: str) -> Path:
@@ -68,25 +61,6 @@ def made_once(kind: str, key: str, make: Callable[[Path], object]) -> Path:
             make(folder)
             put_cached("folders", key, state())
     return folder
-
-
-def save_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with atomic(path) as file:
-        np.savez(file, **arrays)
-
-
-def holds_arrays(path: Path, names: list[str]) -> bool:
-    """Whether the file has these arrays, undamaged."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return all(archive.read(f"{name}.npy") for name in names)
-    except (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error):
-        return False
-
-
-def load_array(path: Path, name: str) -> NDArray[Any]:
-    with _ONE_AT_A_TIME, np.load(path) as arrays:
-        return arrays[name]
 
 
 def _json_path(kind: str, key: str) -> Path:

@@ -81,3 +81,7 @@ def first_line(error: BaseException) -> str:
     """What a library's exception says, short enough to quote."""
     lines = str(error).strip().splitlines()
     return lines[0].rstrip(". ") if lines else type(error).__name__
+
+
+class OutOfMemoryError(SslnlError):
+    """A forward pass does not fit on the GPU."""

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sslnl.encoders.architectures import hop_and_field
+from sslnl.encoders.families.wav2vec2 import hop_and_field
 from sslnl.encoders.kernels import products
 
 _CHUNK_FRAMES = 64  # and under twice as many: few enough that the widest activations stay in the CPU's cache
@@ -67,9 +67,9 @@ class FourierConvolution:
         blocks = nn.functional.pad(batch, (padding, padding + -length % step)).unfold(-1, self.size, step)
         spectra = torch.fft.rfft(blocks.transpose(1, 2)).flatten(0, 1).unflatten(1, (self.conv.groups, -1))
         filtered = (spectra.permute(3, 1, 0, 2).contiguous() @ self.spectra).permute(2, 1, 3, 0).flatten(1, 2)
-        found = torch.fft.irfft(filtered, self.size)[..., taps - 1 :].unflatten(0, (len(batch), -1))
-        found = found.transpose(1, 2).flatten(2)[..., :length]
-        return found if self.conv.bias is None else found + self.conv.bias[:, None]
+        blocks = torch.fft.irfft(filtered, self.size)[..., taps - 1 :].unflatten(0, (len(batch), -1))
+        output = blocks.transpose(1, 2).flatten(2)[..., :length]
+        return output if self.conv.bias is None else output + self.conv.bias[:, None]
 
 
 def _step(conv: nn.Conv1d) -> _Step:

@@ -10,6 +10,8 @@ from transformers import AttentionInterface
 from sslnl.encoders.inference import on_threads
 from sslnl.encoders.kernels import products
 from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
+from sslnl.util.errors import first_line
+from sslnl.util.progress import log
 
 _PACKED_UP_TO = 500_000_000  # parameters: a second copy of the weights, laid out for oneDNN, gains a tenth
 _OWN_ATTENTION_FROM = 250  # frames
@@ -17,20 +19,63 @@ _ATTENTION = "sslnl_onednn"
 
 
 @on_threads(1)  # their number moves the last bit of a weight norm, and differs between launchers
-def speed_up(model: Any) -> None:
-    """Swap in the fast modules, in place and for inference only. The state dict stays as it is."""
-    if model.device.type != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        return
+def speed_up(model: Any) -> bool:
+    """Swap in the fast modules, in place and for inference only, and say whether it did. The state dict stays.
+
+    They call private torch operators, so each is first held to the stock module on this model's own weights.
+    """
+    has_avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    if model.device.type != "cpu" or not has_avx or os.environ.get("SSLNL_KERNELS", "").lower() == "stock":
+        return False
     # oneDNN keeps code and buffers for 1,024 input shapes a thread, and each recording brings new ones.
     for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(setting, "64")
+    try:
+        with torch.no_grad():
+            _check_products()
+            convolutions, positions = _checked_convolutions(model)
+    except (AttributeError, RuntimeError, TypeError) as error:
+        log.warning(f"sslnl's CPU kernels fail their check ({first_line(error)}), so the slower stock modules run.")
+        return False
     if products.BY_ONEDNN:
         _use_onednn(model)
+    if convolutions:
+        model.feature_extractor = convolutions
+    if positions:
+        vars(positions.conv)["forward"] = positions
+    return True
+
+
+def _check_products() -> None:
+    x, weight, bias = _noise(2, 40, 64), _noise(48, 64), _noise(48)
+    _check(products.linear(x, products.laid_out(weight), bias), nn.functional.linear(x, weight, bias))
+    query, key, value = _noise(3, 1, 2, _OWN_ATTENTION_FROM, 16)
+    stock = nn.functional.scaled_dot_product_attention(query, key, value, scale=0.25).transpose(1, 2)
+    _check(_attention(None, query, key, value, None, scaling=0.25)[0], stock)
+
+
+def _checked_convolutions(model: Any) -> tuple[ChunkedConvolutions | None, FourierConvolution | None]:
+    """For the waveform and for the positions, where the model has such."""
+    convolutions, positions = None, None
     if hasattr(model, "feature_extractor"):
         if model.config.feat_extract_activation == "gelu":
-            model.feature_extractor = ChunkedConvolutions(model.feature_extractor.conv_layers)
-        if hasattr(positions := model.encoder.pos_conv_embed, "conv"):  # data2vec has several short ones instead
-            positions.conv.forward = FourierConvolution(positions.conv)
+            convolutions = ChunkedConvolutions(model.feature_extractor.conv_layers)
+            audio = _noise(1, convolutions.field + 5 * convolutions.hop)
+            _check(convolutions(audio), model.feature_extractor(audio))
+        if conv := getattr(model.encoder.pos_conv_embed, "conv", None):  # data2vec has several short ones instead
+            positions, frames = FourierConvolution(conv), _noise(1, conv.in_channels, 6)
+            _check(positions(frames), conv(frames))
+    return convolutions, positions
+
+
+def _noise(*shape: int) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape)))
+
+
+def _check(fast: Tensor, stock: Tensor) -> None:
+    """Weights that have diverged are named when the model runs."""
+    if stock.isfinite().all() and not (fast - stock).abs().max() <= 1e-3 * stock.abs().max():
+        raise RuntimeError("they give other numbers")
 
 
 def release(model: Any) -> None:
@@ -57,8 +102,8 @@ def _attention(module: Any, query: Tensor, key: Tensor, value: Tensor, mask: Non
     if query.shape[2] < _OWN_ATTENTION_FROM:
         return nn.functional.scaled_dot_product_attention(query, key, value, scale=scaling).transpose(1, 2), None
     heads = zip(*(x.flatten(0, 1).contiguous() for x in (query * scaling, key, value.mT)), strict=True)
-    found = torch.stack([products.linear(products.linear(q, k, None).softmax(dim=-1), v, None) for q, k, v in heads])
-    return found.view(query.shape).transpose(1, 2), None
+    outputs = torch.stack([products.linear(products.linear(q, k, None).softmax(dim=-1), v, None) for q, k, v in heads])
+    return outputs.view(query.shape).transpose(1, 2), None
 
 
 class _Linear(nn.Linear):

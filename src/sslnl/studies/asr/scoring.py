@@ -1,21 +1,26 @@
 """One model's transcripts of a set, and their error rates."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from sslnl.encoders import runner
+from sslnl.encoders.finetuning import heard_in_training
 from sslnl.encoders.model_record import ModelRecord
+from sslnl.encoders.store import Store
 from sslnl.evaluate_metrics.error_rates import KINDS, edit_counts, error_rate, nearest_wording
 from sslnl.loaders.formats.audio import read_clip
 from sslnl.loaders.formats.stm import OPTIONAL
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.text import normalise
+from sslnl.models import Model
 from sslnl.results.records import NO_LAYER, Results, Score
-from sslnl.studies.asr.checkpoints import AsrModel
 from sslnl.studies.asr.evaluation_sets import EvaluationSet
 from sslnl.studies.asr.utterances import Utterance
-from sslnl.util.cache import get_cached, put_cached
-from sslnl.util.distributed import run_distributed
+from sslnl.util.cache import cache_path
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
 from sslnl.util.wording import count
@@ -26,10 +31,10 @@ if TYPE_CHECKING:
 _FORMAT_VERSION = 2  # raise it with any change to decoding
 
 
-def overlap_notes(model: AsrModel, speech: EvaluationSet, *, asked_for: bool) -> list[str]:
+def overlap_notes(model: Model, speech: EvaluationSet, *, asked_for: bool) -> list[str]:
     """What the model has heard of the set. Its own utterances are refused, unless the split was `asked_for`."""
-    seen = model.utterances()
-    if heard := sum(utterance.key in seen["audio"] for utterance in speech.utterances):
+    audio, speakers = heard_in_training(model.checkpoint)
+    if heard := sum(utterance.key in audio for utterance in speech.utterances):
         text = f"was trained or validated on {heard:,} of {speech.name}'s {len(speech.utterances):,} utterances"
         if not asked_for:
             remedy = "Remove any copies, and give" if speech.split == "test" else "Give --split test, with"
@@ -37,14 +42,14 @@ def overlap_notes(model: AsrModel, speech: EvaluationSet, *, asked_for: bool) ->
                 f"{model.name} {text}. {remedy} the --seed of the fine-tuning, or --split all to score them anyway."
             )
         return [f"{text}, so its error rates there are too low."]
-    voices = {speaker_key(utterance.clip.speaker) for utterance in speech.utterances} & seen["speaker_id"]
-    return [f"has heard {count(len(voices), 'speaker')} of {speech.name} in training, going by speaker_id."] * bool(
-        voices
-    )
+    if voices := {speaker_key(utterance.clip.speaker) for utterance in speech.utterances} & speakers:
+        return [f"has heard {count(len(voices), 'speaker')} of {speech.name} in training, going by speaker_id."]
+    return []
 
 
-def transcribe(recogniser: "Recogniser", utterance: Utterance, language: str = "") -> str:
-    return recogniser.transcribe(read_clip(utterance.clip, recogniser.rate), language)
+def transcribe(recogniser: "Recogniser", passes: Executor, utterance: Utterance, language: str = "") -> str:
+    audio = read_clip(utterance.clip, recogniser.rate)
+    return passes.submit(recogniser.transcribe, audio, language).result()
 
 
 def score_set(
@@ -56,19 +61,17 @@ def score_set(
     if language == "":
         notes = [*notes, f"guessed the language of {speech.name}, or took the one in its config. Give --language."]
 
-    def key(utterance: Utterance) -> str:
-        return digest(_FORMAT_VERSION, model.id, settings, utterance.key, language)
+    folder = cache_path("transcripts", digest(_FORMAT_VERSION, model.id, settings, language)[:32])
+    keys = [utterance.key for utterance in speech.utterances]
+    store = Store(folder, [key.encode() for key in keys], ["text"], set(keys))
 
     def keep(utterance: Utterance, text: str) -> None:
-        texts[utterance.key] = text
-        put_cached("transcripts", key(utterance), text)
+        store.put(utterance.key, [utterance.key.encode()], {"text": [np.frombuffer(text.encode(), np.uint8)]})
 
-    texts = {utterance.key: get_cached("transcripts", key(utterance)) for utterance in speech.utterances}
-    todo = sorted((u for u in speech.utterances if texts[u.key] is None), key=lambda u: -u.seconds)
-    with recogniser.running() as workers:
-        work, label = partial(transcribe, language=language or ""), f"Transcribing {speech.name} with {model.given_as}"
-        run_distributed(work, recogniser, todo, keep, label, workers=workers, size=lambda utterance: utterance.seconds)
-    return _results(model, speech, [texts[utterance.key] for utterance in speech.utterances], run, notes)
+    todo = sorted((speech.utterances[position] for position in store.missing.values()), key=lambda u: -u.seconds)
+    work, label = partial(transcribe, language=language or ""), f"Transcribing {speech.name} with {model.given_as}"
+    runner.run(recogniser, work, todo, keep, label, size=lambda utterance: utterance.seconds)
+    return _results(model, speech, [text.tobytes().decode() for text in store["text"]], run, notes)
 
 
 def _results(model: ModelRecord, speech: EvaluationSet, heard: Sequence[str], run: str, notes: list[str]) -> Results:
@@ -91,8 +94,8 @@ def _results(model: ModelRecord, speech: EvaluationSet, heard: Sequence[str], ru
             raise SslnlError(f"Every word of {speech.name} may be left out, and was. Give other references.")
         rows = zip(speech.utterances, references, hypotheses, counts.tolist(), heard, strict=True)
         details = [
-            [u.file, *(u.clip.span or (None, None)), u.clip.speaker, *pair, *own[1:], raw]
-            for u, *pair, own, raw in rows
+            [u.file, *(u.clip.span or (None, None)), u.clip.speaker, *pair, *errors[1:], raw]
+            for u, *pair, errors, raw in rows
         ]
         totals = dict(zip(KINDS, counts[:, 1:].sum(axis=0).tolist(), strict=True))
         estimate = error_rate(counts, speech.speakers)

@@ -1,19 +1,17 @@
 """The probes and test sets of a sample, and their scores on every layer of a model."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
-from sslnl.encoders import embeddings
+from sslnl.encoders.embeddings import embed
 from sslnl.encoders.model_record import ModelRecord
 from sslnl.encoders.pooling import Pooling
 from sslnl.encoders.protocol import Encoder
-from sslnl.encoders.snippets import embed_snippets
+from sslnl.encoders.store import Store
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import accuracy, balanced_accuracy
 from sslnl.evaluate_metrics.probe import confusions
@@ -21,17 +19,14 @@ from sslnl.evaluate_metrics.tokens import Array
 from sslnl.evaluate_metrics.transfer import Predictions, drop, refitted_probe
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
+from sslnl.loaders.items import snippet_items
 from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_DATA, TEST_SETS
 from sslnl.results.records import Origin, Results, Score, TaskRecord
-from sslnl.studies.code_digest import code_digest
+from sslnl.studies.by_layer import score_by_layer
 from sslnl.studies.probes.design import Design
 from sslnl.studies.probes.sample import Sample
-from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.files import digest, place_of, slug
-from sslnl.util.progress import run_all, worker_count
 from sslnl.util.wording import duration
-
-_BYTES_SIDE_BY_SIDE = 2**28  # small layers go one to a core, up to this many bytes of vectors together
 
 
 class Question(NamedTuple):
@@ -140,43 +135,27 @@ class Experiment:
         run: str,
     ) -> Results:
         """One model's results. What the cache has, vectors or finished scores, is not computed again."""
-        at_size = {size: [task for (own, _), task in tasks.items() if own == size] for size in self.sizes}
-        ids = {size: digest([task.id for task in own]) for size, own in at_size.items()}
+        at_size = {size: [task for (hours, _), task in tasks.items() if hours == size] for size in self.sizes}
+        sizes = {digest([task.id for task in at_size[size]]): size for size in self.sizes}
 
-        def key(layer: str, size: float) -> str:
-            return digest(code_digest(__file__), embeddings.FORMAT_VERSION, encoder.key, layer, ids[size])
+        def embed_snippets(todo: list[str]) -> list[Store]:
+            items, name = snippet_items(self.sample.snippets, self.sample.seconds), model.given_as
+            return [embed(encoder, items, read_audio, layers=todo, name=name, pooling=self.pooling, context="item")]
 
-        done = {layer: {size: get_cached("scores", key(layer, size)) for size in self.sizes} for layer in layers}
-        if todo := [layer for layer in layers if None in done[layer].values()]:
-            vectors = embed_snippets(
-                encoder,
-                self.sample.snippets,
-                self.sample.seconds,
-                read_audio,
-                layers=todo,
-                name=model.given_as,
-                pooling=self.pooling,
-            )
+        def compute(stores: Sequence[Store], layer: str, parts: list[str], each: Any) -> Iterator[list[Any]]:
+            vectors = stores[0][layer]
+            for part in parts:
+                yield [[asdict(estimate), details] for estimate, details in self.answers(vectors, sizes[part], each)]
 
-            def score_layer(layer: str) -> None:
-                own = vectors[layer]
-                for size in (size for size in self.sizes if done[layer][size] is None):
-                    done[layer][size] = [
-                        [asdict(estimate), details] for estimate, details in self.answers(own, size, each)
-                    ]
-                    if encoder.cached:
-                        put_cached("scores", key(layer, size), done[layer][size])
-
-            workers = min(worker_count(), max(1, _BYTES_SIDE_BY_SIDE // (4 * len(self.codes) * vectors.width)))
-            with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
-                each = map if workers == worker_count() else pool.map  # the fits of a large layer share its vectors
-                run_all(score_layer, todo, f"Probing {model.given_as}", workers=workers)
-
+        label = f"Probing {model.given_as}"
+        outcomes = score_by_layer(
+            encoder, layers, list(sizes), embed=embed_snippets, compute=compute, code=[compute], label=label
+        )
         scores = [
             Score(model.id, task.id, run, layer, Estimate.from_dict(estimate), details)
             for layer in layers
-            for size, own in at_size.items()
-            for task, (estimate, details) in zip(own, done[layer][size], strict=True)
+            for part, size in sizes.items()
+            for task, (estimate, details) in zip(at_size[size], outcomes[layer][part], strict=True)
         ]
         return Results(models={model.id: model}, tasks={task.id: task for task in tasks.values()}, scores=scores)
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sslnl.encoders.snippets import Snippet
 from sslnl.evaluate_metrics.transfer import GROUPS
 from sslnl.loaders.catalogue import Catalogue
+from sslnl.loaders.items import Snippet
 from sslnl.loaders.speakers import speaker_key
 from sslnl.results.probe_terms import CORPUS
 from sslnl.studies.probes.cells import MIN_SPEAKERS, Cell, cell_name, full_grid

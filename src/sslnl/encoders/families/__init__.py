@@ -1,0 +1,1 @@
+"""The kinds of transformers model that sslnl can tap. None loads torch until it is used."""
