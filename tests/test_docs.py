@@ -2,6 +2,7 @@ import inspect
 import re
 import shlex
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 import pytest
 import typer
@@ -14,6 +15,7 @@ from made_up_voices import people, write_folder
 
 import sslnl
 from sslnl.cli.main import app
+from sslnl.cli.signatures import read_signature
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -55,7 +57,7 @@ def test_the_commands_of_the_readme_run(tmp_path, monkeypatch, no_pauses):
     with listening(Webmaus().handler()) as address:
         monkeypatch.setenv("SSLNL_WEBMAUS_URL", f"{address}/services")
         for line in lines:
-            app(line + ["--yes"] * (line[0] == "align"), standalone_mode=False)
+            app([*line, "--yes"] if line[0] == "align" else line, standalone_mode=False)
     assert Path("merged/report.html").exists() and Path("model/CITATION.cff").exists()
 
 
@@ -63,18 +65,30 @@ def test_the_commands_of_the_readme_run(tmp_path, monkeypatch, no_pauses):
 def test_every_command_and_option_in_the_docs_exists(page):
     for name, *arguments in command_lines(page):
         COMMANDS[name].make_context(name, arguments)
-    options = {
-        name for command in COMMANDS.values() for own in command.params for name in own.opts + own.secondary_opts
-    }
+    options = {name for command in COMMANDS.values() for p in command.params for name in p.opts + p.secondary_opts}
     text = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
     assert set(re.findall(r"`(--[a-z-]+)", text)) - options <= {"--help", "--only", "--fastabx", "--voices"}
 
 
-def test_each_command_is_a_function_with_its_options():
-    for name, command in COMMANDS.items():
-        parameters = inspect.signature(getattr(sslnl, name.replace("-", "_"))).parameters
-        options = {own.opts[0].lstrip("-").replace("-", "_") for own in command.params if own.opts[0].startswith("-")}
-        assert options - parameters.keys() == set(), name
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_the_signature_of_its_function(name):
+    function = getattr(sslnl, name.replace("-", "_"))
+    parameters = {p.name: p for p in inspect.signature(function).parameters.values() if p.name != "show"}
+    read = read_signature(function.__name__).parameters
+    assert [(p.name, p.default, p.positional) for p in read] == [
+        (p.name, p.default, p.kind != p.KEYWORD_ONLY) for p in parameters.values()
+    ]
+    assert {option.name for option in COMMANDS[name].params} == parameters.keys()
+
+    options = inspect.signature(COMMANDS[name].callback.__wrapped__).parameters
+    for key, parameter in parameters.items():
+        typed = get_args(options[key].annotation)[0]
+        if get_origin(parameter.annotation) is Literal:
+            assert get_args(typed) == get_args(parameter.annotation)
+        elif parameter.annotation in (bool, int, float, bool | None, int | None, float | None):
+            assert typed == parameter.annotation
+    for text in (COMMANDS[name].help, *(option.help for option in COMMANDS[name].params)):
+        assert text and not re.search(r"In Python|Returns|^As in", text)
 
 
 def test_links_between_pages_lead_somewhere():

@@ -269,7 +269,7 @@ def test_a_dry_run_and_each_refusal_send_nothing(own, sites, data, tmp_path, mon
         patch.delenv("ZENODO_TOKEN")
         patch.delenv("HF_TOKEN")
         assert sslnl.release(own, dry_run=True, **BOTH) is None
-    printed = capsys.readouterr().out
+    printed = capsys.readouterr().err
     assert (printed.count("kB  model.safetensors"), "lab/m (private)" in printed, "(a draft)" in printed) == (
         2,
         True,

@@ -34,7 +34,7 @@ def test_a_dry_run_says_what_it_needs_and_fetches_nothing(study, said, run, tmp_
 
 def test_the_preset_of_the_second_paper(capsys):
     sslnl.reproduce("gender-language", data="cv15", test_data="pangloss", out="out", dry_run=True)
-    lines = [line for line in capsys.readouterr().out.splitlines() if "sslnl probe" in line]
+    lines = [line for line in capsys.readouterr().err.splitlines() if "sslnl probe" in line]
     assert ["--layers T21 --snippet 2,5 --train-size 30m,8h,20h" in line for line in lines] == [True, True]
 
 

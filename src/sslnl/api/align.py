@@ -29,18 +29,20 @@ def align(
     seed: int = 0,
     yes: bool | Callable[[], bool] = False,
 ) -> Path:
-    """Align transcripts with WebMAUS, into a folder of audio and TextGrids that `build` reads. Returns the folder.
+    """Align transcripts with WebMAUS. Returns the folder.
 
     This uploads the recordings to a third party. What an earlier run aligned is not sent again.
 
     Args:
         source: A folder of MLS, of IFADV, or of audio with transcripts in metadata.csv or in .txt or .lab files.
-        out: A new folder, or that of an earlier run.
+        out: A new folder, or that of an earlier run. It gets audio and TextGrids, which `build` reads.
         language: Such as `nl-BE`, or a code of WebMAUS, such as `nld-NL`. MLS and IFADV need none.
-        splits: Only these, such as `"dev,test"` of MLS.
-        minutes: About this much of each speaker, sampled with `seed`.
+        splits: Only these, such as `dev,test` of MLS. By default, all.
+        minutes: About this much of each speaker, drawn at random. By default, all.
         speakers: A table in place of the source's `speakers.csv`.
-        yes: True accepts WebMAUS's terms and the upload. A function is asked, once the terms are shown.
+        seed: For the draw of each speaker's minutes.
+        yes: Accept WebMAUS's terms and the upload without being asked. In Python, also a function, which is asked
+            once the terms are shown.
     """
     check_seed(seed)
     if minutes is not None and not minutes > 0:

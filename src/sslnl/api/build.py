@@ -43,7 +43,9 @@ def build(
         out: The set's folder.
         alignments: The folder of the alignments, if they are not under the source.
         speakers: `tiers`, `folders`, `files`, `one`, a table, or a regular expression on file names with one group.
-        word_tier: The name of the word tier, if it is not a usual one. Likewise `phone_tier`.
+            By default, `metadata.csv` or the names of the tiers.
+        word_tier: The name of the word tier, if it is not a usual one.
+        phone_tier: The name of the phone tier, if it is not a usual one.
         language: `nl` maps the labels to the 37 Dutch phones; any other code keeps them. By default, the labels tell.
         words: A word list to sample from. By default, the frequent words.
         vectors: Word vectors for RSA, as in `score`. Those of the sampled words are stored with the set.

@@ -15,9 +15,12 @@ _ENTRY = re.compile(r"\w+/([0-9a-f]{2}/\.?)?[0-9a-f]{16,}[\w.]*|zenodo/\d+|demo/
 
 
 def cache(*, clear: str | Iterable[str] | None = None) -> dict[str, int]:
-    """The bytes in each part of the cache, after the parts in `clear`, or `all`, have been deleted.
+    """Show or clear the cache. Returns the bytes that are left in each part.
 
     Results never depend on the cache: what is deleted is made or fetched again. Do not clear it during a run.
+
+    Args:
+        clear: Delete these parts, or `all`.
     """
     names = listed(clear) or []
     if unknown := [name for name in names if name not in (*PARTS, "all")]:

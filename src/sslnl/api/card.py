@@ -20,7 +20,7 @@ def card(
     manifest: Name | None = None,
     licence: str | None = None,
 ) -> Path:
-    """Write the card and `CITATION.cff` of a model or an evaluation set. Returns the card's path.
+    """Write a model's or set's card and `CITATION.cff`. Returns the card's path.
 
     What a person wrote in the card stays, and what is not given again is as it was the last time.
 

@@ -9,7 +9,11 @@ from sslnl.util.citations import GENDER_LANGUAGE, SOFTWARE, SSL_NL, SSL_NL_DATA,
 
 
 def cite(results: Name | None = None) -> str:
-    """BibTeX for both papers, the SSL-NL set, Wav2Vec2-NL and this software, or for what a folder of results used."""
+    """BibTeX for the papers, the data, the model and this software.
+
+    Args:
+        results: A folder of results, to cite only what they used.
+    """
     if results is None:
         works = [SSL_NL, GENDER_LANGUAGE, SSL_NL_DATA, WAV2VEC2_NL]
     else:

@@ -24,7 +24,7 @@ def convert(
     pretrained: Name | None = None,
     fairseq_python: Name | None = None,
 ) -> Path:
-    """Turn a fairseq checkpoint into a folder that stock transformers loads, and check it. Returns the folder.
+    """Turn a fairseq checkpoint into a transformers model, and check it. Returns the folder.
 
     What was checked, with the largest differences, is in its `conversion.json`.
 

@@ -32,9 +32,10 @@ def export(
 
     Args:
         out: The folder that gets `sslnl/` (Parquet and a card), `sslnl_abx/` and the other metrics.
-        data: As in `score`.
+        data: As in `extract`.
         vectors: Word vectors to store with the tokens, so that nobody needs to fetch them. By default, the set's own.
-        contrasts: A table of contrasts, or pairs of phones, to store in place of the set's own.
+        contrasts: A table of phone pairs (columns A, B), to store in place of the set's own.
+            In Python, also the pairs themselves.
         licence: Of the sources whose licence the set does not state, such as `cc-by-4.0`.
         seed: For a split that must be made. It is stored, so later seeds do not change it.
     """

@@ -52,10 +52,18 @@ def extract(
     device: str | None = None,
     out: Name | None = None,
 ) -> Extraction:
-    """The pooled vectors that `score` uses, not standardised, with their token table.
+    """Extract pooled vectors and their token table. They are those that `score` uses, not standardised.
 
-    The arguments are those of `score`. With `out`, it writes `tokens.csv` and one `.npy` file per
-    layer there. `pooling` is `mean` or `max`.
+    Args:
+        model: A Hub id, a local folder, or any other model that `score` takes.
+        data: `sslnl` (the official set), `demo` (synthetic Dutch), or a set's folder or Hub id.
+            In Python, also what `load_dataset` returned.
+        layers: As in `score`.
+        pooling: `mean` or `max`, over a token's frames.
+        language: As in `score`.
+        seed: For untrained weights, and for a split that must be made.
+        device: As in `score`.
+        out: A folder for `tokens.csv` and one `.npy` file per layer.
     """
     check_seed(seed)
     check_pooling(pooling)

@@ -21,7 +21,9 @@ _MARK = ".sslnl-fairseq"  # written once conda's part is whole
 def fairseq_env(out: Name, *, cuda: bool | None = None) -> Path:
     """Make an environment with fairseq 0.12.2, by micromamba, mamba or conda. Returns its Python.
 
-    `cuda` says whether torch is for NVIDIA GPUs. By default it is where this machine has one.
+    Args:
+        out: A new folder.
+        cuda: Whether torch is for NVIDIA GPUs. By default it is where this machine has one.
     """
     folder = Path(os.path.abspath(os.path.expanduser(out)))
     python = folder / "bin" / "python"

@@ -48,11 +48,13 @@ def finetune(
     seed: int = 0,
     device: str | None = None,
 ) -> Path:
-    """Fine-tune a model with CTC, and keep its best checkpoint by validation WER. The same call resumes a killed run.
+    """Fine-tune a model with CTC. Returns its folder.
+
+    It keeps the best checkpoint by validation WER. Running it again resumes a killed run.
 
     Args:
-        model: As in `score`, of an architecture that has a CTC class.
-        data: As in `wer`. A source's own splits are followed.
+        model: A Hub id, a local folder, or any other model that `score` takes, of an architecture that has a CTC class.
+        data: CGN, MLS, Common Voice, IFADV, STM, or audio with a `metadata.csv`. A source's own splits are followed.
         out: Gets a folder that `pipeline("automatic-speech-recognition")` loads.
         hours: To train on, of each source. By default all, and of CGN 78.
         components: Of CGN. By default, `o`.

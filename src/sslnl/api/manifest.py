@@ -47,17 +47,18 @@ def manifest(
     size: Size = "base",
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Write fairseq's manifests and config for pre-training wav2vec 2.0. Returns the table of hours.
+    """Write fairseq's manifests and config to pre-train wav2vec 2.0. Returns the table of hours.
 
     Args:
         sources: Folders of CGN, MLS, Common Voice, or any audio.
         out: Gets the manifests, `pretrain.yaml`, and the audio that had to be cut or converted.
         preset: `w2v2-nl` takes the hours of the SSL-NL paper: CGN 537, MLS 211 and Common Voice 83.
-        hours: Of each source, or by its name, as in `"CGN=50,MLS=20"` or a dict. By default, all.
-        exclude: Evaluation sets whose recordings and speakers stay out, each as `data` in `score`.
+        hours: Of each source, or by its name, as in `CGN=50,MLS=20`. By default, all. In Python, also a dict.
+        exclude: An evaluation set whose recordings and speakers stay out, named as in `score`. Repeatable.
+            In Python, a list gives several.
         valid: The share for validation, of a source that has no such split.
         gpus: In all, over all machines; 0 trains on the CPU.
-        gpu_memory: Of each, in GB.
+        gpu_memory: Of each GPU, in GB.
         updates: The length of the training.
         size: `base`, or `tiny` to try things out.
         seed: For the sample, the split and the training.

@@ -48,7 +48,9 @@ def probe(
     device: str | None = None,
     out: Name | None = None,
 ) -> pd.DataFrame:
-    """Probe every layer for a label of the clips, on new speakers. Returns this run's rows of `scores.csv`.
+    """Probe for gender, language or any label, in and out of domain. Returns this run's rows of `scores.csv`.
+
+    A probe is trained on every layer, and tested on new speakers.
 
     Args:
         models: As in `score`.
@@ -57,14 +59,14 @@ def probe(
         across: A column whose values are domains: a probe is trained on each, and tested on each.
         balance: Further columns to balance, or `none`. By default gender and language, where they cross.
         test_data: Other corpora to test on.
-        snippet: Lengths in seconds, such as `"2,5"`.
-        train_size: Nested sizes for each language, such as `"30m,8h,20h"`. A number is hours.
+        snippet: Lengths in seconds, such as `2,5`.
+        train_size: Nested sizes for each language, such as `30m,8h,20h`. In Python, a number is hours.
         test_size: For each language.
         pooling: `max` or `mean`, over a snippet's frames.
-        layers: Such as `"CNN,T4-T8"`. By default, all.
-        language: Chooses the adapter of a model such as MMS. By default the data's, if they are in one.
+        layers: As in `score`.
+        language: Chooses the adapter of a model such as MMS, as in `nl`. By default the data's, if they are in one.
         seed: For the sample, and for untrained weights.
-        device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+        device: As in `score`.
         out: A folder for the results, the sample and the report. Results that are there already are added to.
 
     Raises:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from sslnl.services.zenodo import api_url
 from sslnl.util.cache import cache_path
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import check_writable, digest
-from sslnl.util.progress import log
+from sslnl.util.progress import log, tell
 
 
 def release(
@@ -38,24 +38,28 @@ def release(
     checkpoint: Name | None = None,
     manifest: Name | None = None,
     config: Name | None = None,
+    show: Callable[[str], None] = tell,
 ) -> Released | None:
-    """Upload a model, an exported set or its metrics. After a failure, the same call finishes the job.
+    """Upload to the Hub and Zenodo. Returns where the release is, or None for a dry run.
 
-    It prints the files and where they go. The tokens are Hugging Face's own and `$ZENODO_TOKEN`, or with
-    `sandbox`, `$ZENODO_SANDBOX_TOKEN`. Returns where the release is, or None for a dry run.
+    It first shows the files and where they go. After a failure, running it again finishes the job.
 
     Args:
         folder: A transformers model, or what `export` wrote: all of it, its `sslnl` or one metric.
-        hub: The repo, `OWNER/NAME`. A new one is private.
-        zenodo: Make a draft record, or a new version of the folder's earlier one.
+        hub: The repo, `OWNER/NAME`. A new one is private. The token is Hugging Face's own.
+        zenodo: Make a draft record, or a new version of the folder's earlier one, with `$ZENODO_TOKEN`.
         dry_run: Check and list, with no network and no token.
         public: Make the repo public, or write to one that is.
         publish: Publish the Zenodo record. That cannot be undone.
-        sandbox: Use Zenodo's sandbox.
+        sandbox: Use Zenodo's sandbox, with `$ZENODO_SANDBOX_TOKEN`.
         record: The Zenodo record that this is a new version of, where neither the folder nor the repo says so.
-        metadata: As in `card`, and likewise `licence`, `results` and `manifest`. The last two are uploaded too.
-        checkpoint: The fairseq file that the model was converted from.
-        config: A file of training settings.
+        metadata: As in `card`.
+        licence: As in `card`.
+        results: Folders that `score`, `probe` or `wer` wrote for it, for the card and to go with it.
+        checkpoint: The fairseq file that the model was converted from, to go with it.
+        manifest: The folder that `manifest` wrote for its pre-training, for the card and to go with it.
+        config: A file of training settings, to go with it.
+        show: In Python, the function that gets the list of files. By default it goes to standard error.
     """
     zenodo = zenodo or sandbox
     if not (hub or zenodo or dry_run):
@@ -78,19 +82,9 @@ def release(
         if zenodo:
             for_zenodo(about or {}, package.kind)
             check_limits(package.contents.sizes_on_zenodo())
-        places = (
-            {
-                f"{repo.url} ({'public' if public else 'private'})": _sizes(files)
-                for repo, files in package.repos(hub).items()
-            }
-            if hub
-            else {}
-        )
-        if zenodo:
-            places[
-                f"{api_url(sandbox=sandbox).removesuffix('/api')} ({'to be published' if publish else 'a draft'})"
-            ] = package.contents.sizes_on_zenodo()
-        _show(package, places or {"the Hub or Zenodo": _sizes(package.contents.files)})
+        show(_listing(package, _destinations(package, hub, zenodo, public=public, publish=publish, sandbox=sandbox)))
+        for name, why in package.contents.left_out.items():
+            log.warning(f"{name} is left out: {why}.")
         return None if dry_run else Release(main, package, hub, site).run(public=public, publish=publish, record=record)
 
 
@@ -112,11 +106,24 @@ def _sizes(files: dict[str, Path]) -> dict[str, int]:
     return {name: path.stat().st_size for name, path in files.items()}
 
 
-def _show(package: Package, places: dict[str, dict[str, int]]) -> None:
-    print(f"The {package.kind} loads.")
-    for place, sizes in places.items():
-        print(f"\nTo {place}, {filesize.decimal(sum(sizes.values()))}:")
+def _destinations(
+    package: Package, hub: str | None, zenodo: bool, *, public: bool, publish: bool, sandbox: bool
+) -> dict[str, dict[str, int]]:
+    """For each repo and record, the sizes of the files that go there."""
+    destinations = {}
+    if hub:
+        for repo, files in package.repos(hub).items():
+            destinations[f"{repo.url} ({'public' if public else 'private'})"] = _sizes(files)
+    if zenodo:
+        site = api_url(sandbox=sandbox).removesuffix("/api")
+        destinations[f"{site} ({'to be published' if publish else 'a draft'})"] = package.contents.sizes_on_zenodo()
+    return destinations or {"the Hub or Zenodo": _sizes(package.contents.files)}
+
+
+def _listing(package: Package, destinations: dict[str, dict[str, int]]) -> str:
+    lines = [f"The {package.kind} loads."]
+    for destination, sizes in destinations.items():
+        lines.append(f"\nTo {destination}, {filesize.decimal(sum(sizes.values()))}:")
         for name, size in sorted(sizes.items()):
-            print(f"{filesize.decimal(size):>12}  {name if name.isprintable() else ascii(name)}")
-    for name, why in package.contents.left_out.items():
-        log.warning(f"{name} is left out: {why}.")
+            lines.append(f"{filesize.decimal(size):>12}  {name if name.isprintable() else ascii(name)}")
+    return "\n".join(lines)

@@ -16,10 +16,14 @@ from sslnl.util.progress import log
 
 
 def report(*results: Name | Iterable[Name], out: Name) -> pd.DataFrame:
-    """Merge results folders into one comparison, with a new report. Returns all rows of `scores.csv`.
+    """Merge earlier results into one comparison. Returns all rows of `scores.csv`.
 
     Where two folders hold the same score, the one named last counts. Scores on other sets, or with other
     options, stand apart under longer names. Scores on two versions of one set are refused.
+
+    Args:
+        results: Folders that `score`, `probe`, `wer` or `report` wrote.
+        out: A folder for the merged results and a new report.
     """
     folders, target = paths(results), Path(out).expanduser()
     if not folders:

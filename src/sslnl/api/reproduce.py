@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from sslnl.sslnl_dataset.official import release as official
 from sslnl.studies.published import GENDER_LANGUAGE_MODEL, GENDER_LANGUAGE_SETTINGS, SSL_NL_MODELS
 from sslnl.util.errors import FailedModelsError, SslnlError
 from sslnl.util.files import slug
+from sslnl.util.progress import tell
 from sslnl.util.wording import some
 
 _COMMANDS: dict[str, Any] = {"score": score, "probe": probe, "finetune": finetune, "wer": wer}
@@ -63,10 +64,11 @@ def reproduce(
     seed: int = 0,
     device: str | None = None,
     dry_run: bool = False,
+    show: Callable[[str], None] = tell,
 ) -> pd.DataFrame | None:
-    """Run a paper's experiments, and report them beside its tables. Returns all rows of `scores.csv`.
+    """Run a paper's experiments, and show them beside its tables. Returns all rows of `scores.csv`.
 
-    It first prints what it downloads, what you must supply, and its commands. The same call resumes.
+    It first shows what it downloads, what you must supply, and its commands. Running it again resumes.
 
     Args:
         study: `ssl-nl` or `gender-language`.
@@ -75,8 +77,15 @@ def reproduce(
         data: For `ssl-nl`, a set in place of the official one. For `gender-language`, Common Voice.
         train_data: For `ssl-nl`, CGN, to fine-tune on. Without it, Table 1 is left out.
         test_data: For `ssl-nl`, further sources for Table 1. For `gender-language`, Pangloss.
-        layers: In place of the paper's, and likewise `snippet`, `train_size`, `test_size` and `steps`.
-        dry_run: Only print. It returns None.
+        layers: Such as `T4-T8`, in place of the paper's.
+        snippet: For `gender-language`, as in `probe`. By default, the paper's.
+        train_size: For `gender-language`, as in `probe`. By default, the paper's.
+        test_size: For `gender-language`, as in `probe`. By default, the paper's.
+        steps: For `ssl-nl`, of each fine-tuning.
+        seed: For all that is drawn at random.
+        device: As in `score`.
+        dry_run: Only say what it downloads, needs and runs. In Python, it then returns None.
+        show: In Python, the function that gets that plan. By default it goes to standard error.
     """
     given = {
         "train_data": train_data,
@@ -98,7 +107,7 @@ def reproduce(
     else:
         settings = {name: value for name, value in (given | {"layers": layers}).items() if value}
         plan = _gender_language(names, sources, paths(test_data), settings, shared)
-    _tell(plan)
+    show(_described(plan))
     if dry_run:
         return None
     if not plan.steps:
@@ -183,7 +192,7 @@ def _fetched(models: list[str]) -> list[str]:
     return [name for name in names if name != "mfcc" and not os.path.exists(os.path.expanduser(name))]
 
 
-def _tell(plan: _Plan) -> None:
+def _described(plan: _Plan) -> str:
     parts = {
         "It downloads, unless that is cached:": plan.downloads or ["nothing"],
         "You supply:": [
@@ -191,5 +200,4 @@ def _tell(plan: _Plan) -> None:
         ],
         "It runs:": list(map(str, plan.steps)) or ["nothing"],
     }
-    for heading, lines in parts.items():
-        print(heading, *(f"  {line}" for line in lines), "", sep="\n", flush=True)
+    return "\n".join("\n  ".join([heading, *lines]) + "\n" for heading, lines in parts.items())

@@ -38,18 +38,21 @@ def score(
     device: str | None = None,
     out: Name | None = None,
 ) -> pd.DataFrame:
-    """Score models layer by layer. Returns this run's rows of `scores.csv`.
+    """Score models layer by layer, and write a report. Returns this run's rows of `scores.csv`.
 
     Args:
-        models: Hub ids, transformers folders, fairseq `.pt` files, `mfcc`, `untrained:MODEL`, or models in memory.
-        data: `sslnl` (the official set), `demo`, a set's folder or Hub id, or what `load_dataset` returned.
-            A list gives several.
-        measures: By default, all that the set allows.
-        layers: Such as `"CNN,T4-T8"`. By default, all.
-        vectors: Word vectors for RSA: a file, a Hub id of vectors or of a text encoder, or a dict by word.
-        contrasts: The pairs of phones for ABX, or a table of them with the columns A and B.
+        models: A Hub id[@revision], `hf://owner/name/path`, a local folder, a fairseq `.pt` file, `mfcc` or
+            `untrained:MODEL`. In Python, also a model in memory.
+        data: `sslnl` (the official set), `demo` (synthetic Dutch), or a set's folder or Hub id. Repeatable.
+            In Python, also what `load_dataset` returned, and a list gives several.
+        measures: Of `phone_probe`, `phone_abx`, `word_rsa`, and `phone_` or `word_` with `pca`, `lda` or `lda_shrunk`.
+            By default, all that the set allows.
+        layers: Such as `CNN,embeds,T4-T8`. By default, all.
+        vectors: Word vectors for RSA: a file, or the Hub id of vectors or of a text encoder. By default, the set's own.
+            In Python, also a dict by word.
+        contrasts: A table of phone pairs for ABX, with the columns A and B. In Python, also the pairs themselves.
         phones: The phones of the vowel scatter.
-        language: Chooses the adapter of a model such as MMS. By default the set's.
+        language: Chooses the adapter of a model such as MMS, as in `nl`. By default the set's.
         seed: For untrained weights, for a split that must be made, and for the scatter's sample.
         device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
         out: A folder for the results and the report. Results that are there already are added to.

@@ -31,7 +31,7 @@ def wer(
     device: str | None = None,
     out: Name | None = None,
 ) -> pd.DataFrame:
-    """Word and character error rates of each model on each source. Returns this run's rows of `scores.csv`.
+    """Word and character error rates, with a report. Returns this run's rows of `scores.csv`.
 
     Args:
         models: CTC or Whisper checkpoints: Hub ids, transformers folders or fairseq `.pt` files.
@@ -40,7 +40,7 @@ def wer(
         components: Of CGN. By default, `o`.
         language: For Whisper, for MMS's adapter and for letter case, such as `nl`. By default the source's.
         seed: For splits that must be made; the same as in `finetune`.
-        device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+        device: As in `score`.
         out: A folder for the results, the hypotheses and the report. Results that are there already are added to.
 
     Raises:

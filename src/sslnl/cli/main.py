@@ -7,29 +7,13 @@ import logging
 import os
 import sys
 from contextlib import suppress
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
 import typer
 
 import sslnl
 from sslnl.cli import fairseq, publishing, sets, studies
-from sslnl.cli.options import (
-    Command,
-    Contrasts,
-    Data,
-    Device,
-    Language,
-    Layers,
-    Model,
-    Models,
-    Out,
-    Seed,
-    Sets,
-    Vectors,
-    WithLists,
-    summarised,
-)
+from sslnl.cli.options import COMMA_LIST, Command, command
 from sslnl.util.processes import is_first_process, process_count
 
 app = typer.Typer(
@@ -57,93 +41,26 @@ def _options(
     pass
 
 
-@app.command(cls=Command)
-def score(
-    models: Models,
-    out: Out,
-    data: Sets = None,
-    measures: Annotated[
-        str | None,
-        typer.Option(
-            metavar="A,B",
-            help="Of phone_probe, phone_abx, word_rsa, and phone_ or word_ with pca, lda or lda_shrunk. Default: all.",
-        ),
-    ] = None,
-    layers: Layers = None,
-    vectors: Vectors = None,
-    contrasts: Contrasts = None,
-    phones: Annotated[str | None, typer.Option(metavar="A,B", help="The phones of the vowel scatter.")] = None,
-    language: Language = None,
-    seed: Seed = 0,
-    device: Device = None,
-) -> None:
-    """Score models layer by layer, and write a report."""
-    with summarised(out, "score"):
-        sslnl.score(
-            models, data=data or "sslnl", measures=measures, layers=layers, vectors=vectors, contrasts=contrasts,
-            phones=phones, language=language, seed=seed, device=device, out=out,
-        )  # fmt: skip
-
-
-@app.command(cls=Command)
-def extract(
-    model: Model,
-    out: Out,
-    data: Data = "sslnl",
-    layers: Layers = None,
-    pooling: Annotated[Literal["mean", "max"], typer.Option(help="Over a token's frames.")] = "mean",
-    language: Language = None,
-    seed: Seed = 0,
-    device: Device = None,
-) -> None:
-    """Write pooled vectors and their token table."""
-    tokens, vectors = sslnl.extract(
-        model, data=data, layers=layers, pooling=pooling, language=language, seed=seed, device=device, out=out
-    )
-    print(f"Wrote tokens.csv ({len(tokens):,} tokens) and {', '.join(f'{layer}.npy' for layer in vectors)} to {out}")
-
-
-@app.command(cls=Command)
-def report(
-    results: Annotated[
-        list[Path], typer.Argument(metavar="RESULTS", help="Folders that score, probe, wer or report wrote.")
-    ],
-    out: Out,
-) -> None:
-    """Merge earlier results into one comparison."""
-    with summarised(out, "report"):
-        sslnl.report(results, out=out)
-
-
-app.command(cls=WithLists)(studies.probe)
-app.command(cls=WithLists)(studies.finetune)
-app.command(cls=WithLists)(studies.wer)
-app.command(cls=WithLists)(studies.reproduce)
-app.command(cls=Command)(sets.build)
-app.command(cls=Command)(sets.align)
-app.command(cls=Command)(sets.export)
-app.command(cls=Command)(fairseq.convert)
-app.command(cls=Command)(fairseq.manifest)
-app.command(cls=Command)(fairseq.fairseq_env)
-app.command(cls=WithLists)(publishing.card)
-app.command(cls=WithLists)(publishing.release)
-app.command(cls=Command)(publishing.cite)
-
-
-@app.command(cls=Command)
-def cache(
-    clear: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Delete these parts, or all. They are made again when needed.")
-    ] = None,
-) -> None:
-    """Show or clear the cache."""
+@command(clear=COMMA_LIST)
+def cache(**options: Any) -> None:
     from rich import filesize
 
     from sslnl.util.cache import cache_path
 
     print(cache_path())
-    for part, size in sslnl.cache(clear=clear).items():
+    for part, size in sslnl.cache(**options).items():
         print(f"{filesize.decimal(size):>12}  {part}")
+
+
+_COMMANDS = (
+    studies.score, studies.extract, studies.report, studies.probe, studies.finetune, studies.wer, studies.reproduce,
+    sets.build, sets.align, sets.export,
+    fairseq.convert, fairseq.manifest, fairseq.fairseq_env,
+    publishing.card, publishing.release, publishing.cite,
+    cache,
+)  # fmt: skip
+for _handler in _COMMANDS:
+    app.command(cls=Command)(_handler)
 
 
 def _run() -> None:

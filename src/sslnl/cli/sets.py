@@ -3,111 +3,28 @@
 import json
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
 import typer
 
 import sslnl
-from sslnl.cli.options import Contrasts, Data, Licence, Out, RandomSeed, Vectors
+from sslnl.cli.options import COMMA_LIST, FILE, FOLDER, Form, command
 
 
-def build(
-    sources: Annotated[
-        list[Path],
-        typer.Argument(metavar="SOURCE", help="MLS, IFADV, TIMIT, or audio with TextGrid, ELAN or CTM files."),
-    ],
-    out: Out,
-    alignments: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The folder of the alignments, if not under SOURCE.")
-    ] = None,
-    speakers: Annotated[
-        str | None,
-        typer.Option(
-            metavar="HOW",
-            help="tiers, folders, files, one, a table, or a regular expression on file names with one group. "
-            "Default: metadata.csv or tier names.",
-        ),
-    ] = None,
-    word_tier: Annotated[str | None, typer.Option(metavar="NAME", help="If it has an unusual name.")] = None,
-    phone_tier: Annotated[str | None, typer.Option(metavar="NAME", help="If it has an unusual name.")] = None,
-    language: Annotated[
-        str | None,
-        typer.Option(
-            metavar="CODE", help="nl takes the 37 Dutch phones; others keep their labels. Default: by the labels."
-        ),
-    ] = None,
-    words: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A word list to sample from. Default: the frequent words.")
-    ] = None,
-    vectors: Annotated[
-        str | None, typer.Option(metavar="FILE_OR_HUB_ID", help="Word vectors or a text encoder, to store for RSA.")
-    ] = None,
-    per_speaker: Annotated[
-        int | None, typer.Option(metavar="N", help="Tokens of each phone per speaker. Default: 15; IFADV 10.")
-    ] = None,
-    licence: Licence = None,
-    seed: RandomSeed = 0,
-) -> None:
-    """Sample an evaluation set from aligned speech."""
-    folder = sslnl.build(
-        sources,
-        out=out,
-        alignments=alignments,
-        speakers=speakers,
-        word_tier=word_tier,
-        phone_tier=phone_tier,
-        language=language,
-        words=words,
-        vectors=vectors,
-        per_speaker=per_speaker,
-        licence=licence,
-        seed=seed,
-    )
-    _print_set(folder)
+@command(alignments=FOLDER, speakers=Form("HOW"), words=FILE)
+def build(sources: list[Path], **options: Any) -> None:
+    _print_set(sslnl.build(sources, **options))
 
 
-def align(
-    source: Annotated[
-        Path, typer.Argument(metavar="SOURCE", help="MLS, IFADV, or a folder of audio with transcripts.")
-    ],
-    out: Out,
-    language: Annotated[
-        str | None, typer.Option(metavar="CODE", help="Such as nl-BE, or WebMAUS's nld-NL. MLS and IFADV need none.")
-    ] = None,
-    splits: Annotated[str | None, typer.Option(metavar="A,B", help="Such as dev,test of MLS. Default: all.")] = None,
-    minutes: Annotated[float | None, typer.Option(metavar="N", help="Of each speaker. Default: all.")] = None,
-    speakers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table in place of the source's speakers.csv.")
-    ] = None,
-    seed: RandomSeed = 0,
-    yes: Annotated[
-        bool, typer.Option("--yes", help="Accept WebMAUS's terms and the upload without being asked.")
-    ] = False,
-) -> None:
-    """Align transcripts with WebMAUS. This uploads the audio."""
-    folder = sslnl.align(
-        source,
-        out=out,
-        language=language,
-        splits=splits,
-        minutes=minutes,
-        speakers=speakers,
-        seed=seed,
-        yes=yes or _ask,
-    )
+@command(source=Form("SOURCE", Path), splits=COMMA_LIST, speakers=FILE)
+def align(yes: bool, **options: Any) -> None:
+    folder = sslnl.align(yes=yes or _ask, **options)
     print(f"Aligned. Next: sslnl build {shlex.quote(str(folder))} -o DIR")
 
 
-def export(
-    out: Out,
-    data: Data = "sslnl",
-    vectors: Vectors = None,
-    contrasts: Contrasts = None,
-    licence: Licence = None,
-    seed: RandomSeed = 0,
-) -> None:
-    """Write a set and the four metrics in the form that the Hub hosts."""
-    folder = sslnl.export(out=out, data=data, vectors=vectors, contrasts=contrasts, licence=licence, seed=seed)
+@command()
+def export(**options: Any) -> None:
+    folder = sslnl.export(**options)
     print(f"Wrote the dataset sslnl and the metrics sslnl_abx, sslnl_probe, sslnl_rsa and sslnl_silhouette to {folder}")
 
 

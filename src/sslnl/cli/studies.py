@@ -1,164 +1,90 @@
-"""The commands that probe, fine-tune and transcribe."""
+"""The commands that score, probe, fine-tune and transcribe."""
 
 import json
 import shlex
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
-
-import typer
+from typing import Any, Literal
 
 import sslnl
-from sslnl.cli.options import Device, Language, Layers, Model, Models, Out, RandomSeed, summarised
-
-Transcribed = Annotated[
-    list[Path],
-    typer.Option(
-        "--data", metavar="SOURCE...", help="CGN, MLS, Common Voice, IFADV, STM, or audio with a metadata.csv."
-    ),
-]
-Swapped = Annotated[str | None, typer.Option(metavar="A,B", help="As in probe. Default: the paper's.")]
-Spoken = Annotated[
-    str | None,
-    typer.Option(metavar="CODE", help="For Whisper, MMS's adapter and letter case, such as nl. Default: the source's."),
-]
-Components = Annotated[str | None, typer.Option(metavar="A,B", help="Of CGN. Default: o.")]
+from sslnl.cli.options import COMMA_LIST, SOURCES, Form, command
+from sslnl.util.errors import FailedModelsError
+from sslnl.util.processes import is_first_process
+from sslnl.util.wording import error_rates
 
 
-def probe(
-    models: Models,
-    data: Annotated[
-        list[Path], typer.Option(metavar="SOURCE...", help="Common Voice, Pangloss, or audio with a metadata.csv.")
-    ],
-    target: Annotated[
-        str, typer.Option(metavar="COLUMN", help="What to predict: gender, language, age, or any column.")
-    ],
-    out: Out,
-    across: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Its values are domains: train on each, and test on each.")
-    ] = None,
-    balance: Annotated[
-        str | None, typer.Option(metavar="A,B", help="Further columns to balance, or none. Default: gender,language.")
-    ] = None,
-    test_data: Annotated[list[Path] | None, typer.Option(metavar="SOURCE...", help="Other corpora to test on.")] = None,
-    snippet: Annotated[str, typer.Option(metavar="A,B", help="Lengths in seconds, such as 2,5.")] = "2",
-    train_size: Annotated[str, typer.Option(metavar="A,B", help="For each language, such as 30m,8h,20h.")] = "30m",
-    test_size: Annotated[str, typer.Option(metavar="SIZE", help="For each language.")] = "20m",
-    pooling: Annotated[Literal["max", "mean"], typer.Option(help="Over a snippet's frames.")] = "max",
-    layers: Layers = None,
-    language: Language = None,
-    seed: RandomSeed = 0,
-    device: Device = None,
-) -> None:
-    """Probe for gender, language or any label, in and out of domain."""
-    with summarised(out, "probe"):
-        sslnl.probe(
-            models, data=data, target=target, across=across, balance=balance, test_data=test_data, snippet=snippet,
-            train_size=train_size, test_size=test_size, pooling=pooling, layers=layers, language=language, seed=seed,
-            device=device, out=out,
-        )  # fmt: skip
+@command(data=Form("DATA", list[str]), measures=COMMA_LIST, phones=COMMA_LIST)
+def score(models: list[str], out: Path, **options: Any) -> None:
+    with _summarised(out, "score"):
+        sslnl.score(models, out=out, **options)
 
 
-def finetune(
-    model: Model,
-    data: Transcribed,
-    out: Out,
-    hours: Annotated[
-        float | None, typer.Option(metavar="N", help="To train on, of each source. Default: all; CGN 78.")
-    ] = None,
-    components: Components = None,
-    language: Spoken = None,
-    steps: Annotated[
-        int | None, typer.Option(metavar="N", help="Default: 20 epochs; with a new head 1,000 or more.")
-    ] = None,
-    epochs: Annotated[float | None, typer.Option(metavar="N", help="In place of --steps.")] = None,
-    batch_size: Annotated[
-        int | None, typer.Option(metavar="N", help="Utterances a step. Default: 8 to 66, by the data.")
-    ] = None,
-    learning_rate: Annotated[
-        float | None, typer.Option(metavar="X", help="Default: 3e-4, less for a small batch.")
-    ] = None,
-    warmup_steps: Annotated[
-        int | None, typer.Option(metavar="N", help="Default: 300, or a tenth of the steps.")
-    ] = None,
-    validate_every: Annotated[
-        int | None, typer.Option(metavar="N", help="Steps between checkpoints. Default: a twentieth.")
-    ] = None,
-    pass_seconds: Annotated[float, typer.Option(metavar="N", help="Audio in one pass. Lower it to save memory.")] = 60,
-    seed: RandomSeed = 0,
-    device: Annotated[
-        str | None, typer.Option(metavar="NAME", help="cpu or cuda. Default: a GPU if there is one.")
-    ] = None,
-) -> None:
-    """Fine-tune a model with CTC. The same command resumes a killed run."""
+@command()
+def extract(out: Path, **options: Any) -> None:
+    tokens, vectors = sslnl.extract(out=out, **options)
+    print(f"Wrote tokens.csv ({len(tokens):,} tokens) and {', '.join(f'{layer}.npy' for layer in vectors)} to {out}")
+
+
+@command(results=Form("RESULTS", list[Path]))
+def report(results: list[Path], out: Path) -> None:
+    with _summarised(out, "report"):
+        sslnl.report(results, out=out)
+
+
+@command(data=SOURCES, target=Form("COLUMN"), across=Form("COLUMN"), balance=COMMA_LIST)
+def probe(models: list[str], out: Path, **options: Any) -> None:
+    with _summarised(out, "probe"):
+        sslnl.probe(models, out=out, **options)
+
+
+@command(data=SOURCES, learning_rate=Form("X"))
+def finetune(data: list[Path], components: str | None, seed: int, **options: Any) -> None:
     from sslnl.encoders.model_record import FINETUNING
-    from sslnl.util.processes import is_first_process
-    from sslnl.util.wording import error_rates
 
-    folder = sslnl.finetune(
-        model, data=data, out=out, hours=hours, components=components, language=language, steps=steps, epochs=epochs,
-        batch_size=batch_size, learning_rate=learning_rate, warmup_steps=warmup_steps, validate_every=validate_every,
-        pass_seconds=pass_seconds, seed=seed, device=device,
-    )  # fmt: skip
-    if is_first_process():
-        best = json.loads((folder / FINETUNING).read_bytes())["best"]
-        print(f"Wrote step {best['step']:,} to {folder}: validation {error_rates(best)}.")
-        same = [*["--components", components or ""] * bool(components), *["--seed", str(seed)] * bool(seed)]
-        print(
-            "Next:",
-            shlex.join(["sslnl", "wer", str(folder), "--data", *map(str, data), "--split", "test", *same, "-o", "OUT"]),
-        )
+    folder = sslnl.finetune(data=data, components=components, seed=seed, **options)
+    if not is_first_process():
+        return
+    best = json.loads((folder / FINETUNING).read_bytes())["best"]
+    print(f"Wrote step {best['step']:,} to {folder}: validation {error_rates(best)}.")
+    words = ["sslnl", "wer", str(folder), "--data", *map(str, data), "--split", "test"]
+    if components:
+        words += ["--components", components]
+    if seed:
+        words += ["--seed", str(seed)]
+    print("Next:", shlex.join([*words, "-o", "OUT"]))
 
 
-def wer(
-    models: Annotated[
-        list[str], typer.Argument(metavar="MODEL", help="A CTC or Whisper checkpoint: a Hub id, folder or .pt file.")
-    ],
-    data: Transcribed,
-    out: Out,
-    split: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="train, validation, test, all or a split's name. Default: test, else all."),
-    ] = None,
-    components: Components = None,
-    language: Spoken = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For splits that must be made, as in finetune.")] = 0,
-    device: Device = None,
-) -> None:
-    """Word and character error rates, with a report."""
-    with summarised(out, "wer"):
-        sslnl.wer(
-            models, data=data, split=split, components=components, language=language, seed=seed, device=device, out=out
-        )
+@command(data=SOURCES)
+def wer(models: list[str], out: Path, **options: Any) -> None:
+    with _summarised(out, "wer"):
+        sslnl.wer(models, out=out, **options)
 
 
-def reproduce(
-    study: Annotated[
-        Literal["ssl-nl", "gender-language"], typer.Argument(metavar="STUDY", help="ssl-nl or gender-language.")
-    ],
-    out: Out,
-    models: Annotated[list[str] | None, typer.Option(metavar="MODEL...", help="In place of the paper's.")] = None,
-    data: Annotated[
-        list[str] | None, typer.Option(metavar="DATA...", help="ssl-nl: another set. gender-language: Common Voice.")
-    ] = None,
-    train_data: Annotated[Path | None, typer.Option(metavar="SOURCE", help="ssl-nl: CGN, to fine-tune on.")] = None,
-    test_data: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="SOURCE...", help="ssl-nl: more sets for WER. gender-language: Pangloss."),
-    ] = None,
-    layers: Swapped = None,
-    snippet: Swapped = None,
-    train_size: Swapped = None,
-    test_size: Swapped = None,
-    steps: Annotated[int | None, typer.Option(metavar="N", help="Of each fine-tuning.")] = None,
-    seed: RandomSeed = 0,
-    device: Device = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what it downloads, needs and runs.")] = False,
-) -> None:
-    """Run a paper's experiments, and show them beside its tables."""
-    with nullcontext() if dry_run else summarised(out, "reproduce"):
-        sslnl.reproduce(
-            study, out=out, models=models, data=data, train_data=train_data, test_data=test_data, layers=layers,
-            snippet=snippet, train_size=train_size, test_size=test_size, steps=steps, seed=seed, device=device,
-            dry_run=dry_run,
-        )  # fmt: skip
+@command(
+    study=Form("STUDY", Literal["ssl-nl", "gender-language"]),
+    models=Form("MODEL...", list[str]),
+    data=Form("DATA...", list[str]),
+    train_data=Form("SOURCE", Path),
+)
+def reproduce(out: Path, dry_run: bool, **options: Any) -> None:
+    with nullcontext() if dry_run else _summarised(out, "reproduce"):
+        sslnl.reproduce(out=out, dry_run=dry_run, show=partial(print, flush=True), **options)
+
+
+@contextmanager
+def _summarised(out: Path, name: str) -> Iterator[None]:
+    """Print the results afterwards, also where only some models gave them."""
+    try:
+        yield
+    except FailedModelsError:
+        _summarise(out, name)
+        raise
+    _summarise(out, name)
+
+
+def _summarise(out: Path, name: str) -> None:
+    from sslnl.cli.summary import print_summary  # brings in pandas, which --help should not wait for
+
+    print_summary(out.expanduser(), name)
