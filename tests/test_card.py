@@ -16,8 +16,10 @@ from made_up_fairseq import save
 from made_up_speech import write_mls
 
 import sslnl
+from sslnl.evaluate_metrics.measures import MEASURES
 from sslnl.model_card.citing import for_zenodo
 from sslnl.model_card.metadata import read_metadata
+from sslnl.util import citations
 
 ABOUT = "title: Tiny\nauthors:\n  - name: A made-up lab\nlicense: MIT\n"
 NASTY = 'A "q" {b} }} <script>x</script> ``` 100% \\input{x}\n---\n# second: line'
@@ -200,3 +202,10 @@ def test_cite(run, data, tmp_path):
     assert "10.5281/zenodo.15548947" in everything and "10.5281/zenodo.15550628" in everything
     sslnl.score("mfcc", data=data, measures="word_rsa", out=tmp_path / "out")
     assert keys(sslnl.cite(tmp_path / "out")) == {"deheerkloots2025dutch", "kriegeskorte2008rsa", "sslnl"}
+
+
+def test_every_entry_of_the_bibliography_is_read_and_printed_as_it_stands():
+    text = Path(citations.__file__).with_name("works.bib").read_text("utf-8")
+    entries = re.findall(r"^@.*?^}", re.sub(r"  annote = .*\n", "", text), re.DOTALL | re.MULTILINE)
+    assert [re.sub(r"\{(\{.*\})\}", r"\1", work.bibtex()) for work in citations.WORKS.values()] == entries
+    assert {key for measure in MEASURES.values() for key in measure.works} <= citations.WORKS.keys()

@@ -5,7 +5,9 @@ from pathlib import Path
 from sslnl.api.arguments import Name
 from sslnl.results.credits import works_behind
 from sslnl.results.files import load_results
-from sslnl.util.citations import GENDER_LANGUAGE, SOFTWARE, SSL_NL, SSL_NL_DATA, WAV2VEC2_NL
+from sslnl.util.citations import SOFTWARE, WORKS
+
+_OF_THE_PAPERS = ("deheerkloots2025dutch", "guillaume2024gender", "deheerkloots2025data", "deheerkloots2025model")
 
 
 def cite(results: Name | None = None) -> str:
@@ -15,7 +17,7 @@ def cite(results: Name | None = None) -> str:
         results: A folder of results, to cite only what they used.
     """
     if results is None:
-        works = [SSL_NL, GENDER_LANGUAGE, SSL_NL_DATA, WAV2VEC2_NL]
+        works = [WORKS[key] for key in _OF_THE_PAPERS]
     else:
         works = [work for _, work in works_behind(load_results(Path(results).expanduser()))]
     return "\n\n".join(work.bibtex() for work in [*works, SOFTWARE]) + "\n"

@@ -85,6 +85,7 @@ WORD_RSA = Measure(
     name="word_rsa",
     title="Word RSA",
     quantity="Pearson r",
+    works=("kriegeskorte2008rsa",),
     definition="Pearson correlation between cosine distances of speech vectors and of text vectors, over all pairs of "
     "tokens of different words.",
     table="word-rsa",

@@ -74,6 +74,7 @@ def silhouettes(level: str, table: str) -> list[Measure]:
             name=f"{level}_{projection}",
             title=f"{level.capitalize()} clusters, {title}",
             quantity="silhouette",
+            works=("rousseeuw1987silhouettes",),
             definition=f"Mean cosine silhouette of the test tokens, after {how}",
             table=table,
             prepare=train_and_test,

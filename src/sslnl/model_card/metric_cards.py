@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sslnl.evaluate_metrics.measures import MEASURES, Measure
 from sslnl.model_card.pages import render
-from sslnl.util.citations import RSA, SILHOUETTES, SSL_NL, Work
+from sslnl.util.citations import SSL_NL, WORKS
 
 _SPLITS = "`train` or `test` for each token. Without them, two thirds of the speakers are for training, by `seed`."
 
@@ -17,7 +17,6 @@ class MetricCard:
     scale: str
     options: dict[str, str]  # beyond those that all four take
     example: str = ""  # what the example on one's own vectors passes for them
-    works: tuple[Work, ...] = (SSL_NL,)
 
     @property
     def class_name(self) -> str:
@@ -25,7 +24,8 @@ class MetricCard:
 
     @property
     def citation(self) -> str:
-        return "\n\n".join(work.bibtex() for work in self.works)
+        works = [SSL_NL, *(WORKS[key] for key in self.measure.works)]
+        return "\n\n".join(work.bibtex() for work in works)
 
     def usage(self) -> str:
         return render("metric_usage.md.jinja", card=self)
@@ -63,7 +63,6 @@ METRICS = {
                 "train tokens are few for the dimensions.",
             },
             'projection="pca"',
-            (SSL_NL, SILHOUETTES),
         ),
         MetricCard(
             "sslnl_rsa",
@@ -76,7 +75,6 @@ METRICS = {
                 "default the set's own.",
             },
             "text_vectors=dict(zip(names, centres))",
-            (SSL_NL, RSA),
         ),
         MetricCard(
             "sslnl_probe",
