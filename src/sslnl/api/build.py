@@ -105,12 +105,12 @@ def _store_vectors(folder: Path, source: Name | None, words: set[str]) -> list[s
         return [
             "RSA needs word vectors: give --vectors here or to `score`. The paper's are facebook/fasttext-nl-vectors."
         ]
-    found = word_vectors(os.fspath(source), words)
-    if not found.vectors:
-        raise SslnlError(f"{found.name} has a vector for none of the sampled words. Is it of another language?")
-    lines = [" ".join([word, *(f"{x:.9g}" for x in vector)]) for word, vector in sorted(found.vectors.items())]
+    table = word_vectors(os.fspath(source), words)
+    if not table.vectors:
+        raise SslnlError(f"{table.name} has a vector for none of the sampled words. Is it of another language?")
+    lines = [" ".join([word, *(f"{x:.9g}" for x in vector)]) for word, vector in sorted(table.vectors.items())]
     write_text(folder / WORD_VECTORS, "\n".join([f"{len(lines)} {lines[0].count(' ')}", *lines, ""]))
-    return [f"{WORD_VECTORS} has {len(lines):,} of the {len(words):,} RSA words, from {found.name}."]
+    return [f"{WORD_VECTORS} has {len(lines):,} of the {len(words):,} RSA words, from {table.name}."]
 
 
 def _kept(tokens: pd.DataFrame) -> list[dict[str, object]]:

@@ -36,5 +36,5 @@ def cache(*, clear: str | Iterable[str] | None = None) -> dict[str, int]:
 
 def _entries(part: str) -> list[Path]:
     root = cache_path()
-    found = (path for kind in PARTS[part] for pattern in ("*", "??/*") for path in (root / kind).glob(pattern))
-    return [path for path in found if _ENTRY.fullmatch(path.relative_to(root).as_posix())]
+    candidates = (path for kind in PARTS[part] for pattern in ("*", "??/*") for path in (root / kind).glob(pattern))
+    return [path for path in candidates if _ENTRY.fullmatch(path.relative_to(root).as_posix())]

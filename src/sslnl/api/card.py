@@ -31,15 +31,15 @@ def card(
         manifest: The folder that `manifest` wrote for the model's pre-training.
         licence: In place of the metadata's, such as `cc-by-4.0`.
     """
-    own = main_folder(Path(folder).expanduser())
-    subject = subject_in(own)
-    check_writable(own)
-    with locked(own):
-        about = metadata_for(own, os.fspath(metadata) if metadata else None, licence) or {}
-        files = Card.of(own, subject, about, paths(results), next(iter(paths(manifest)), None)).files(Links())
+    main = main_folder(Path(folder).expanduser())
+    subject = subject_in(main)
+    check_writable(main)
+    with locked(main):
+        about = metadata_for(main, os.fspath(metadata) if metadata else None, licence) or {}
+        files = Card.of(main, subject, about, paths(results), next(iter(paths(manifest)), None)).files(Links())
         if FIGURE not in files:
-            (own / FIGURE).unlink(missing_ok=True)
+            (main / FIGURE).unlink(missing_ok=True)
         for name, content in files.items():
-            with atomic(own / name) as file:
+            with atomic(main / name) as file:
                 file.write(content)
-    return own / README
+    return main / README

@@ -51,6 +51,6 @@ def convert(
 
 def _python(name: str) -> str:
     path = os.path.expanduser(name)
-    if not (found := shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)):
+    if not (executable := shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)):
         raise SslnlError(f"{name} is neither a Python nor its environment. Make one with `sslnl fairseq-env DIR`.")
-    return os.path.abspath(found)
+    return os.path.abspath(executable)

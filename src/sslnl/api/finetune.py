@@ -77,14 +77,16 @@ def finetune(
         "warmup_steps": warmup_steps, "validate_every": validate_every,
     }  # fmt: skip
     _check(given | {"hours": hours, "pass_seconds": pass_seconds}, seed, device)
-    folder, found = Path(out).expanduser(), find_model(model)
-    if found.config.get("model_type") in (None, "whisper"):
-        raise SslnlError(f"{found.name} has no CTC class. Give a model such as facebook/wav2vec2-base.")
+    folder, pretrained = Path(out).expanduser(), find_model(model)
+    if pretrained.config.get("model_type") in (None, "whisper"):
+        raise SslnlError(f"{pretrained.name} has no CTC class. Give a model such as facebook/wav2vec2-base.")
     refuse_input(folder, [model, *paths(data)])
     ctc_folder.recorded(folder)
     check_writable(folder)
     speech = read_transcribed(paths(data), listed(components))
-    parent = Parent.of(found.in_language(language or sole_language(one.source.language for one in speech)), seed)
+    parent = Parent.of(
+        pretrained.in_language(language or sole_language(corpus.source.language for corpus in speech)), seed
+    )
     arguments = training_arguments(folder / ctc_folder.CHECKPOINTS, device)
     first = arguments.process_index == 0
     utterances = ctc_data(speech, hours, language, seed, parent.frames)
@@ -122,7 +124,8 @@ def finetune(
             | {key: getattr(parent.record, key) for key in ("id", "weights_digest", "revision", "language")},
             weights_digest=weights_digest(load_weights(type(ctc), Checkpoint("The best checkpoint", best, None))),
             sources=[
-                asdict(one.source.credit) | {"name": one.name, "synthetic": one.source.synthetic} for one in speech
+                asdict(corpus.source.credit) | {"name": corpus.name, "synthetic": corpus.source.synthetic}
+                for corpus in speech
             ],
             hours=[{"source": name, "split": split, "hours": round(n, 4)} for (name, split), n in hours_used.items()],
             normaliser=NORMALISER,

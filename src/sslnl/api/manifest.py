@@ -81,16 +81,26 @@ def manifest(
     recordings = [fingerprint(name, (clip.path for clip in source.clips)) for name, source in speech.items()]
     with output.writing(recordings) as staging:
         for name, source in speech.items():
-            clips, left_out = usable_clips(source, excluded)
-            pieces, passed = prepare(clips, asked[name], converted, name, seed)
+            clips, exclusion_notes = usable_clips(source, excluded)
+            pieces, piece_notes = prepare(clips, asked[name], converted, name, seed)
             if not pieces:
-                raise SslnlError("\n- ".join([f"{source.folder} gives no audio of 2 s or more:", *left_out, *passed]))
-            if (got := _total(pieces)) < 0.99 * (asked[name] or 0):
-                passed.append(f"It has only {got:,.2f} of the {asked[name]:g} hours asked for.")
-            notes += [f"{name}: {note}" for note in left_out + passed]
-            for split, own in train_and_valid(pieces, valid, seed).items():
-                splits[split] += own
-                rows.append((name, split, len(own), round(_total(own), 4), len({p.clip.speaker for p in own} - {""})))
+                raise SslnlError(
+                    "\n- ".join([f"{source.folder} gives no audio of 2 s or more:", *exclusion_notes, *piece_notes])
+                )
+            if (total_hours := _total(pieces)) < 0.99 * (asked[name] or 0):
+                piece_notes.append(f"It has only {total_hours:,.2f} of the {asked[name]:g} hours asked for.")
+            notes += [f"{name}: {note}" for note in exclusion_notes + piece_notes]
+            for split, split_pieces in train_and_valid(pieces, valid, seed).items():
+                splits[split] += split_pieces
+                rows.append(
+                    (
+                        name,
+                        split,
+                        len(split_pieces),
+                        round(_total(split_pieces), 4),
+                        len({p.clip.speaker for p in split_pieces} - {""}),
+                    )
+                )
         if not splits["valid"]:
             raise SslnlError("There is one piece of audio, and training and validation each need one. Give more.")
         table = pd.DataFrame(rows, columns=["source", "split", "clips", "hours", "n_speakers"])
@@ -103,7 +113,7 @@ def manifest(
             "command": recipe.command,
             "notes": notes,
         }
-        texts = {f"{split}.tsv": manifest_text(own) for split, own in splits.items()}
+        texts = {f"{split}.tsv": manifest_text(split_pieces) for split, split_pieces in splits.items()}
         for name, text in (texts | recipe.files() | {RECORD: record_text(RECORD, record)}).items():
             write_text(staging / name, text)
         write_csv(staging / "hours.csv", table)

@@ -32,12 +32,12 @@ class Scorer:
         results = Results(skipped=self.skipped)
         for adapted, study in by_adapter(model, self.study, language):
             with adapted.loaded(device=device, seed=seed) as (encoder, record):
-                own = study.score(encoder, record, layers, run="")
+                part = study.score(encoder, record, layers, run="")
             results = Results(
-                models=results.models | own.models,
-                tasks=results.tasks | own.tasks,
-                scores=results.scores + own.scores,
-                skipped=results.skipped + own.skipped,
+                models=results.models | part.models,
+                tasks=results.tasks | part.tasks,
+                scores=results.scores + part.scores,
+                skipped=results.skipped + part.skipped,
             )
         return results
 
@@ -45,19 +45,19 @@ class Scorer:
 def by_subset_and_layer(results: Results, layers: tuple[str, ...]) -> dict[str, dict[str, Result]]:
     """For one model and measure. A layer on which the measure has no value has a score of None."""
     model = next(iter(results.models.values()))  # its notes are the same with any adapter
-    found: dict[str, dict[str, Result]] = {}
+    by_subset: dict[str, dict[str, Result]] = {}
     for task in results.tasks.values():
         scores = {score.layer: score.estimate for score in results.scores if score.task == task.id}
-        reasons = {gap.layer: gap.reason for gap in results.skipped if gap.subset == task.subset}
+        reasons = {skipped.layer: skipped.reason for skipped in results.skipped if skipped.subset == task.subset}
         notes = [
             *[SYNTHETIC.format(task.data)] * task.synthetic,
             *(f"The model {note}" for note in model.notes),
             *task.notes,
         ]
-        found[task.subset] = {
+        by_subset[task.subset] = {
             layer: as_result(scores.get(layer) or reasons[layer], task.measure, task.sources, notes) for layer in layers
         }
-    return found
+    return by_subset
 
 
 def as_result(estimate: Estimate | str, measure: str, sources: Mapping[str, str], notes: list[str]) -> Result:

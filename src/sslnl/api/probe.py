@@ -126,9 +126,9 @@ def _design(
     if not target or target == across:
         raise SslnlError("--target needs a column, and --across another one.")
     columns = None if balanced is None else tuple(plain_name(name) for name in balanced if name.lower() != "none")
-    if own := {target, across, *(columns or ())} & {"speaker_id", "file_name"}:
+    if reserved := {target, across, *(columns or ())} & {"speaker_id", "file_name"}:
         raise SslnlError(
-            f"{min(own)} cannot be a label, since probes are tested on new speakers. Choose another column."
+            f"{min(reserved)} cannot be a label, since probes are tested on new speakers. Choose another column."
         )
     sizes = train.split(",") if isinstance(train, str) else train if isinstance(train, Iterable) else [train]
     hours = sorted({_hours(size, "--train-size") for size in sizes}) or [_hours("", "--train-size")]
@@ -138,8 +138,8 @@ def _design(
 def _hours(size: float | str, option: str) -> float:
     """Text needs a unit, so that 1,5h is never taken for two sizes."""
     if isinstance(size, str):
-        found = _SIZE.fullmatch(size.strip())
-        hours = to_number(found[1]) / (60 if found[2][0] in "mM" else 1) if found else 0
+        match = _SIZE.fullmatch(size.strip())
+        hours = to_number(match[1]) / (60 if match[2][0] in "mM" else 1) if match else 0
     else:
         hours = float(size)
     if not 0 < hours < 1e6:

@@ -67,8 +67,8 @@ def release(
     if ((publish or record) and not zenodo) or (public and not hub):
         raise SslnlError("--publish and --record go with --zenodo, and --public with --hub.")
     site = Zenodo(sandbox=sandbox) if zenodo and not dry_run else None
-    if not (main := main_folder(own := Path(folder).expanduser())).is_dir():
-        raise SslnlError(f"{own} is not a folder. Give one that convert, finetune or export wrote.")
+    if not (main := main_folder(root := Path(folder).expanduser())).is_dir():
+        raise SslnlError(f"{root} is not a folder. Give one that convert, finetune or export wrote.")
     read_states(main)
     if not dry_run:
         check_writable(main)
@@ -78,12 +78,12 @@ def release(
     extras = Extras(original, run, settings, paths(results))
 
     with _scratch(main) as scratch:
-        package = package_of(own, about, extras, scratch)
+        package = package_of(root, about, extras, scratch)
         if zenodo:
             for_zenodo(about or {}, package.kind)
-            check_limits(package.contents.sizes_on_zenodo())
+            check_limits(package.files.sizes_on_zenodo())
         show(_listing(package, _destinations(package, hub, zenodo, public=public, publish=publish, sandbox=sandbox)))
-        for name, why in package.contents.left_out.items():
+        for name, why in package.files.excluded.items():
             log.warning(f"{name} is left out: {why}.")
         return None if dry_run else Release(main, package, hub, site).run(public=public, publish=publish, record=record)
 
@@ -116,8 +116,8 @@ def _destinations(
             destinations[f"{repo.url} ({'public' if public else 'private'})"] = _sizes(files)
     if zenodo:
         site = api_url(sandbox=sandbox).removesuffix("/api")
-        destinations[f"{site} ({'to be published' if publish else 'a draft'})"] = package.contents.sizes_on_zenodo()
-    return destinations or {"the Hub or Zenodo": _sizes(package.contents.files)}
+        destinations[f"{site} ({'to be published' if publish else 'a draft'})"] = package.files.sizes_on_zenodo()
+    return destinations or {"the Hub or Zenodo": _sizes(package.files.paths)}
 
 
 def _listing(package: Package, destinations: dict[str, dict[str, int]]) -> str:

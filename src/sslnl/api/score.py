@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed
-from sslnl.api.own_vectors import with_given_vectors
+from sslnl.api.given_vectors import with_given_vectors
 from sslnl.api.runs import by_adapter, encoder_job, run_jobs
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_models
@@ -66,36 +66,38 @@ def score(
     wanted = choose_measures(listed(measures))
     folder = None if out is None else Path(out).expanduser()
     earlier = earlier_results(folder) if folder else Results()
-    found = find_models(names)
-    plan = list(zip(found, choose_layers(found, layer_names), strict=True))
+    resolved = find_models(names)
+    plan = list(zip(resolved, choose_layers(resolved, layer_names), strict=True))
 
     options = {
-        "models": [model.name for model in found], "measures": [measure.name for measure in wanted],
+        "models": [model.name for model in resolved], "measures": [measure.name for measure in wanted],
         "layers": layer_names, "vectors": vectors and data_name(vectors),
         "contrasts": None if contrasts is None else data_name(contrasts),
         "phones": phone_names, "language": language, "device": device,
     }  # fmt: skip
     fitted = {measure.table for measure in wanted if measure.fitted}
     contrasts, studies, skipped = given_contrasts(contrasts), [], []
-    for one in _each_set(data):
-        eval_set, source = with_given_vectors(open_set(one, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
+    for source_data in _each_set(data):
+        eval_set, source = with_given_vectors(
+            open_set(source_data, contrasts=contrasts, fitted=fitted, seed=seed), vectors
+        )
         scatters = scatter_tokens(eval_set, phone_names, seed)
-        tasks, own_gaps = plan_tasks(eval_set, wanted, source)
-        skipped += own_gaps
+        tasks, set_skipped = plan_tasks(eval_set, wanted, source)
+        skipped += set_skipped
         study = Study(eval_set, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
         facts = {"seed": seed, "data": eval_set.about(), "sources": [asdict(credit) for credit in eval_set.sources]}
-        studies.append((study, describe_run("score", options | {"data": data_name(one)}, **facts)))
+        studies.append((study, describe_run("score", options | {"data": data_name(source_data)}, **facts)))
     records = [task.record for study, _ in studies for task in study.tasks]
-    refuse_clash(earlier, records, {(model.name, layer) for model, own in plan for layer in own})
+    refuse_clash(earlier, records, {(model.name, layer) for model, chosen in plan for layer in chosen})
 
     jobs = []
-    for model, own_layers in plan:
+    for model, model_layers in plan:
         work = defaultdict(list)
         for study, about in studies:
             for adapted, part in by_adapter(model, study, language):
                 work[adapted.language].append((part.score, about))
         for adapter, parts in work.items():
-            jobs.append(encoder_job(replace(model, language=adapter), own_layers, parts, device=device, seed=seed))
+            jobs.append(encoder_job(replace(model, language=adapter), model_layers, parts, device=device, seed=seed))
     return run_jobs(jobs, folder, start=Results(skipped=skipped))
 
 

@@ -50,21 +50,29 @@ def wer(
     split = split and asked_split(split)
     folder = None if out is None else Path(out).expanduser()
     earlier = earlier_results(folder) if folder else Results()
-    found, speech = find_models(flatten(models), head=True), read_transcribed(paths(data), listed(components))
+    recognisers, speech = find_models(flatten(models), head=True), read_transcribed(paths(data), listed(components))
     sets = [evaluation_set(source, split, language, seed) for source in speech]
-    refuse_clash(earlier, [task for own in sets for task in own.tasks.values()], {(m.name, NO_LAYER) for m in found})
+    refuse_clash(
+        earlier,
+        [task for test_set in sets for task in test_set.tasks.values()],
+        {(m.name, NO_LAYER) for m in recognisers},
+    )
 
     options = {
-        "models": [model.name for model in found], "data": list(map(str, paths(data))), "split": split,
+        "models": [model.name for model in recognisers], "data": list(map(str, paths(data))), "split": split,
         "components": listed(components), "language": language, "device": device,
     }  # fmt: skip
-    about = describe_run("wer", options, seed=seed, sources=[asdict(one.source.credit) for one in speech])
+    about = describe_run("wer", options, seed=seed, sources=[asdict(corpus.source.credit) for corpus in speech])
     about["versions"] |= library_versions("jiwer")
     asked_for = split is not None and split_role(split) != "test"
     jobs: dict[tuple[str, str | None], Job] = {}
-    for model in found:
-        for own in sets:
-            told = model.in_language(language, own.language)
-            job = jobs.setdefault((model.name, told.language), Job(model.name, partial(told.loaded, device=device)))
-            job.studies.append((partial(score_set, own, overlap_notes(model, own, asked_for=asked_for)), about))
+    for model in recognisers:
+        for test_set in sets:
+            adapted = model.in_language(language, test_set.language)
+            job = jobs.setdefault(
+                (model.name, adapted.language), Job(model.name, partial(adapted.loaded, device=device))
+            )
+            job.studies.append(
+                (partial(score_set, test_set, overlap_notes(model, test_set, asked_for=asked_for)), about)
+            )
     return run_jobs(list(jobs.values()), folder)

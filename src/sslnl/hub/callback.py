@@ -8,8 +8,8 @@ import torch
 from transformers import TrainerCallback
 
 from sslnl.api.arguments import Name, check_seed, listed
+from sslnl.api.given_vectors import with_given_vectors
 from sslnl.api.metrics import Scorer
-from sslnl.api.own_vectors import with_given_vectors
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_model
 from sslnl.reporting.notes import caveats
@@ -81,10 +81,10 @@ class SslnlCallback(TrainerCallback):
     def _log(self, args: Any, state: Any, control: Any, parts: dict[str, Any]) -> dict[str, float]:
         if self._latest and self._latest[0] == state.global_step:
             return self._latest[1]
-        found: list[dict[str, float]] = [self._scores(state, parts) if state.is_world_process_zero else {}]
+        broadcast: list[dict[str, float]] = [self._scores(state, parts) if state.is_world_process_zero else {}]
         if args.world_size > 1 and torch.distributed.is_initialized():
-            torch.distributed.broadcast_object_list(found)
-        self._latest = state.global_step, (scores := found[0])
+            torch.distributed.broadcast_object_list(broadcast)
+        self._latest = state.global_step, (scores := broadcast[0])
         if self._trainer is None:
             state.log_history.append({**scores, "epoch": state.epoch, "step": state.global_step})
         else:

@@ -9,8 +9,8 @@ import pyarrow as pa
 from datasets import Features, List, Value
 
 from sslnl.api.arguments import check_seed, listed
+from sslnl.api.given_vectors import checked_columns, score_vectors, with_given_vectors
 from sslnl.api.metrics import Scorer, by_subset_and_layer
-from sslnl.api.own_vectors import checked_columns, score_vectors, with_given_vectors
 from sslnl.evaluate_metrics.measures import MEASURES, Measure
 from sslnl.model_card.metric_cards import METRICS, MetricCard
 from sslnl.models import choose_layers, find_model

@@ -75,7 +75,7 @@ def anonymous_results(results: Results) -> Results:
         tasks={key: task_of(task) for key, task in results.tasks.items()},
         scores=list(map(score_of, results.scores)),
         scatters=[replace(scatter, origin=keys.get(scatter.origin, "")) for scatter in results.scatters],
-        skipped=[replace(gap, origin=keys.get(gap.origin, "")) for gap in results.skipped],
+        skipped=[replace(skipped, origin=keys.get(skipped.origin, "")) for skipped in results.skipped],
     )
     return merged(Results(), anonymous)  # which names the subsets again, now without the folders above their sets
 

@@ -26,8 +26,8 @@ class Links:
     version: str = ""
 
     def added_to(self, metadata: Metadata) -> Metadata:
-        own = {"doi": self.doi, "repository-artifact": self.hub_url, "version": self.version}
-        return metadata | {key: value for key, value in own.items() if value}
+        links = {"doi": self.doi, "repository-artifact": self.hub_url, "version": self.version}
+        return metadata | {key: value for key, value in links.items() if value}
 
 
 def citation_file(metadata: Metadata, kind: Kind) -> str:
@@ -36,10 +36,12 @@ def citation_file(metadata: Metadata, kind: Kind) -> str:
         "message": f"If you use this {kind}, cite it as below.",
         "type": "dataset" if kind == "dataset" else "software",
     }
-    own = {key: value for key, value in metadata.items() if key not in OUR_KEYS}
+    fields = {key: value for key, value in metadata.items() if key not in OUR_KEYS}
     # The format gives a group no affiliation.
-    own["authors"] = [{k: v for k, v in a.items() if k != "affiliation" or "name" not in a} for a in own["authors"]]
-    return yaml.safe_dump(head | own, sort_keys=False, allow_unicode=True, width=120)
+    fields["authors"] = [
+        {k: v for k, v in a.items() if k != "affiliation" or "name" not in a} for a in fields["authors"]
+    ]
+    return yaml.safe_dump(head | fields, sort_keys=False, allow_unicode=True, width=120)
 
 
 def as_work(metadata: Metadata) -> Work:
@@ -85,4 +87,4 @@ def for_zenodo(metadata: Metadata, kind: Kind) -> dict[str, Any]:
 def _has_its_check_digit(orcid: str) -> bool:
     """By ISO 7064, MOD 11-2."""
     digits = [10 if digit == "X" else int(digit) for digit in orcid[-19:].replace("-", "")]
-    return sum(digit * 2**place for place, digit in enumerate(reversed(digits))) % 11 == 1
+    return sum(digit * 2**power for power, digit in enumerate(reversed(digits))) % 11 == 1

@@ -39,7 +39,9 @@ def dataset_card(eval_set: EvalSet, files: Mapping[str, Mapping[str, str]]) -> s
 
 def split_files(head: Mapping[str, Any]) -> dict[str, dict[str, str]]:
     """The `files` that a card's head lists."""
-    return {c["config_name"]: {own["split"]: own["path"] for own in c["data_files"]} for c in head.get("configs", ())}
+    return {
+        c["config_name"]: {file["split"]: file["path"] for file in c["data_files"]} for c in head.get("configs", ())
+    }
 
 
 def set_facts(eval_set: EvalSet, files: Mapping[str, Mapping[str, str]]) -> dict[str, Any]:

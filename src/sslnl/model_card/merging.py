@@ -15,9 +15,9 @@ _SECTION = re.compile(r"^<!-- sslnl:(\w+) -->\n(.*?)^<!-- /sslnl:\1 -->$", re.DO
 
 
 def head_and_body(card: str) -> tuple[dict[str, Any], str]:
-    found = _HEAD.match(card := card.replace("\r\n", "\n"))
+    match = _HEAD.match(card := card.replace("\r\n", "\n"))
     try:
-        return (dict(yaml.safe_load(found[1]) or {}), card[found.end() :]) if found else ({}, card)
+        return (dict(yaml.safe_load(match[1]) or {}), card[match.end() :]) if match else ({}, card)
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise SslnlError(f"The head of README.md is not YAML ({first_line(error)}). Mend it.") from error
 
@@ -48,22 +48,22 @@ def merged_body(current: str, old: Mapping[str, str], new: Mapping[str, str]) ->
     def marked(name: str) -> str:
         return f"<!-- sslnl:{name} -->\n{new[name]}<!-- /sslnl:{name} -->" if name in new else ""
 
-    def renewed(found: re.Match[str]) -> str:
-        name, text = found.groups()
+    def renewed(match: re.Match[str]) -> str:
+        name, text = match.groups()
         if new.get(name) == old.get(name):
-            return found[0]
+            return match[0]
         changes = difflib.SequenceMatcher(
             None, old.get(name, text).splitlines(), lines := text.splitlines(), False
         ).get_opcodes()
-        if own := "\n".join(line for tag, _, _, a, b in changes if tag != "equal" for line in lines[a:b]).strip("\n"):
+        if edits := "\n".join(line for tag, _, _, a, b in changes if tag != "equal" for line in lines[a:b]).strip("\n"):
             log.warning(
                 f"The card's section “{name}” has new facts. What you wrote in it now stands below it: check that "
                 "it still holds."
             )
-        return "\n\n".join(filter(None, [marked(name), own]))
+        return "\n\n".join(filter(None, [marked(name), edits]))
 
     body, names = _SECTION.sub(renewed, current).strip("\n"), list(new)
-    there = {found[1] for found in _SECTION.finditer(body)}
+    there = {match[1] for match in _SECTION.finditer(body)}
     for i, name in enumerate(names):
         if name not in there and (name not in old or not current.strip()):
             following = next((f"<!-- sslnl:{other} -->" for other in names[i:] if other in there), None)

@@ -83,9 +83,9 @@ def read_metadata(name: str) -> Metadata:
         return _typed(_keyed(yaml.load(text.expandtabs(2), _TextLoader) or {}))
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
-        place, why = (f", line {mark.line + 1}", getattr(error, "problem", "")) if mark else ("", first_line(error))
+        line, why = (f", line {mark.line + 1}", getattr(error, "problem", "")) if mark else ("", first_line(error))
         raise SslnlError(
-            f"{path.name}{place}: is not YAML ({why}). Put quotes around text with a colon in it."
+            f"{path.name}{line}: is not YAML ({why}). Put quotes around text with a colon in it."
         ) from error
     except ValueError as error:
         raise SslnlError(f"{path.name}: {error}") from error
@@ -140,10 +140,10 @@ def _keyed(given: Any) -> dict[str, Any]:
 
 
 def _typed(given: dict[str, Any]) -> Metadata:
-    found: Metadata = {}
+    metadata: Metadata = {}
     for key, value in given.items():
         if key in _TEXTS:
-            found[key] = _text(key, value)
+            metadata[key] = _text(key, value)
         elif key in (*OUR_KEYS, "keywords"):
             items = (
                 value
@@ -152,16 +152,16 @@ def _typed(given: dict[str, Any]) -> Metadata:
                 if key in ("keywords", "language")
                 else [value]
             )
-            found[key] = list(dict.fromkeys(_text(key, item) for item in items))
+            metadata[key] = list(dict.fromkeys(_text(key, item) for item in items))
         elif key == "authors":
-            found[key] = [_author(author) for author in (value if isinstance(value, list) else [value])]
+            metadata[key] = [_author(author) for author in (value if isinstance(value, list) else [value])]
         elif key in _PASSED_ON:
-            found[key] = value
+            metadata[key] = value
         elif key not in ("cff-version", "type"):
             raise ValueError(
                 f"there is no key {key}. Choose from {some(['authors', 'keywords', *_TEXTS, *OUR_KEYS], 30)}."
             )
-    return found
+    return metadata
 
 
 def _text(key: str, value: Any) -> str:
@@ -191,12 +191,12 @@ def _licence(name: str) -> str:
         return re.sub(r"\W|_|licen[cs]e", "", text.lower()).removesuffix("only")
 
     if not (
-        found := [
+        matches := [
             licence for licence in LICENCES if plain(name) in (plain(licence), plain(licence.replace("CC0-1.0", "CC0")))
         ]
     ):
         raise ValueError(f"The licence {name} is not one of {some(LICENCES, 30)}. For another, give its license-url.")
-    return found[0]
+    return matches[0]
 
 
 def _may_be_several(names: str) -> bool:
@@ -217,8 +217,8 @@ def _author(given: Any) -> dict[str, str]:
         family, _, first = given.partition(",")
         given = {"family-names": family, "given-names": first} if first else {"name": given}
     author = {key: _text(key, value) for key, value in _keyed(given).items()}
-    if odd := [key for key in author if key not in _OF_A_PERSON]:
-        raise ValueError(f"an author has no key {some(odd)}. Choose from {some(_OF_A_PERSON, 20)}.")
+    if unknown := [key for key in author if key not in _OF_A_PERSON]:
+        raise ValueError(f"an author has no key {some(unknown)}. Choose from {some(_OF_A_PERSON, 20)}.")
     if ("name" in author) == ("family-names" in author):
         raise ValueError("each author needs family-names, or else a name if it is a group.")
     return author

@@ -77,8 +77,8 @@ def ids_in_languages(folder: Path, languages: Collection[str]) -> tuple[str, ...
 
 
 def _model(folder: Path) -> Subject:
-    found = find_model(folder)
-    with found.loaded(device="cpu") as (loaded, record):
+    model = find_model(folder)
+    with model.loaded(device="cpu") as (loaded, record):
         encoder: Any = loaded
         facts = {
             "architecture": record.architecture,
@@ -89,9 +89,9 @@ def _model(folder: Path) -> Subject:
             "normalised": record.normalised,
             "weights_digest": record.weights_digest,
             "notes": record.notes,
-            "conversion": found.conversion if found.conversion.get("weights_digest") == record.weights_digest else None,
+            "conversion": model.conversion if model.conversion.get("weights_digest") == record.weights_digest else None,
             "transcribes": any(
-                name.endswith(("ForCTC", found.family.head_name)) for name in found.config.get("architectures") or ()
+                name.endswith(("ForCTC", model.family.head_name)) for name in model.config.get("architectures") or ()
             ),
             "finetuning": None,
         }

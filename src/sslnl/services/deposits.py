@@ -57,15 +57,15 @@ class Zenodo:
 
     def find(self, number: int) -> Deposit | None:
         """None where there is no such deposit of this user's."""
-        return self._persist(lambda: self._find(number))
+        return self._retry(lambda: self._find(number))
 
     def latest(self, deposit: Deposit) -> Deposit:
         """The newest published version of a published deposit."""
-        found = self._persist(lambda: self._call("GET", f"/records/{deposit.id}/versions/latest", absent=(404,)))
-        return (found and int(found["id"]) != deposit.id and self.find(int(found["id"]))) or deposit
+        answer = self._retry(lambda: self._call("GET", f"/records/{deposit.id}/versions/latest", absent=(404,)))
+        return (answer and int(answer["id"]) != deposit.id and self.find(int(answer["id"]))) or deposit
 
     def draft_ids(self) -> list[int]:
-        return [draft.id for draft in self._persist(self._drafts)]
+        return [draft.id for draft in self._retry(self._drafts)]
 
     def create(self, earlier: list[int]) -> Deposit:
         """A new draft. A blank one that is not among the `earlier` is from a try whose answer was lost."""
@@ -74,7 +74,7 @@ class Zenodo:
             blank = (d for d in self._drafts() if d.id not in earlier and not d.metadata.get("title"))
             return next(blank, None) or self._deposit(self._call("POST", _DEPOSITS, json={}))
 
-        return self._persist(step)
+        return self._retry(step)
 
     def new_version(self, latest: Deposit) -> Deposit:
         def step() -> Deposit:
@@ -83,7 +83,7 @@ class Zenodo:
             link = self._call("POST", f"{_DEPOSITS}/{latest.id}/actions/newversion")["links"]["latest_draft"]
             return self._deposit(self._call("GET", link))
 
-        return self._persist(step)
+        return self._retry(step)
 
     def describe(self, draft: Deposit, metadata: dict[str, Any]) -> None:
         """Nothing is sent where our fields are as they should be.
@@ -100,11 +100,11 @@ class Zenodo:
         if len(intervals) < len(kept.pop("dates", ())):
             log.warning(f"Zenodo cannot keep a single date that was added on its site. Add it again at {draft.page}.")
         whole = kept | ({"dates": intervals} if intervals else {}) | ours
-        self._persist(lambda: self._call("PUT", f"{_DEPOSITS}/{draft.id}", json={"metadata": whole}))
+        self._retry(lambda: self._call("PUT", f"{_DEPOSITS}/{draft.id}", json={"metadata": whole}))
 
     def upload(self, draft: Deposit, files: Mapping[str, Path], outdated: Callable[[str], bool]) -> None:
         """Send what the draft lacks. Other files in it stay, unless they are `outdated`."""
-        bucket = draft.bucket or self._persist(lambda: self._call("GET", f"{_DEPOSITS}/{draft.id}"))["links"]["bucket"]
+        bucket = draft.bucket or self._retry(lambda: self._call("GET", f"{_DEPOSITS}/{draft.id}"))["links"]["bucket"]
         sums = {name: file_digest(path, "md5") for name, path in files.items()}
 
         def step() -> None:
@@ -118,7 +118,7 @@ class Zenodo:
                 if self._put(f"{bucket}/{quote(name, safe='')}", files[name], name) != f"md5:{sums[name]}":
                     raise ConnectionError(f"{name} arrived with another checksum")
 
-        self._persist(step)
+        self._retry(step)
 
     def publish(self, draft: Deposit) -> Deposit:
         def step() -> Deposit:
@@ -127,7 +127,7 @@ class Zenodo:
                 now if now.published else self._deposit(self._call("POST", f"{_DEPOSITS}/{draft.id}/actions/publish"))
             )
 
-        return self._persist(step)
+        return self._retry(step)
 
     def _put(self, url: str, path: Path, name: str) -> str:
         size = path.stat().st_size
@@ -141,8 +141,8 @@ class Zenodo:
             return self._call("PUT", url, content=iter(chunk, b""), headers=headers, timeout=900)["checksum"]
 
     def _find(self, number: int) -> Deposit | None:
-        found = self._call("GET", f"{_DEPOSITS}/{number}", absent=(403, 404, 410))
-        return found and self._deposit(found)
+        answer = self._call("GET", f"{_DEPOSITS}/{number}", absent=(403, 404, 410))
+        return answer and self._deposit(answer)
 
     def _drafts(self) -> list[Deposit]:
         """The server ignores `status`, and lists the newest version of each record, published or not."""
@@ -191,7 +191,7 @@ class Zenodo:
             )
         return response.json() if response.content else None
 
-    def _persist(self, step: Callable[[], Any]) -> Any:
+    def _retry(self, step: Callable[[], Any]) -> Any:
         try:
             return retry_with_token(step, "Zenodo", secret=self._token)
         except (ValueError, LookupError, TypeError, AttributeError):

@@ -36,12 +36,12 @@ def request(method: str, url: str, *, starts_a_job: bool = False, **options: Any
         response = send(method, url, **options)
         return response.raise_for_status() if is_busy(response) else response
 
-    return retried(step, lambda error: _is_passing(error) and not (starts_a_job and _may_be_running(error)))
+    return retry(step, lambda error: _is_passing(error) and not (starts_a_job and _may_be_running(error)))
 
 
 def download(url: str, file: BinaryIO, size: int, name: str) -> None:
     """Fetch what the file still lacks, from its position on."""
-    retried(
+    retry(
         lambda: http_get(
             url, file, resume_size=file.tell(), expected_size=size, headers=_HEADERS, displayed_filename=name
         )
@@ -59,7 +59,7 @@ def _is_passing(error: BaseException) -> bool:
     return isinstance(error, _FAILURES) and not is_address and (response is None or is_busy(response))
 
 
-def retried(step: Callable[[], Result], is_worth_it: Callable[[BaseException], bool] = _is_passing) -> Result:
+def retry(step: Callable[[], Result], is_worth_it: Callable[[BaseException], bool] = _is_passing) -> Result:
     """Take a step again with growing pauses, or waiting as long as the service asks. The last error is raised."""
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_worth_it),
@@ -71,9 +71,9 @@ def retried(step: Callable[[], Result], is_worth_it: Callable[[BaseException], b
 
 
 def retry_with_token(step: Callable[[], Result], service: str, *, secret: str) -> Result:
-    """`retried`, for a step that uses a token. No error leaves here with it, or with a cause that could have it."""
+    """`retry`, for a step that uses a token. No error leaves here with it, or with a cause that could have it."""
     try:
-        return retried(step)
+        return retry(step)
     except _FAILURES as error:
         failure = f"The exchange with {service} failed ({first_line(error)}).".replace(secret, "***")
         if _is_passing(error):

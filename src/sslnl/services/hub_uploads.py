@@ -35,12 +35,10 @@ class HubRepo:
             except errors.RepositoryNotFoundError:
                 return None
 
-        return self._persist(step)
+        return self._retry(step)
 
     def tags(self) -> list[str]:
-        return self._persist(
-            lambda: [tag.name for tag in self._api.list_repo_refs(self.repo, repo_type=self.kind).tags]
-        )
+        return self._retry(lambda: [tag.name for tag in self._api.list_repo_refs(self.repo, repo_type=self.kind).tags])
 
     def text_of(self, name: str) -> str:
         """Empty where there is no such file."""
@@ -51,12 +49,12 @@ class HubRepo:
             )
             return "" if response.status_code == 404 else response.raise_for_status().text
 
-        return self._persist(step)
+        return self._retry(step)
 
     def upload(self, files: Mapping[str, Path], outdated: Callable[[str], bool], tag: str) -> None:
         """One commit of what differs, checked by the Hub's checksums, and its tag. A new repo is private."""
         sdk: Any = "static" if self.kind == "space" else None
-        self._persist(
+        self._retry(
             lambda: self._api.create_repo(self.repo, repo_type=self.kind, private=True, exist_ok=True, space_sdk=sdk)
         )
 
@@ -74,17 +72,17 @@ class HubRepo:
                 if wrong := differing(self._files()):
                     raise ConnectionError(f"{some(wrong)} arrived with another checksum")
 
-        self._persist(commit)
-        self._persist(lambda: self._api.create_tag(self.repo, tag=tag, repo_type=self.kind, exist_ok=True))
+        self._retry(commit)
+        self._retry(lambda: self._api.create_tag(self.repo, tag=tag, repo_type=self.kind, exist_ok=True))
 
     def make_public(self) -> None:
-        self._persist(lambda: self._api.update_repo_settings(self.repo, repo_type=self.kind, private=False))
+        self._retry(lambda: self._api.update_repo_settings(self.repo, repo_type=self.kind, private=False))
 
     def _files(self) -> dict[str, RepoFile]:
         listed = self._api.list_repo_tree(self.repo, repo_type=self.kind, recursive=True)
         return {file.path: file for file in listed if isinstance(file, RepoFile)}
 
-    def _persist(self, step: Callable[[], Any]) -> Any:
+    def _retry(self, step: Callable[[], Any]) -> Any:
         if not re.fullmatch(r"[!-~]+", token := get_token() or ""):
             raise SslnlError("Run `hf auth login` with a token that may write, or set HF_TOKEN. --dry-run needs none.")
         try:

@@ -16,7 +16,7 @@ from sslnl.sslnl_dataset.official import release as official
 from sslnl.sslnl_dataset.reading.contents import Contents, checked
 from sslnl.sslnl_dataset.reading.folder import read_folder, tables_in
 from sslnl.util.errors import SslnlError
-from sslnl.util.files import place_of
+from sslnl.util.files import location_of
 from sslnl.util.wording import some
 
 Data = Any  # a name, a path, or what `datasets.load_dataset` returned
@@ -31,7 +31,7 @@ def open_set(data: Data, *, contrasts: Pairs = None, fitted: Collection[str] = (
     eval_set = replace(eval_set, contrasts_given=contrasts is not None)
     if not isinstance(data, str | os.PathLike):  # its rows may be any part of any set
         return replace(eval_set, place=f"{eval_set.name}#{str(eval_set.about()['digest'])[:8]}")
-    return replace(eval_set, place=str(data) if data in ("sslnl", "demo") else place_of(data))
+    return replace(eval_set, place=str(data) if data in ("sslnl", "demo") else location_of(data))
 
 
 def with_own_vectors(eval_set: EvalSet, source: str | None = None) -> EvalSet:

@@ -32,7 +32,7 @@ def cache_path(*parts: str) -> Path:
 
 
 def get_cached(kind: str, key: str) -> Any:
-    """What `remember` stored, or None."""
+    """What `put_cached` stored, or None."""
     try:
         return json.loads(gzip.decompress(_json_path(kind, key).read_bytes()))
     except (OSError, EOFError, ValueError, zlib.error):

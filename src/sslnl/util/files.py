@@ -76,7 +76,7 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 
 def sweep_partials(folder: Path) -> None:
     """Remove the unfinished files that killed runs left here. One that is being written has its lock held."""
-    names = {found[1] for name in os.listdir(folder) if (found := _PARTIAL.fullmatch(name))}
+    names = {match[1] for name in os.listdir(folder) if (match := _PARTIAL.fullmatch(name))}
     for name in names:
         with suppress(OSError):  # also where the lock is taken
             with FileLock(folder / f"{name}.lock", timeout=0):
@@ -131,7 +131,7 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
-def place_of(data: object) -> str:
+def location_of(data: object) -> str:
     """Where an input lies: the same for every spelling of one local path. A name on the Hub stays as it is."""
     name = os.path.expanduser(str(data))
     return os.path.realpath(name) if os.path.exists(name) else name

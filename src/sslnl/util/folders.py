@@ -15,7 +15,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from sslnl.util.errors import SslnlError
-from sslnl.util.files import LOCK, check_writable, digest, file_digest, locked, place_of, stays_inside, write_text
+from sslnl.util.files import LOCK, check_writable, digest, file_digest, location_of, locked, stays_inside, write_text
 from sslnl.util.records import VERSIONS, read_record, record_text
 from sslnl.util.wording import some
 
@@ -157,8 +157,8 @@ def refuse_other_output(folder: Path, command: str) -> None:
 
 def _local(inputs: Iterable[object]) -> list[Path]:
     """Those that are files or folders on this machine."""
-    places = (Path(place_of(name)) for name in inputs if isinstance(name, str | os.PathLike) and name)
-    return [path for path in places if path.is_absolute()]
+    locations = (Path(location_of(name)) for name in inputs if isinstance(name, str | os.PathLike) and name)
+    return [path for path in locations if path.is_absolute()]
 
 
 def _written(folder: Path) -> dict[str, list[str]]:

@@ -22,6 +22,6 @@ def without_paths(value: Any) -> Any:
         return list(map(without_paths, value))
     if not isinstance(value, str):
         return value
-    if found := _WHOLE.fullmatch(value):
-        return (found[1] or "") + re.split(r"[\\/]", value.rstrip("\\/"))[-1]
+    if match := _WHOLE.fullmatch(value):
+        return (match[1] or "") + re.split(r"[\\/]", value.rstrip("\\/"))[-1]
     return _HOST.sub("localhost", _INSIDE.sub("", value))

@@ -8,7 +8,7 @@ from sslnl.model_card.cards import README, Card
 from sslnl.model_card.citing import CITATION, Kind, Links, citation_file
 from sslnl.model_card.metadata import Metadata
 from sslnl.model_card.metric_cards import METRICS
-from sslnl.model_card.release.contents import Contents, refuse_cgn
+from sslnl.model_card.release.files import ReleaseFiles, refuse_cgn
 from sslnl.model_card.subjects import is_metric, subject_in
 from sslnl.models import find_model
 from sslnl.services.hub_uploads import HubRepo
@@ -31,21 +31,21 @@ class Extras:
 class Package:
     kind: Kind
     name: str  # of its folder
-    contents: Contents
+    files: ReleaseFiles
     metadata: Metadata | None
     card: Card | None
-    metrics: list[str]  # the folders among its contents that are Spaces of their own on the Hub
+    metrics: list[str]  # the folders among its files that are Spaces of their own on the Hub
 
     def link(self, links: Links) -> None:
-        """Write the card and the citation for these places."""
-        files = self.card.files(links) if self.card else {}
+        """Write the card and the citation with these links."""
+        texts = self.card.files(links) if self.card else {}
         if self.metadata and not self.card:
-            files[CITATION] = citation_file(links.added_to(self.metadata), self.kind).encode()
-        for name, content in files.items():
-            self.contents.write(name, content)
+            texts[CITATION] = citation_file(links.added_to(self.metadata), self.kind).encode()
+        for name, content in texts.items():
+            self.files.write(name, content)
 
     def digest(self) -> str:
-        return digest({name: file_digest(path) for name, path in self.contents.files.items()})
+        return digest({name: file_digest(path) for name, path in self.files.paths.items()})
 
     def repos(self, hub: str) -> dict[HubRepo, dict[str, Path]]:
         """`evaluate` finds a metric only in a Space of its own name."""
@@ -58,7 +58,7 @@ class Package:
             hub if name or self.kind == "model" else f"{owner}/{self.name}",
             "space" if self.kind == "metric" else self.kind,
         )
-        files = self.contents.files
+        files = self.files.paths
         return {main: {n: path for n, path in files.items() if n.partition("/")[0] not in self.metrics}} | {
             HubRepo(f"{owner}/{metric}", "space"): {
                 n.removeprefix(f"{metric}/"): p for n, p in files.items() if n.startswith(f"{metric}/")
@@ -73,7 +73,7 @@ def main_folder(folder: Path) -> Path:
 
 
 def package_of(folder: Path, metadata: Metadata | None, extras: Extras, scratch: Path) -> Package:
-    main, contents = main_folder(folder), Contents(scratch)
+    main, files = main_folder(folder), ReleaseFiles(scratch)
     metrics = [name for name in METRICS if main != folder and is_metric(folder / name)]
     subject = None if is_metric(main) else subject_in(main)
     if (extras.checkpoint or extras.manifest or extras.config) and not (subject and subject.kind == "model"):
@@ -84,30 +84,30 @@ def package_of(folder: Path, metadata: Metadata | None, extras: Extras, scratch:
             raise SslnlError(
                 f"{folder} is not in the form that the Hub hosts. Run `sslnl export` on it, and release that."
             )
-    for own, prefix in [(main, ""), *((folder / name, f"{name}/") for name in metrics)]:
-        if is_metric(own):
-            _check_metric(own)
-        contents.add_folder(own, prefix)
-    if lost := [name for name in (README, "config.json") if name in contents.left_out]:
+    for part, prefix in [(main, ""), *((folder / name, f"{name}/") for name in metrics)]:
+        if is_metric(part):
+            _check_metric(part)
+        files.add_folder(part, prefix)
+    if lost := [name for name in (README, "config.json") if name in files.excluded]:
         raise SslnlError(f"{main / lost[0]} holds an access token. Take it out, and revoke it if it was ever shared.")
     card = Card.of(main, subject, metadata, extras.results, extras.manifest) if subject and metadata else None
     if extras.results and not card:
         raise SslnlError("--results go with a model or a set that has a card. Give --metadata too.")
 
     if extras.checkpoint and subject:
-        with find_model(contents.add_checkpoint(extras.checkpoint)).loaded(device="cpu") as (_, record):
+        with find_model(files.add_checkpoint(extras.checkpoint)).loaded(device="cpu") as (_, record):
             if record.weights_digest != subject.facts["weights_digest"]:
                 raise SslnlError(
                     f"{extras.checkpoint} has other weights than {folder}. Give the checkpoint that it was "
                     "converted from."
                 )
     if extras.manifest:
-        contents.add_manifest(extras.manifest if extras.manifest.is_dir() else extras.manifest.parent)
+        files.add_manifest(extras.manifest if extras.manifest.is_dir() else extras.manifest.parent)
     if extras.config:
-        contents.add(f"training/{extras.config.name}", extras.config, is_settings=True)
+        files.add(f"training/{extras.config.name}", extras.config, is_settings=True)
     if card and card.results:
-        contents.add_results(card.results)
-    package = Package(subject.kind if subject else "metric", main.resolve().name, contents, metadata, card, metrics)
+        files.add_results(card.results)
+    package = Package(subject.kind if subject else "metric", main.resolve().name, files, metadata, card, metrics)
     package.link(Links())
     return package
 

@@ -85,7 +85,7 @@ class Release:
         links = Links(state.hub, state.hub_url, state.doi, state.version)
         self.package.link(links)
         earlier = set(state.names)
-        state.names = sorted(earlier | {*self.package.contents.files, *self.package.contents.sizes_on_zenodo()})
+        state.names = sorted(earlier | {*self.package.files.paths, *self.package.files.sizes_on_zenodo()})
         self._save()
 
         def outdated(name: str) -> bool:
@@ -93,7 +93,7 @@ class Release:
 
         if self.zenodo and deposit and not deposit.published:
             self.zenodo.describe(deposit, for_zenodo(links.added_to(self.package.metadata or {}), self.package.kind))
-            self.zenodo.upload(deposit, self.package.contents.for_zenodo(), outdated)
+            self.zenodo.upload(deposit, self.package.files.for_zenodo(), outdated)
         for repo, files in self.package.repos(self.hub).items() if self.hub else ():
             repo.upload(files, outdated, _tag(state.version))
             if public and not visible[repo.repo]:
@@ -110,13 +110,13 @@ class Release:
         if record:
             if not (given := zenodo.find(record)):
                 raise SslnlError(f"Zenodo has no record {record} of this token's. Give the number in a version's DOI.")
-            own = zenodo.find(self.state.deposit) if self.state.deposit else None
-            if own and own.concept == given.concept:
-                return own
+            current = zenodo.find(self.state.deposit) if self.state.deposit else None
+            if current and current.concept == given.concept:
+                return current
             self.state.deposit, self.state.previous, self.state.doi = None, None, ""
             return zenodo.latest(given) if given.published else given
-        if self.state.deposit and (own := zenodo.find(self.state.deposit)):
-            return own
+        if self.state.deposit and (current := zenodo.find(self.state.deposit)):
+            return current
         self.state.deposit, self.state.doi = None, ""  # its draft was discarded on the site
         prefix = "5072" if zenodo.sandbox else "5281"
         cited = (
@@ -124,16 +124,21 @@ class Release:
             for repo in repos
             for n in re.findall(rf"(?m)^doi: 10\.{prefix}/zenodo\.(\d+)", repo.text_of(CITATION))
         )
-        found = next(filter(None, map(zenodo.find, filter(None, [self.state.previous, *cited]))), None)
-        return zenodo.latest(found) if found and found.published else found
+        earlier = next(filter(None, map(zenodo.find, filter(None, [self.state.previous, *cited]))), None)
+        return zenodo.latest(earlier) if earlier and earlier.published else earlier
 
     def _settle_version(self, repo: HubRepo | None, tags: set[str], deposit: Deposit | None) -> None:
         """The same files to the same places are the same release. A tagged or published version is final."""
         state, content = self.state, self.package.digest()
-        places = (not repo or repo.url == state.hub_url) and (not self.zenodo or bool(state.doi))
+        same_destinations = (not repo or repo.url == state.hub_url) and (not self.zenodo or bool(state.doi))
         published = deposit and deposit.published and str(deposit.metadata.get("version") or "1")
         # A version is not on Zenodo yet where its deposit is the published record of another.
-        if state.version and content == state.content and places and (not published or published == state.version):
+        if (
+            state.version
+            and content == state.content
+            and same_destinations
+            and (not published or published == state.version)
+        ):
             return
         taken = {tag.removeprefix("v") for tag in tags} | {version for version in [published] if version}
         if state.version and not (repo and repo.url == state.hub_url) and state.hub:  # it may have a tag there

@@ -11,7 +11,7 @@ from sslnl.loaders.corpora.registry import by_language, check_apart, list_corpus
 from sslnl.loaders.matching import all_audio
 from sslnl.loaders.speech import Corpus
 from sslnl.util.errors import SslnlError
-from sslnl.util.files import place_of
+from sslnl.util.files import location_of
 from sslnl.util.wording import count, some
 
 _COMPONENTS = "abcdefghijklmno"
@@ -71,4 +71,4 @@ def _with_text(name: str, path: Path, source: Corpus) -> Transcribed:
         )
     bare = len(source.clips) - len(clips)
     notes = [f"Left out, for lack of a transcript: {count(bare, 'clip')}."] * bool(bare)
-    return Transcribed(name, replace(source, clips=clips, notes=(*source.notes, *notes)), place_of(path))
+    return Transcribed(name, replace(source, clips=clips, notes=(*source.notes, *notes)), location_of(path))

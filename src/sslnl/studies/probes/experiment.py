@@ -25,7 +25,7 @@ from sslnl.results.records import Origin, Results, Score, TaskRecord
 from sslnl.studies.by_layer import score_by_layer
 from sslnl.studies.probes.design import Design
 from sslnl.studies.probes.sample import Sample
-from sslnl.util.files import digest, place_of, slug
+from sslnl.util.files import digest, location_of, slug
 from sslnl.util.wording import duration
 
 
@@ -80,13 +80,15 @@ class Experiment:
     def tasks(self, catalogue: Catalogue, others: Sequence[Catalogue]) -> dict[tuple[float, Question], TaskRecord]:
         design, tasks, data = self.design, {}, catalogue.name
         synthetic = any(source.synthetic for own in (catalogue, *others) for source in own.sources)
-        origin = Origin.of(*(place_of(source.folder) for source in catalogue.sources))
+        origin = Origin.of(*(location_of(source.folder) for source in catalogue.sources))
         options = {
             "seed": str(design.seed),
             "balanced in": "+".join(self.sample.labels),
             "test size": duration(design.test_hours),
         }
-        of_corpora = {CORPUS + other.name: {TEST_DATA: digest(place_of(other.sources[0].folder))} for other in others}
+        of_corpora = {
+            CORPUS + other.name: {TEST_DATA: digest(location_of(other.sources[0].folder))} for other in others
+        }
         own_tests = digest(self._digest(self.tested[self.test_sets[ALL]]), design.seed)
         tests = {name: self._digest(self.tested[places]) for name, places in self.test_sets.items()}
         cells = len(self.sample.labels[self.sample.rows["split"] == "test"].drop_duplicates())

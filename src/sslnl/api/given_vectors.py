@@ -159,8 +159,8 @@ def _array(value: Any) -> Array:
 
 
 def _check_split(rows: pd.DataFrame, *, given: bool) -> None:
-    if odd := sorted(set(rows["split"].unique()) - {"train", "test"}):
-        raise SslnlError(f"splits holds {odd[0]!r}. Write train or test for each token.")
+    if unknown := sorted(set(rows["split"].unique()) - {"train", "test"}):
+        raise SslnlError(f"splits holds {unknown[0]!r}. Write train or test for each token.")
     trained = rows["label"][rows["split"] == "train"].unique()
     if given and (untrained := sorted(set(rows["label"].unique()) - set(trained))):
         raise SslnlError(f"The label {untrained[0]!r} has no train token. Add some, or leave its tokens out.")
@@ -180,7 +180,9 @@ def as_word_vectors(vectors: Mapping[Any, Any], words: Iterable[str]) -> dict[st
         raise SslnlError("vectors= must be a file, a Hub id or a dict. An array for the tokens goes in text_vectors=.")
     by_name = {str(word): vector for word, vector in vectors.items()}
     by_key = {word_key(word): vector for word, vector in by_name.items()}
-    found = {word: by_name.get(word, by_key[word_key(word)]) for word in sorted(set(words)) if word_key(word) in by_key}
-    if not found:
+    by_word = {
+        word: by_name.get(word, by_key[word_key(word)]) for word in sorted(set(words)) if word_key(word) in by_key
+    }
+    if not by_word:
         raise SslnlError("text_vectors has a vector for none of the words. Key it by the labels.")
-    return dict(zip(found, _column("text_vectors", list(found.values())).tolist(), strict=True))
+    return dict(zip(by_word, _column("text_vectors", list(by_word.values())).tolist(), strict=True))

@@ -63,12 +63,12 @@ _CGN_RECORDING = re.compile(r"f[nv]\d{6}(?!\d)", re.IGNORECASE)
 
 
 @dataclass
-class Contents:
+class ReleaseFiles:
     """By name in the release: the file to send. Copies are made under `scratch`."""
 
     scratch: Path
-    files: dict[str, Path] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)  # and why
+    paths: dict[str, Path] = field(default_factory=dict)
+    excluded: dict[str, str] = field(default_factory=dict)  # and why
 
     def add_folder(self, folder: Path, prefix: str = "") -> None:
         """Hidden files never count."""
@@ -77,11 +77,11 @@ class Contents:
                 why = (
                     "give it as --checkpoint" if name.endswith(".pt") and "check" in name else "left over from training"
                 )
-                self.left_out[prefix + (name.partition("/")[0] + "/" * ("/" in name))] = why
+                self.excluded[prefix + (name.partition("/")[0] + "/" * ("/" in name))] = why
             elif _names_people(path):
-                self.left_out[prefix + name] = "it names speakers or recordings"
+                self.excluded[prefix + name] = "it names speakers or recordings"
             elif path.name == UTTERANCES and path.with_name(FINETUNING).is_file():
-                self.left_out[prefix + name] = f"it names speakers and recordings, so {AUDIO_DIGESTS} goes in its place"
+                self.excluded[prefix + name] = f"it names speakers and recordings, so {AUDIO_DIGESTS} goes in its place"
                 self.write(prefix + name.removesuffix(UTTERANCES) + AUDIO_DIGESTS, _audio_digests(path))
             elif path.name == FINETUNING:
                 record = without_paths(anonymous_finetuning(read_record(path)))
@@ -91,14 +91,14 @@ class Contents:
                 or _leads_to_a_hidden_file(path, folder)
                 or _has_a_token(path)
             ):
-                self.left_out[prefix + name] = "it may hold a secret"
+                self.excluded[prefix + name] = "it may hold a secret"
             else:
                 refuse_cgn([name] * (path.suffix.lower() not in (".json", ".csv")))
                 self.add(prefix + name, path)
 
     def add(self, name: str, path: Path, *, is_settings: bool = False) -> None:
         """Settings go as a copy without local paths, where they have some."""
-        self.files[name] = path
+        self.paths[name] = path
         if is_settings or (path.suffix.lower() in _OF_SETTINGS and path.name not in _OF_A_TOKENIZER):
             text = read_text(path)
             try:
@@ -113,7 +113,7 @@ class Contents:
     def write(self, name: str, content: bytes) -> None:
         with atomic(path := self.scratch / name) as file:
             file.write(content)
-        self.files[name] = path
+        self.paths[name] = path
         if _has_a_token(path):
             raise SslnlError(
                 f"{name} would give away an access token. Take it out, and revoke it if it was ever shared."
@@ -123,8 +123,8 @@ class Contents:
         (target := self.scratch / "fairseq" / source.name).parent.mkdir(parents=True, exist_ok=True)
         check_free_space(target.parent, source.stat().st_size if source.is_file() else 0, f"A copy of {source.name}")
         write_stripped(source, target)
-        self.files[f"fairseq/{source.name}"] = target
-        self.left_out.pop(source.name, None)
+        self.paths[f"fairseq/{source.name}"] = target
+        self.excluded.pop(source.name, None)
         return target
 
     def add_manifest(self, folder: Path) -> None:
@@ -150,15 +150,15 @@ class Contents:
 
     def for_zenodo(self) -> dict[str, Path]:
         """Its names cannot have a slash, so each folder goes as an archive: the same bytes for the same files."""
-        flat = {name: path for name, path in self.files.items() if "/" not in name}
+        flat = {name: path for name, path in self.paths.items() if "/" not in name}
         folders: dict[str, list[str]] = defaultdict(list)
-        for name in sorted(self.files.keys() - flat.keys()):
+        for name in sorted(self.paths.keys() - flat.keys()):
             folders[f"{name.partition('/')[0]}.zip"].append(name)
         if twice := folders.keys() & flat.keys():
             raise SslnlError(f"{some(twice)} would stand for a file and for a folder on Zenodo. Rename one.")
         check_free_space(
             self.scratch,
-            sum(self.files[name].stat().st_size for own in folders.values() for name in own),
+            sum(self.paths[name].stat().st_size for names in folders.values() for name in names),
             "Packing for Zenodo",
         )
         for archive, names in folders.items():
@@ -166,28 +166,28 @@ class Contents:
             with atomic(flat[archive]) as file, zipfile.ZipFile(file, "w") as packed:
                 for name in names:
                     (entry := zipfile.ZipInfo(name)).external_attr = 0o644 << 16
-                    entry.file_size = self.files[name].stat().st_size
-                    with self.files[name].open("rb") as source, packed.open(entry, "w") as target:
+                    entry.file_size = self.paths[name].stat().st_size
+                    with self.paths[name].open("rb") as source, packed.open(entry, "w") as target:
                         shutil.copyfileobj(source, target)
         return flat
 
     def sizes_on_zenodo(self) -> dict[str, int]:
         """Known before anything is packed, to within an archive's own few bytes a file."""
         sizes: dict[str, int] = defaultdict(int)
-        for name, path in self.files.items():
+        for name, path in self.paths.items():
             top, slash, _ = name.partition("/")
             sizes[top + ".zip" * bool(slash)] += path.stat().st_size + (200 + 2 * len(name)) * bool(slash)
         return sizes
 
 
 def refuse_cgn(names: Iterable[str], eval_set: EvalSet | None = None) -> None:
-    found = [name for name in names if _CGN_RECORDING.match(PurePosixPath(name).name)]
+    of_cgn = [name for name in names if _CGN_RECORDING.match(PurePosixPath(name).name)]
     if eval_set:
-        found += [source.name for source in eval_set.sources if source.url == cgn.CREDIT.url]
-        found += [name for name in eval_set.tokens["subset"].unique() if re.match(r"(?i)cgn(?![a-z])", name)]
-    if found:
+        of_cgn += [source.name for source in eval_set.sources if source.url == cgn.CREDIT.url]
+        of_cgn += [name for name in eval_set.tokens["subset"].unique() if re.match(r"(?i)cgn(?![a-z])", name)]
+    if of_cgn:
         raise SslnlError(
-            f"The release holds speech of CGN ({some(found, 3)}), whose licence forbids passing it on. Leave it out."
+            f"The release holds speech of CGN ({some(of_cgn, 3)}), whose licence forbids passing it on. Leave it out."
         )
 
 
@@ -216,11 +216,11 @@ def _has_a_token(path: Path) -> bool:
     size = path.stat().st_size
     if not size or (size > _SEARCHED_BYTES and path.suffix.lower() in _OF_NUMBERS):
         return False
-    own = (
+    tokens = (
         token.strip()
         for token in (get_token(), *map(os.environ.get, ("ZENODO_TOKEN", "ZENODO_SANDBOX_TOKEN")))
         if token
     )
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        is_there = (content.find(token.encode()) >= 0 for token in own if len(token) >= 12)
+        is_there = (content.find(token.encode()) >= 0 for token in tokens if len(token) >= 12)
         return bool(re.search(_SECRET, content)) or any(is_there)
