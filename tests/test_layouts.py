@@ -13,7 +13,7 @@ from made_up_voices import write_pangloss, write_voice
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.loaders.corpora.registry import read_corpus
+from sslnl.loaders.corpora.reader import read_corpus
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.sslnl_dataset.sources import open_set
 

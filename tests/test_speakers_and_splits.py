@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.loaders.corpora.registry import read_corpus
+from sslnl.loaders.corpora.reader import read_corpus
 from sslnl.loaders.speakers import speaker_key
 from sslnl.sslnl_dataset.sources import open_set
 

@@ -8,7 +8,7 @@ from sslnl.alignment import webmaus as aligning
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.loaders.about import ABOUT, About, read_about
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.registry import read_corpus
+from sslnl.loaders.corpora.reader import read_corpus
 from sslnl.loaders.folders import check_not_among
 from sslnl.services import webmaus
 from sslnl.util.errors import SslnlError, abridged

@@ -11,7 +11,7 @@ from typing import get_args
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, paths
-from sslnl.loaders.corpora.registry import check_apart, read_corpus
+from sslnl.loaders.corpora.reader import check_apart, read_corpus
 from sslnl.loaders.folders import CONVERTED_AUDIO
 from sslnl.loaders.formats.audio import CLIP_RATE
 from sslnl.loaders.formats.tables import to_number

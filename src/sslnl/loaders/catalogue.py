@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sslnl.loaders.corpora import common_voice, pangloss
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.registry import check_apart, find_layout, list_corpus, read_listing
+from sslnl.loaders.corpora.reader import check_apart, find_layout, list_corpus, read_listing
 from sslnl.loaders.formats.large_tables import as_text_table
 from sslnl.loaders.speaker_table import SPEAKERS
 from sslnl.loaders.speakers import speaker_key

@@ -1,1 +1,1 @@
-"""One module for each corpus layout. `registry` tells which of them a folder has."""
+"""One module for each corpus layout. `registry` lists them, and `reader` tells which a folder has."""

@@ -1,86 +1,12 @@
-"""A SOURCE's folder -> its clips, whichever corpus it is. Every command finds a corpus here."""
-
-import itertools
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+"""The corpus layouts. A new one is a module beside this, and an entry in `LAYOUTS`."""
 
 from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, pangloss, plain, stm, timit
-from sslnl.loaders.corpora.layout import METADATA, Layout, Listing
-from sslnl.loaders.folders import files_under
-from sslnl.loaders.formats.tables import find_table
-from sslnl.loaders.matching import all_audio
-from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
-from sslnl.loaders.speakers import with_one_spelling
+from sslnl.loaders.corpora.layout import Layout
 from sslnl.loaders.speech import Corpus
-from sslnl.util.errors import SslnlError
-from sslnl.util.progress import few_warnings, tell
-from sslnl.util.wording import count, some
 
 # A folder that has none of these is a plain one.
 LAYOUTS = [corpus.LAYOUT for corpus in (ifadv, cgn, common_voice, mls, timit, stm, pangloss)]
 
 
-def read_corpus(
-    folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False, speakers: Path | None = None
-) -> Corpus:
-    """With these `labels` from its tables. `speakers` takes the place of its own `speakers.csv`."""
-    return read_listing(list_corpus(folder, labels=labels, whole_recordings=whole_recordings), speakers=speakers)
-
-
-def list_corpus(folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False) -> Listing:
-    if not folder.is_dir():
-        raise SslnlError(f"{folder} is not a folder. Give the folder that holds the audio.")
-    places = common_voice.language_folders(folder)
-    files = files_under(folder, skipped=[place / "clips" for place in places])
-    return Listing(folder, files, all_audio(files), places, find_table(folder, METADATA), labels, whole_recordings)
-
-
-def read_listing(listing: Listing, *, speakers: Path | None = None, layout: Layout | None = None) -> Corpus:
-    layout, notes = find_layout(listing, [layout] if layout else LAYOUTS)
-    with few_warnings("encoding"):
-        source = layout.read(listing)
-    source = replace(source, layout=layout.name, notes=(*notes, *source.notes))
-    if table := speakers or find_table(listing.folder, SPEAKERS):
-        source = read_speaker_table(table, listing.labels).applied_to(source)
-    return with_one_spelling([source])[0]
-
-
-def find_layout(listing: Listing, layouts: Sequence[Layout] = LAYOUTS) -> tuple[Layout, list[str]]:
-    """The folder's layout, which it tells the user, and a note on recordings that lie outside it."""
-    claims = [(layout, claimed) for layout in layouts if (claimed := layout.claim(listing)) is not None]
-    layout, claimed = claims[0] if claims else (plain.LAYOUT, listing.audio)
-    for other, its_own in claims[1:]:
-        if not set(its_own) & set(claimed):
-            raise SslnlError(f"{listing.folder} holds both {layout.name} and {other.name}. Give the folder of each.")
-    strays = sorted(listing.audio.keys() - set(claimed))
-    if claimed and len(strays) > len(claimed):
-        raise SslnlError(
-            f"{listing.folder} holds {layout.name}, and more recordings that are no part of it, such as {strays[0]}. "
-            "Give the folder of each."
-        )
-    tell(f"Reading {listing.folder} as {layout.name}.")
-    if not strays:
-        return layout, []
-    return layout, [f"Left out, as no part of {layout.name}: {count(len(strays), 'recording')} ({some(strays, 3)})."]
-
-
 def layout_of(source: Corpus) -> Layout:
     return next((layout for layout in LAYOUTS if layout.name == source.layout), plain.LAYOUT)
-
-
-def by_language(source: Corpus) -> list[Corpus]:
-    """A source for each language that its clips are in."""
-    clips = defaultdict(list)
-    for clip in source.clips:
-        clips[clip.language or source.language].append(clip)
-    return [replace(source, clips=own, language=language) for language, own in sorted(clips.items())] or [source]
-
-
-def check_apart(folders: Sequence[Path]) -> None:
-    if not folders:
-        raise SslnlError("Name at least one folder of speech.")
-    for one, other in itertools.combinations([folder.resolve() for folder in folders], 2):
-        if one.is_relative_to(other) or other.is_relative_to(one):
-            raise SslnlError(f"{other} has recordings that an earlier source has too. Give each once.")

@@ -10,7 +10,7 @@ import pandas as pd
 from sslnl.loaders.alignments import Alignments, Level, find_alignments, own_alignments
 from sslnl.loaders.corpora import common_voice, ifadv, mls, timit
 from sslnl.loaders.corpora.layout import Listing
-from sslnl.loaders.corpora.registry import by_language, list_corpus, read_listing
+from sslnl.loaders.corpora.reader import by_language, list_corpus, read_listing
 from sslnl.loaders.folders import files_under, short_names
 from sslnl.loaders.languages import language_code
 from sslnl.loaders.speakers import speaker_key

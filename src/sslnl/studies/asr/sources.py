@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, stm
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.registry import by_language, check_apart, list_corpus, read_listing
+from sslnl.loaders.corpora.reader import by_language, check_apart, list_corpus, read_listing
 from sslnl.loaders.matching import all_audio
 from sslnl.loaders.speech import Corpus
 from sslnl.util.errors import SslnlError
