@@ -16,7 +16,7 @@ from sslnl.loaders.formats.audio import read_clip
 from sslnl.loaders.speech import Clip, Corpus
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.sources import read_transcribed
-from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to
+from sslnl.studies.asr.splits import splits_of, up_to
 
 
 def set_of(path, split=None, components=None):
@@ -54,7 +54,7 @@ def test_the_preset_of_cgn_is_78_10_and_10_hours_of_different_speakers(seed):
     sizes = np.random.default_rng(seed).integers(20, 230, 300)
     clips = [Clip(f"{s}_{i}", Path(f"{s}.wav"), str(s), span=(0, 10)) for s, n in enumerate(sizes) for i in range(n)]
     splits, _ = splits_of(Corpus(Path(), cgn.CREDIT, clips), seed)
-    splits["train"] = up_to(splits["train"], CGN_TRAIN_HOURS, seed)
+    splits["train"] = up_to(splits["train"], cgn.LAYOUT.train_hours, seed)
     assert [len(own) / 360 for own in splits.values()] == pytest.approx([78, 10, 10], abs=0.3)
     speakers = [{clip.speaker for clip in own} for own in splits.values()]
     assert len(set.union(*speakers)) == sum(map(len, speakers))

@@ -126,7 +126,7 @@ def test_speakers_csv_has_one_meaning_in_both_forms(data, tmp_path):
     wide, long = (write_ifadv(tmp_path / name, seats=name == "wide") and tmp_path / name for name in ("wide", "long"))
     rows = [f"{name},spreker{i + 1},{who},{'fm'[i]}" for name, both in SEATS.items() for i, who in enumerate(both)]
     (long / "speakers.csv").write_text("\n".join(["file_name,who,speaker_id,gender", *rows]))
-    speakers = [[clip.speaker for clip in read_corpus(folder, labels=["gender"]).clips] for folder in (wide, long)]
+    speakers = [[clip.speaker for clip in read_corpus(folder).clips] for folder in (wide, long)]
     assert speakers[0] == speakers[1] and set(speakers[0]) == set("".join(SEATS.values()))
     built = [open_set(sslnl.build(folder, out=tmp_path / f"{folder.name}-set")).about() for folder in (wide, long)]
     assert built[0] == built[1]

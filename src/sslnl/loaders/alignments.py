@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from sslnl.loaders.corpora.layout import Listing
-from sslnl.loaders.corpora.registry import layout_of
+from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.ctm import read_ctm
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.loaders.formats.textgrid import read_textgrid
@@ -71,15 +70,14 @@ def find_alignments(source: Corpus, files: Mapping[str, Path], names: Mapping[Le
     return found
 
 
-def own_alignments(listing: Listing, source: Corpus) -> Alignments | None:
+def published_alignments(listing: Listing, layout: Layout, source: Corpus) -> Alignments | None:
     """Those that the corpus has in a form of its own."""
-    if not (read := layout_of(source).own_tiers):
+    if not layout.read_alignments:
         return None
-    tiers = read(listing, source).items()
-    by_clip: dict[str, dict[Level, list[Tier]]] = {
-        name: {"word": [words], "phone": [phones]} for name, (words, phones) in tiers
-    }
-    return Alignments(by_clip, maker=f"{source.credit.name}'s own")
+    alignments = Alignments(maker=f"{source.credit.name}'s own")
+    for name, (words, phones) in layout.read_alignments(listing, source).items():
+        alignments.tiers[name] = {"word": [words], "phone": [phones]}
+    return alignments
 
 
 def speech_tiers(tiers: list[Tier], names: Mapping[Level, str | None], file: str) -> dict[Level, list[Tier]]:

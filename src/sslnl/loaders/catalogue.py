@@ -10,11 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sslnl.loaders.corpora import common_voice, pangloss
-from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.corpora.reader import check_apart, find_layout, list_corpus, read_listing
+from sslnl.loaders.corpora.registry import layout_of
 from sslnl.loaders.formats.large_tables import as_text_table
-from sslnl.loaders.speaker_table import SPEAKERS
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.loaders.spelling import MISSING, commonest_spellings, name_key, visible
@@ -31,7 +29,7 @@ class Catalogue:
     """`labels` and the arrays have a row for each clip. A label or speaker that is not known is empty."""
 
     name: str
-    sources: list[Corpus]  # Common Voice's have no clips here, as there may be millions
+    sources: list[Corpus]  # without clips where the layout has `read_rows`
     labels: pd.DataFrame  # categorical
     speakers: pd.Categorical
     names: pa.Array
@@ -65,15 +63,14 @@ def read_catalogue(folders: Sequence[Path], columns: Sequence[str]) -> Catalogue
 
 def _read(folder: Path, columns: Sequence[str]) -> tuple[Corpus, pa.Table]:
     listing = list_corpus(folder, labels=columns)
-    if listing.common_voice:
-        _, strays = find_layout(listing)
-        rows, notes = common_voice.clip_rows(folder, listing.common_voice, columns)
-        return Corpus(folder, common_voice.CREDIT, [], notes=(*strays, *notes)), rows
-    source = read_listing(listing)
+    layout, strays = find_layout(listing)
+    if layout.read_rows:
+        rows, notes = layout.read_rows(listing)
+        return Corpus(folder, layout.credit or Credit(layout.name), [], notes=(*strays, *notes)), rows
+    source = read_listing(listing, layout, strays)
     if not any(clip.speaker for clip in source.clips):
         raise SslnlError(
-            f"{folder} does not say who speaks, so train and test cannot be kept apart. "
-            f"{remedy(source.credit, 'speaker_id')}"
+            f"{folder} does not say who speaks, so train and test cannot be kept apart. {remedy(source, 'speaker_id')}"
         )
     labels = {column: [_label(source, clip, column) for clip in source.clips] for column in columns}
     named = {"file_name": [clip.name for clip in source.clips], "speaker_id": [clip.speaker for clip in source.clips]}
@@ -84,13 +81,9 @@ def _label(source: Corpus, clip: Clip, column: str) -> str:
     return clip.labels.get(column) or (clip.language or source.language if column == "language" else "")
 
 
-def remedy(credit: Credit, column: str) -> str:
+def remedy(source: Corpus, column: str) -> str:
     """How to give a source this column."""
-    if credit == common_voice.CREDIT:
-        return "Choose a column of its validated.tsv, such as gender, age or accent, or else language."
-    if credit == pangloss.CREDIT:
-        return f"Put a {SPEAKERS} in the folder, with the columns file_name, speaker_id and labels such as gender."
-    return f"Put a {METADATA} in the folder, with the columns file_name and {column}."
+    return layout_of(source).label_remedy.format(column=column)
 
 
 def _labels(cells: pa.ChunkedArray, column: str) -> pd.Categorical:

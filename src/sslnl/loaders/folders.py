@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from posixpath import commonpath, dirname
 
@@ -30,21 +30,29 @@ def files_under(folder: Path, *, ours_too: bool = False, skipped: Collection[Pat
     Hidden files are passed over, and the `skipped` folders. So are folders further down that sslnl copied audio
     into, unless `ours_too`.
     """
-    found: dict[str, Path] = {}
+    paths: dict[str, Path] = {}
+    for here, folders, files in walk(folder, skipped):
+        is_ours = ABOUT in files or (here.name == CONVERTED_AUDIO and LOCK in files)
+        if is_ours and here != folder and not ours_too:
+            folders.clear()
+            continue
+        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
+        paths |= {unicodedata.normalize("NFC", prefix + name): here / name for name in files if name[0] != "."}
+        if len(paths) > MAX_FILES:
+            raise SslnlError(f"{folder} holds over {MAX_FILES:,} files. Give a folder further down.")
+    return dict(sorted(paths.items()))
+
+
+def walk(folder: Path, skipped: Collection[Path] = ()) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """As `os.walk`, in sorted order and without hidden folders. Links are followed, but no folder comes twice."""
     seen = set()
     for root, folders, files in os.walk(folder, followlinks=True):
-        here, real = Path(root), os.path.realpath(root)
-        is_ours = ABOUT in files or (here.name == CONVERTED_AUDIO and LOCK in files)
-        if real in seen or here in skipped or (is_ours and here != folder and not ours_too):
+        if (real := os.path.realpath(root)) in seen or Path(root) in skipped:
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        prefix = "" if here == folder else f"{here.relative_to(folder).as_posix()}/"
-        found |= {unicodedata.normalize("NFC", prefix + name): here / name for name in files if name[0] != "."}
-        if len(found) > MAX_FILES:
-            raise SslnlError(f"{folder} holds over {MAX_FILES:,} files. Give a folder further down.")
-    return dict(sorted(found.items()))
+        yield Path(root), folders, files
 
 
 def check_not_among(out: Path, sources: Collection[Path]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslnl.loaders.corpora import ifadv
+from sslnl.loaders.corpora.registry import LAYOUTS, turn_in_name
 from sslnl.loaders.formats.tables import has_columns, read_table
 from sslnl.loaders.matching import ClipFinder
 from sslnl.loaders.speakers import speaker_key
@@ -14,7 +14,6 @@ from sslnl.loaders.spelling import MISSING, name_key
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import some
 
-SPEAKERS = "speakers.csv"
 Cells = dict[str, str]
 
 
@@ -74,33 +73,33 @@ class SpeakerTable:
 
 
 def read_speaker_table(path: Path, labels: Sequence[str] = ()) -> SpeakerTable:
-    """A table with a row for each of IFADV's dialogues is read as one with a row for each seat."""
-    if has_columns(path, ["dialogue", ifadv.SEATS[0]]):
-        dialogues = read_table(path, ["dialogue", *ifadv.SEATS]).to_dict("index").items()
-        rows = [
-            (number, cells["dialogue"], seat, {"speaker_id": cells[seat]})
-            for number, cells in dialogues
-            for seat in ifadv.SEATS
-            if cells["dialogue"]
-        ]
-    else:
-        columns = [name for name in dict.fromkeys(["file_name", "who", "split", *labels]) if name != "speaker_id"]
-        rows = [
-            (number, cells.pop("file_name", ""), cells.pop("who", ""), cells)
-            for number, cells in read_table(path, ["speaker_id"], columns).to_dict("index").items()
-        ]
+    """A table with a row for each dialogue and a column for each channel is read as one with a row for each voice."""
+    for channels in (layout.channel_names for layout in LAYOUTS):
+        if channels and has_columns(path, ["dialogue", channels[0]]):
+            rows = [
+                (number, cells["dialogue"], channel, {"speaker_id": cells[channel]})
+                for number, cells in read_table(path, ["dialogue", *channels]).to_dict("index").items()
+                for channel in channels
+                if cells["dialogue"]
+            ]
+            return SpeakerTable(path.name, rows)
+    columns = [name for name in dict.fromkeys(["file_name", "who", "split", *labels]) if name != "speaker_id"]
+    rows = [
+        (number, cells.pop("file_name", ""), cells.pop("who", ""), cells)
+        for number, cells in read_table(path, ["speaker_id"], columns).to_dict("index").items()
+    ]
     return SpeakerTable(path.name, rows)
 
 
 def file_of(clip: Clip) -> str:
     """The recording that a clip is cut from, as a table would name it."""
-    if seat := ifadv.seat_of(clip):
-        return f"{seat[0]}.wav"
+    if turn := turn_in_name(clip.name):
+        return f"{turn.dialogue}.wav"
     if not clip.span:
         return clip.name
     return clip.name.rpartition("#")[0] or clip.path.name
 
 
 def _who(clip: Clip) -> str:
-    seat = ifadv.seat_of(clip)
-    return ifadv.SEATS[seat[1] - 1] if seat else name_key(clip.speaker)
+    turn = turn_in_name(clip.name)
+    return name_key(turn.channel_name if turn else clip.speaker)

@@ -60,5 +60,4 @@ class Corpus:
     language: str = ""  # such as nl
     synthetic: bool = False
     notes: tuple[str, ...] = ()
-    layout: str = ""  # the name of its corpus layout
     missing: tuple[Clip, ...] = ()  # what its table lists, and the folder lacks

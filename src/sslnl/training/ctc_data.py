@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from sslnl.loaders.corpora import cgn
+from sslnl.loaders.corpora.registry import layout_of
 from sslnl.studies.asr.sources import Transcribed
-from sslnl.studies.asr.splits import CGN_TRAIN_HOURS, splits_of, up_to
+from sslnl.studies.asr.splits import splits_of, up_to
 from sslnl.studies.asr.utterances import Utterance, checked
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
@@ -55,10 +55,7 @@ def ctc_data(
     }
     for one in speech:
         splits, notes = splits_of(one.source, seed)
-        limits = {
-            "train": hours or (CGN_TRAIN_HOURS if one.source.credit == cgn.CREDIT else None),
-            "validation": _VALIDATION_HOURS,
-        }
+        limits = {"train": hours or layout_of(one.source).train_hours, "validation": _VALIDATION_HOURS}
         own = {}
         for split, limit in limits.items():
             clips = up_to(splits[split], limit, seed) if limit else splits[split]

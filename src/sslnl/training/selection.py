@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from sslnl.loaders.corpora import cgn, common_voice, mls
+from sslnl.loaders.corpora.registry import layout_of, speaker_in_stem
 from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.speech import Clip, Corpus
@@ -13,7 +13,6 @@ from sslnl.loaders.splits import split_roles
 from sslnl.util.files import file_digest
 from sslnl.util.wording import count
 
-_LEFT_OUT_OF_CGN = {"c": "telephone speech", "d": "telephone speech", "m": "sermons"}
 _ID_PREFIX = 8  # a set may shorten Common Voice's long speaker ids
 
 
@@ -28,17 +27,12 @@ class Excluded:
     @classmethod
     def of(cls, sets: Sequence[EvalSet]) -> "Excluded":
         stems = {PurePosixPath(name).stem.lower() for eval_set in sets for name in eval_set.recordings}
-        speakers = {speaker_key(speaker) for eval_set in sets for speaker in eval_set.tokens["speaker_id"].unique()} - {
-            ""
-        }
+        speakers = {speaker for eval_set in sets for speaker in eval_set.tokens["speaker_id"].unique()}
+        speakers |= set(map(speaker_in_stem, stems))
         digests: dict[int, set[str]] = {}
         for recording in (recording for eval_set in sets for recording in eval_set.recordings.values()):
             digests.setdefault(recording.path.stat().st_size, set()).add(recording.digest)
-        return cls(
-            stems,
-            digests,
-            speakers | {speaker_key(found[1]) for stem in stems if (found := mls.SEGMENT.fullmatch(stem))},
-        )
+        return cls(stems, digests, set(map(speaker_key, speakers)) - {""})
 
     def files_of(self, clips: Sequence[Clip]) -> set[Path]:
         """The files that are such a recording, or have the voice of such a speaker or of anyone in such a recording."""
@@ -60,26 +54,23 @@ def usable_clips(source: Corpus, excluded: Excluded | None) -> tuple[list[Clip],
 
     def drop(is_unfit: Callable[[Clip], bool], why: str) -> None:
         nonlocal clips
-        if n := len(clips) - len(clips := [clip for clip in clips if not is_unfit(clip)]):
-            notes.append(f"Left out: {count(n, 'clip')} {why}.")
+        kept = [clip for clip in clips if not is_unfit(clip)]
+        if len(kept) < len(clips):
+            notes.append(f"Left out: {count(len(clips) - len(kept), 'clip')} {why}.")
+        clips = kept
 
-    if source.credit == cgn.CREDIT:
-        kinds = {path: _LEFT_OUT_OF_CGN.get(cgn.component(path)) for path in {clip.path for clip in clips}}
-        for kind in dict.fromkeys(_LEFT_OUT_OF_CGN.values()):
-            drop(lambda clip, kind=kind: kinds[clip.path] == kind, f"of {kind}")  # type: ignore[misc]
-        drop(
-            lambda clip: bool(clip.span and clip.span[1] - clip.span[0] > cgn.MAX_SECONDS), f"over {cgn.MAX_SECONDS} s"
-        )
-    # The dev sets of MLS and Common Voice are used in evaluation as well, and keep their speakers to themselves.
-    published = source.credit in (mls.CREDIT, common_voice.CREDIT)
+    layout = layout_of(source)
+    for why, is_unfit in layout.not_for_pretraining.items():
+        drop(is_unfit, why)
     roles = split_roles((clip.split for clip in clips), source.folder)
-    held_out = {name for name, role in roles.items() if role == "test" or (published and role == "validation")}
+    held_out_roles = ("validation", "test") if layout.holds_out_speakers else ("test",)
+    held_out = {name for name, role in roles.items() if role in held_out_roles}
     if any(clip.split not in held_out for clip in clips):
-        people = {clip.speaker for clip in clips if clip.split in held_out} if published else set()
-        drop(
-            lambda clip: clip.split in held_out or clip.speaker in people,
-            "of its test and dev speakers" if published else "of its test split",
-        )
+        if layout.holds_out_speakers:
+            speakers = {clip.speaker for clip in clips if clip.split in held_out}
+            drop(lambda clip: clip.speaker in speakers, "of its test and dev speakers")
+        else:
+            drop(lambda clip: clip.split in held_out, "of its test split")
     if excluded:
         files, before = excluded.files_of(source.clips), len(clips)
         drop(lambda clip: clip.path in files, "with the recordings or speakers of --exclude")

@@ -3,11 +3,14 @@
 import gzip
 import re
 import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.tables import decoded
 from sslnl.loaders.formats.textgrid import parse_textgrid
+from sslnl.loaders.matching import all_audio
 from sslnl.loaders.speech import Clip, Corpus, Credit, Interval
 from sslnl.loaders.transcripts import spoken_words
 from sslnl.loaders.turns import joined
@@ -37,6 +40,19 @@ def component(path: Path) -> str:
     return next(
         (found[1].lower() for part in reversed(path.absolute().parts) if (found := _COMPONENT.fullmatch(part))), ""
     )
+
+
+def select(listing: Listing, components: Sequence[str] | None) -> tuple[str, Listing] | None:
+    """A name for these components, by default o, and their files. None if the folder is not CGN."""
+    letters = sorted({name.lower().removeprefix("comp-") for name in components or "o"})
+    if unknown := [letter for letter in letters if not _COMPONENT.fullmatch(f"comp-{letter}")]:
+        raise SslnlError(f"CGN has no component {some(unknown)}. Give letters from a to o, such as --components k,o.")
+    if not claim(listing):
+        return None
+    files = {name: path for name, path in listing.files.items() if component(path) in letters}
+    if not files:
+        raise SslnlError(f"{listing.folder} has no comp-{some(letters)} of CGN. Choose others with --components.")
+    return f"CGN-{''.join(letters)}", replace(listing, files=files, audio=all_audio(files))
 
 
 def read_cgn(listing: Listing) -> Corpus:
@@ -76,11 +92,12 @@ def _phrases(name: str, audio: Path, transcript: Path) -> list[Clip]:
         if tier.name not in _NOT_SPEECH
     ]
     chunks = [(chunk, tier.name) for tier in tiers for chunk in tier.intervals]
-    return [
-        Clip(f"{name}_{number}.wav", audio, "" if who == _UNKNOWN else who, text, span=(own[0].start, own[-1].end))
-        for number, (who, own) in enumerate(joined(chunks, _is_a_phrase))
-        if (text := spoken_words(" ".join(chunk.label for chunk in own)))
-    ]
+    clips, labels = [], {"component": component(audio)}
+    for number, (who, phrase) in enumerate(joined(chunks, _is_a_phrase)):
+        if text := spoken_words(" ".join(chunk.label for chunk in phrase)):
+            speaker, span = "" if who == _UNKNOWN else who, (phrase[0].start, phrase[-1].end)
+            clips.append(Clip(f"{name}_{number}.wav", audio, speaker, text, span=span, labels=labels))
+    return clips
 
 
 def _is_a_phrase(chunks: list[Interval], following: Interval) -> bool:
@@ -89,4 +106,17 @@ def _is_a_phrase(chunks: list[Interval], following: Interval) -> bool:
     return following.end - start > MAX_SECONDS or (last.end - start >= MIN_SECONDS and last.label.endswith((".", "?")))
 
 
-LAYOUT = Layout("CGN", claim, read_cgn)
+LAYOUT = Layout(
+    "CGN",
+    claim,
+    read_cgn,
+    CREDIT,
+    select=select,
+    makes_test_split=True,
+    train_hours=78,  # as in the SSL-NL paper, with 10 hours each for validation and test
+    not_for_pretraining={
+        "of telephone speech": lambda clip: clip.labels.get("component") in ("c", "d"),
+        "of sermons": lambda clip: clip.labels.get("component") == "m",
+        f"over {MAX_SECONDS} s": lambda clip: bool(clip.span and clip.span[1] - clip.span[0] > MAX_SECONDS),
+    },
+)

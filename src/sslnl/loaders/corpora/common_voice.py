@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from sslnl.loaders.corpora.layout import Layout, Listing
+from sslnl.loaders.folders import walk
 from sslnl.loaders.formats.large_tables import read_large_table
 from sslnl.loaders.languages import iso_codes
 from sslnl.loaders.speech import Clip, Corpus, Credit
@@ -19,29 +21,25 @@ _TABLES = {"validated": "", "train": "train", "dev": "dev", "test": "test"}  # -
 _SPELLINGS = {"language": ("locale",), "accent": ("accent", "accents"), "accents": ("accent", "accents")}
 
 
-def language_folders(folder: Path) -> list[Path]:
-    """Where there are Common Voice's tables beside its clips. No folder of clips is listed for this."""
-    found, seen = [], set()
-    for root, folders, files in os.walk(folder, followlinks=True):
-        if (real := os.path.realpath(root)) in seen:
+def clip_folders(folder: Path) -> list[Path]:
+    """Those that have Common Voice's tables beside them. None of them is listed for this."""
+    clips = []
+    for here, folders, files in walk(folder):
+        if "clips" in folders and any(f"{table}.tsv" in files for table in _TABLES):
+            clips.append(here / "clips")
             folders.clear()
-        elif "clips" in folders and any(f"{table}.tsv" in files for table in _TABLES):
-            found.append(Path(root))
-            folders.clear()
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-    return found
+    return clips
 
 
 def claim(listing: Listing) -> list[str] | None:
     """Its clips are not among the listed files."""
-    return [] if listing.common_voice else None
+    return [] if listing.unlisted[LAYOUT.name] else None
 
 
 def read_common_voice(listing: Listing) -> Corpus:
     """The validated clips that are there."""
     folder = listing.folder
-    rows, notes = clip_rows(folder, listing.common_voice, ["sentence", "language"], splits=True)
+    rows, notes = clip_rows(replace(listing, labels=["sentence", "language"]), splits=True)
     columns = (rows[name].to_pylist() for name in ("file_name", "speaker_id", "sentence", "split", "language"))
     by_name = {name: cells for name, *cells in zip(*columns, strict=True)}
     # Early releases have no column for the locale, so it is the folder's name, if that is one.
@@ -55,20 +53,19 @@ def read_common_voice(listing: Listing) -> Corpus:
     return Corpus(folder, CREDIT, clips, "".join(locales.values()) if len(locales) == 1 else "", notes=tuple(notes))
 
 
-def clip_rows(
-    folder: Path, places: Sequence[Path], columns: Sequence[str], *, splits: bool = False
-) -> tuple[pa.Table, list[str]]:
-    """The `file_name`, `speaker_id`, `split` and these columns of the clips that are there, and notes.
+def clip_rows(listing: Listing, *, splits: bool = False) -> tuple[pa.Table, list[str]]:
+    """The `file_name`, `speaker_id`, `split` and labels of the clips that are there, and notes.
 
     With `splits`, a clip stands once for each table that lists it.
     """
+    folder, columns = listing.folder, listing.labels
     parts, missing = [], []
-    for place in places:
-        there = pa.array(os.listdir(place / "clips"), pa.string())
-        prefix = (place / "clips").relative_to(folder).as_posix()
-        tables = [name for name in _TABLES if (place / f"{name}.tsv").is_file()]
+    for clip_folder in listing.unlisted[LAYOUT.name]:
+        there = pa.array(os.listdir(clip_folder), pa.string())
+        prefix = clip_folder.relative_to(folder).as_posix()
+        tables = [name for name in _TABLES if clip_folder.with_name(f"{name}.tsv").is_file()]
         for name in tables[:1] if "validated" in tables and not splits else tables:
-            rows = _rows(place / f"{name}.tsv", columns)
+            rows = _rows(clip_folder.with_name(f"{name}.tsv"), columns)
             files = rows["path"]
             files = pc.if_else(pc.match_substring(files, "."), files, _joined(files, ".mp3"))  # release 1 has no suffix
             found = pc.is_in(files, there)
@@ -80,7 +77,7 @@ def clip_rows(
         raise SslnlError(f"{folder} has none of the clips that its tables list. Unpack the whole release.")
     lost = pa.chunked_array(missing, pa.string()).unique()
     note = f"The tables list {count(len(lost), 'clip')} not found, such as {some(lost[:3].to_pylist())}."
-    return clips, [note] * bool(len(lost))
+    return clips, [note] if len(lost) else []
 
 
 def _rows(path: Path, columns: Sequence[str]) -> pa.Table:
@@ -101,4 +98,16 @@ def _joined(*texts: object) -> pa.ChunkedArray:
     return pc.binary_join_element_wise(*texts, "")
 
 
-LAYOUT = Layout("Common Voice", claim, read_common_voice)
+LAYOUT = Layout(
+    "Common Voice",
+    claim,
+    read_common_voice,
+    CREDIT,
+    large_folders=clip_folders,
+    read_rows=clip_rows,
+    label_remedy="Choose a column of its validated.tsv, such as gender, age or accent, or else language.",
+    joins_folders=True,
+    keeps_locale=True,
+    set_name="CV-{language}",
+    holds_out_speakers=True,  # its dev set is used in evaluation as well
+)

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from sslnl.loaders.corpora.layout import Layout, Listing, OwnTiers
+from sslnl.loaders.corpora.layout import Layout, Listing, WordsAndPhones
 from sslnl.loaders.formats.textgrid import read_textgrid
 from sslnl.loaders.speech import Clip, Corpus, Credit, Interval, Tier
 from sslnl.loaders.transcripts import plain_word, spoken_words
@@ -18,7 +18,7 @@ from sslnl.util.wording import count, some
 
 CREDIT = Credit("IFADV", "agpl-3.0", "https://zenodo.org/records/14906857")
 ZENODO_RECORD = 14906857
-TURN = re.compile(r"(DVA\d+[A-Z]+)_ti-(\d+)_ch-([12])")  # dialogue, turn, channel
+TURN = re.compile(r"(?P<dialogue>DVA\d+[A-Z]+)_ti-\d+_ch-(?P<channel>[12])")
 SEATS = ("spreker1", "spreker2")  # on the left and the right channel
 _DIALOGUE = re.compile(r"DVA\d+[A-Z]+(?![A-Za-z])")
 _SHIFTED = ("DVA2C", "DVA12S")  # only their Shift files follow the audio
@@ -134,13 +134,13 @@ def read_ifadv(listing: Listing) -> Corpus:
     return Corpus(folder, CREDIT, clips, language="nl", notes=tuple(notes))
 
 
-def own_tiers(listing: Listing, source: Corpus) -> OwnTiers:
+def read_alignments(listing: Listing, source: Corpus) -> WordsAndPhones:
     """Its own alignments, cut into its turns."""
     dialogues, tiers = find_dialogues(listing.files), {}
     written: dict[str, int] = defaultdict(int)
     agreed: dict[str, int] = defaultdict(int)
     for clip in source.clips:
-        if (seat := seat_of(clip)) and (dialogue := dialogues[seat[0]]).alignment:
+        if (dialogue := dialogues[clip.name.partition("_")[0]]).alignment:
             tiers[clip.name] = dialogue.aligned(clip)
             said = {plain_word(word.label) for word in tiers[clip.name][0].intervals}
             written[dialogue.name] += len(clip.text.split())
@@ -155,12 +155,6 @@ def own_tiers(listing: Listing, source: Corpus) -> OwnTiers:
     return tiers
 
 
-def seat_of(clip: Clip) -> tuple[str, int] | None:
-    """The dialogue and channel, where the clip is named as a turn."""
-    found = TURN.fullmatch(PurePosixPath(clip.name).stem)
-    return (found[1], int(found[3])) if found else None
-
-
 def _by_seat(path: Path, n: int) -> dict[int, list[Tier]]:
     tiers = read_textgrid(path, western=True)
     seats = {channel: [t for t in tiers if t.name.lower() == seat] for channel, seat in enumerate(SEATS, start=1)}
@@ -172,4 +166,15 @@ def _by_seat(path: Path, n: int) -> dict[int, list[Tier]]:
     return seats
 
 
-LAYOUT = Layout("IFADV", claim, read_ifadv, own_tiers)
+LAYOUT = Layout(
+    "IFADV",
+    claim,
+    read_ifadv,
+    CREDIT,
+    read_alignments,
+    turn_pattern=TURN,
+    channel_names=SEATS,
+    tokens_per_speaker=10,
+    joins_folders=True,
+    set_name="IFADV",
+)

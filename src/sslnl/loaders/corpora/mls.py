@@ -14,7 +14,7 @@ from sslnl.loaders.splits import split_role
 from sslnl.util.progress import log
 
 CREDIT = Credit("MLS", "cc-by-4.0", "https://www.openslr.org/94")
-SEGMENT = re.compile(r"(\d+)_\d+_\d{6}")  # speaker, book, segment
+SEGMENT = re.compile(r"(?P<speaker>\d+)_\d+_\d{6}")  # speaker, book, segment
 ON_HUB = HubPath("facebook/multilingual_librispeech", path="dutch", kind="dataset")
 _IN_LAYOUT = re.compile(rf"(.*?)audio/\d+/\d+/({SEGMENT.pattern})\.\w+")
 
@@ -70,4 +70,14 @@ def _transcripts(path: Path) -> dict[str, str]:
     return {cells[0]: cells[1].strip() for cells in lines if len(cells) == 2}
 
 
-LAYOUT = Layout("MLS", claim, read_mls)
+LAYOUT = Layout(
+    "MLS",
+    claim,
+    read_mls,
+    CREDIT,
+    speaker_pattern=SEGMENT,
+    build_follows_split=False,  # its partitions are for training models, not for probing them
+    joins_folders=True,
+    set_name="MLS-{language}",
+    holds_out_speakers=True,  # its dev set is used in evaluation as well
+)

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from sslnl.loaders.corpora.layout import Layout, Listing
+from sslnl.loaders.corpora.layout import SPEAKERS, Layout, Listing
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.formats.xml_files import read_xml
 from sslnl.loaders.matching import ClipFinder, audio_among
@@ -18,6 +18,7 @@ from sslnl.util.errors import SslnlError, abridged, collecting, refuse
 from sslnl.util.wording import count, some
 
 CREDIT = Credit("Pangloss", url="https://pangloss.cnrs.fr")  # each recording has a licence of its own
+_REMEDY = f"Put a {SPEAKERS} in the folder, with the columns file_name, speaker_id and labels such as gender."
 _UNITS = {"TEXT": "S", "WORDLIST": "W"}
 _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
@@ -104,4 +105,4 @@ def _stretches(name: str, root: ElementTree.Element, recording: Clip) -> list[Cl
     return clips
 
 
-LAYOUT = Layout("Pangloss", claim, read_pangloss)
+LAYOUT = Layout("Pangloss", claim, read_pangloss, CREDIT, label_remedy=_REMEDY)

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sslnl.loaders.corpora import common_voice, plain
-from sslnl.loaders.corpora.layout import METADATA, Layout, Listing
+from sslnl.loaders.corpora import plain
+from sslnl.loaders.corpora.layout import METADATA, SPEAKERS, Layout, Listing
 from sslnl.loaders.corpora.registry import LAYOUTS
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import find_table
 from sslnl.loaders.matching import all_audio
-from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
+from sslnl.loaders.speaker_table import read_speaker_table
 from sslnl.loaders.speakers import with_one_spelling
 from sslnl.loaders.speech import Corpus
 from sslnl.util.errors import SslnlError
@@ -20,37 +20,26 @@ from sslnl.util.progress import few_warnings, tell
 from sslnl.util.wording import count, some
 
 
-def read_corpus(
-    folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False, speakers: Path | None = None
-) -> Corpus:
-    """With these `labels` from its tables. `speakers` takes the place of its own `speakers.csv`."""
-    return read_listing(list_corpus(folder, labels=labels, whole_recordings=whole_recordings), speakers=speakers)
+def read_corpus(folder: Path, *, whole_recordings: bool = False, speakers: Path | None = None) -> Corpus:
+    """`speakers` takes the place of its own `speakers.csv`."""
+    listing = list_corpus(folder, whole_recordings=whole_recordings)
+    return read_listing(listing, *find_layout(listing), speakers=speakers)
 
 
 def list_corpus(folder: Path, *, labels: Sequence[str] = (), whole_recordings: bool = False) -> Listing:
     if not folder.is_dir():
         raise SslnlError(f"{folder} is not a folder. Give the folder that holds the audio.")
-    places = common_voice.language_folders(folder)
-    files = files_under(folder, skipped=[place / "clips" for place in places])
-    return Listing(folder, files, all_audio(files), places, find_table(folder, METADATA), labels, whole_recordings)
-
-
-def read_listing(listing: Listing, *, speakers: Path | None = None, layout: Layout | None = None) -> Corpus:
-    layout, notes = find_layout(listing, [layout] if layout else LAYOUTS)
-    with few_warnings("encoding"):
-        source = layout.read(listing)
-    source = replace(source, layout=layout.name, notes=(*notes, *source.notes))
-    if table := speakers or find_table(listing.folder, SPEAKERS):
-        source = read_speaker_table(table, listing.labels).applied_to(source)
-    return with_one_spelling([source])[0]
+    unlisted = {layout.name: layout.large_folders(folder) for layout in LAYOUTS if layout.large_folders}
+    files = files_under(folder, skipped=list(itertools.chain(*unlisted.values())))
+    return Listing(folder, files, all_audio(files), unlisted, find_table(folder, METADATA), labels, whole_recordings)
 
 
 def find_layout(listing: Listing, layouts: Sequence[Layout] = LAYOUTS) -> tuple[Layout, list[str]]:
     """The folder's layout, which it tells the user, and a note on recordings that lie outside it."""
     claims = [(layout, claimed) for layout in layouts if (claimed := layout.claim(listing)) is not None]
     layout, claimed = claims[0] if claims else (plain.LAYOUT, listing.audio)
-    for other, its_own in claims[1:]:
-        if not set(its_own) & set(claimed):
+    for other, also_claimed in claims[1:]:
+        if not set(also_claimed) & set(claimed):
             raise SslnlError(f"{listing.folder} holds both {layout.name} and {other.name}. Give the folder of each.")
     strays = sorted(listing.audio.keys() - set(claimed))
     if claimed and len(strays) > len(claimed):
@@ -62,6 +51,16 @@ def find_layout(listing: Listing, layouts: Sequence[Layout] = LAYOUTS) -> tuple[
     if not strays:
         return layout, []
     return layout, [f"Left out, as no part of {layout.name}: {count(len(strays), 'recording')} ({some(strays, 3)})."]
+
+
+def read_listing(listing: Listing, layout: Layout, notes: Sequence[str], *, speakers: Path | None = None) -> Corpus:
+    """`layout` and `notes` are what `find_layout` gave."""
+    with few_warnings("encoding"):
+        source = layout.read(listing)
+    source = replace(source, notes=(*notes, *source.notes))
+    if table := speakers or find_table(listing.folder, SPEAKERS):
+        source = read_speaker_table(table, listing.labels).applied_to(source)
+    return with_one_spelling([source])[0]
 
 
 def by_language(source: Corpus) -> list[Corpus]:

@@ -1,5 +1,8 @@
 """The corpus layouts. A new one is a module beside this, and an entry in `LAYOUTS`."""
 
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
 from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, pangloss, plain, stm, timit
 from sslnl.loaders.corpora.layout import Layout
 from sslnl.loaders.speech import Corpus
@@ -8,5 +11,34 @@ from sslnl.loaders.speech import Corpus
 LAYOUTS = [corpus.LAYOUT for corpus in (ifadv, cgn, common_voice, mls, timit, stm, pangloss)]
 
 
-def layout_of(source: Corpus) -> Layout:
-    return next((layout for layout in LAYOUTS if layout.name == source.layout), plain.LAYOUT)
+class Turn(NamedTuple):
+    layout: Layout
+    dialogue: str
+    channel_name: str
+
+
+def layout_named(name: str) -> Layout:
+    """Of the corpus that is credited under this name, also in a folder that `align` made of it."""
+    return next((layout for layout in LAYOUTS if layout.credit and layout.credit.name == name), plain.LAYOUT)
+
+
+def layout_of(corpus: Corpus) -> Layout:
+    """Of the corpus as it is published. A folder that `align` made of it is a plain one."""
+    return next((layout for layout in LAYOUTS if layout.credit == corpus.credit), plain.LAYOUT)
+
+
+def speaker_in_stem(stem: str) -> str:
+    """Empty unless some corpus names its files after their speaker in this way."""
+    for layout in LAYOUTS:
+        if layout.speaker_pattern and (match := layout.speaker_pattern.fullmatch(stem)):
+            return match["speaker"]
+    return ""
+
+
+def turn_in_name(file_name: str) -> Turn | None:
+    """Where a file is named as a turn of some corpus's dialogue."""
+    stem = PurePosixPath(file_name).stem
+    for layout in LAYOUTS:
+        if layout.turn_pattern and (match := layout.turn_pattern.fullmatch(stem)):
+            return Turn(layout, match["dialogue"], layout.channel_names[int(match["channel"]) - 1])
+    return None

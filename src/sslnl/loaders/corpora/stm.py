@@ -43,4 +43,4 @@ def _references(listing: Listing) -> list[Path]:
     return [path for name, path in listing.files.items() if name.lower().endswith(".stm")]
 
 
-LAYOUT = Layout("STM references", claim, read_references)
+LAYOUT = Layout("STM references", claim, read_references, file_suffix=".stm")

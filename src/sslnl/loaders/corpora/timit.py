@@ -3,7 +3,7 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from sslnl.loaders.corpora.layout import Layout, Listing, OwnTiers
+from sslnl.loaders.corpora.layout import Layout, Listing, WordsAndPhones
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.matching import audio_among
 from sslnl.loaders.speech import Clip, Corpus, Credit, Interval, Tier
@@ -53,9 +53,9 @@ def read_timit(listing: Listing) -> Corpus:
     return Corpus(listing.folder, CREDIT, clips, language="en", notes=tuple(notes))
 
 
-def own_tiers(listing: Listing, source: Corpus) -> OwnTiers:
+def read_alignments(listing: Listing, source: Corpus) -> WordsAndPhones:
     files = {(_stem(name), name.lower()[-4:]): path for name, path in listing.files.items()}
-    tiers: OwnTiers = {}
+    tiers: WordsAndPhones = {}
     for clip in source.clips:
         phones = _intervals(files[_stem(clip.name), ".phn"])
         folded = [phone._replace(label=label) for phone in phones if (label := _FOLDED.get(phone.label, phone.label))]
@@ -80,4 +80,4 @@ def _intervals(path: Path) -> list[Interval]:
     return intervals
 
 
-LAYOUT = Layout("TIMIT", claim, read_timit, own_tiers)
+LAYOUT = Layout("TIMIT", claim, read_timit, CREDIT, read_alignments, joins_folders=True)

@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from sslnl.loaders.corpora import ifadv, mls
-from sslnl.loaders.corpora.layout import METADATA
+from sslnl.loaders.corpora.layout import METADATA, SPEAKERS
+from sslnl.loaders.corpora.registry import layout_named, turn_in_name
 from sslnl.loaders.formats.tables import find_table
-from sslnl.loaders.speaker_table import SPEAKERS, file_of, read_speaker_table
+from sslnl.loaders.speaker_table import file_of, read_speaker_table
 from sslnl.loaders.speakers import speaker_key
-from sslnl.loaders.speech import Clip, Corpus
+from sslnl.loaders.speech import Corpus
 from sslnl.loaders.spelling import in_one_spelling, name_key
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import count, some
@@ -51,10 +51,10 @@ def _of_seats(source: Corpus, seats: pd.DataFrame, how: str | None) -> tuple[pd.
     listed = seats["clip"].map(lambda name: clips[name].speaker).where(~seats["shared"], "")
     table = speaker_table(how) or find_table(source.folder, SPEAKERS)
     origin = table or find_table(source.folder, METADATA)
-    if source.credit.name == mls.CREDIT.name and (listed != "").all():
-        return listed, "MLS's file names"
-    if all(ifadv.seat_of(clip) for clip in source.clips):
-        _check_dialogues(source, [clips[name] for name in seats["clip"][listed == ""].unique()], table)
+    if layout_named(source.credit.name).speaker_pattern and (listed != "").all():
+        return listed, f"{source.credit.name}'s file names"
+    if all(turn_in_name(clip.name) for clip in source.clips):
+        _check_dialogues(source, seats["clip"][listed == ""], table)
     elif how and not speaker_table(how):
         return _as_told(seats, how), f"--speakers {how}"
     if table:
@@ -121,13 +121,14 @@ def _question(source: Corpus, seats: pd.DataFrame) -> str:
     return "\n  ".join([*lines, "--speakers one, if one person says it all"])
 
 
-def _check_dialogues(source: Corpus, without_speaker: list[Clip], table: Path | None) -> None:
-    lacking = sorted({seat[0] for seat in map(ifadv.seat_of, without_speaker) if seat})
-    if lacking and table:
+def _check_dialogues(source: Corpus, without_speaker: Iterable[str], table: Path | None) -> None:
+    if not (turns := list(filter(None, map(turn_in_name, without_speaker)))):
+        return
+    lacking, layout = sorted({turn.dialogue for turn in turns}), turns[0].layout
+    if table:
         raise SslnlError(f"{table.name} does not name both speakers of {some(lacking)}. Add them.")
-    if lacking:
-        raise SslnlError(
-            f"Who speaks in {source.folder}? Some people are in two IFADV dialogues, and the files do not say who. "
-            f"Save a table with the columns dialogue, spreker1 and spreker2 (rows like {lacking[0]},A,B, with "
-            f"the speaker ids of IFADV's documentation) there as {SPEAKERS}, or give it with --speakers."
-        )
+    raise SslnlError(
+        f"Who speaks in {source.folder}? Some people are in two {layout.name} dialogues, and the files do not say who. "
+        f"Save a table with the columns dialogue, {' and '.join(layout.channel_names)} (rows like {lacking[0]},A,B, "
+        f"with the speaker ids of {layout.name}'s documentation) there as {SPEAKERS}, or give it with --speakers."
+    )

@@ -1,5 +1,6 @@
 """Aligned speech -> the subsets of a new evaluation set."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.loaders.alignments import Alignments, Level, find_alignments, own_alignments
-from sslnl.loaders.corpora import common_voice, ifadv, mls, timit
-from sslnl.loaders.corpora.layout import Listing
-from sslnl.loaders.corpora.reader import by_language, list_corpus, read_listing
+from sslnl.loaders.alignments import Alignments, Level, find_alignments, published_alignments
+from sslnl.loaders.corpora.layout import Layout, Listing
+from sslnl.loaders.corpora.reader import by_language, find_layout, list_corpus, read_listing
+from sslnl.loaders.corpora.registry import layout_named, layout_of
 from sslnl.loaders.folders import files_under, short_names
 from sslnl.loaders.languages import language_code
 from sslnl.loaders.speakers import speaker_key
@@ -23,8 +24,6 @@ from sslnl.sslnl_dataset.building.source_speakers import find_speakers, speaker_
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings
 from sslnl.util.wording import count, some
-
-_CORPORA = tuple(eval_set.CREDIT.name for eval_set in (mls, ifadv, common_voice, timit))  # whose parts go together
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def read_aligned(folders: Sequence[Path], how: Reading) -> list[Aligned]:
     for folder, part in parts:
         name = part.credit.name
         namesakes = [(place, other) for place, other in parts if other.credit.name.lower() == name.lower()]
-        if name not in _CORPORA and any(place != folder for place, _ in namesakes):
+        if not layout_named(name).joins_folders and any(place != folder for place, _ in namesakes):
             name = f"{folder.resolve().parent.name}-{name}"
             namesakes = [(place, other) for place, other in namesakes if place == folder]
         if any(other.language != part.language for _, other in namesakes):
@@ -81,7 +80,7 @@ def sample_subsets(
 ) -> list[Subset]:
     sampled = []
     for aligned in subsets:
-        n = per_speaker or (10 if aligned.credit.name == ifadv.CREDIT.name else 15)
+        n = per_speaker or layout_named(aligned.credit.name).tokens_per_speaker
         sample = sample_subset(aligned.tokens, per_speaker=n, words=words, seed=seed)
         if not sample.tables:
             reasons = [
@@ -97,9 +96,10 @@ def sample_subsets(
 def _read(folder: Path, how: Reading) -> list[Aligned]:
     """A part for each language that has alignments."""
     listing = list_corpus(folder, whole_recordings=True)
-    source = read_listing(listing, speakers=speaker_table(how.speakers))
+    layout, strays = find_layout(listing)
+    source = read_listing(listing, layout, strays, speakers=speaker_table(how.speakers))
     with few_warnings("encoding"):
-        alignments = _alignments(listing, source, how)
+        alignments = _alignments(listing, layout, source, how)
     tiers = alignments.tiers.items()
     aligned = {name for name, levels in tiers if any(tier.intervals for own in levels.values() for tier in own)}
     if not aligned:
@@ -141,8 +141,8 @@ def _part(source: Corpus, alignments: Alignments, how: Reading) -> Aligned:
 
     clips = {clip.name: clip for clip in source.clips if clip.name in alignments.tiers}
     roles = split_roles((clip.split for clip in clips.values()), folder)
-    # MLS's partitions are for training models, not for probing them.
-    splits = {name: "" if source.credit.name == mls.CREDIT.name else roles[clip.split] for name, clip in clips.items()}
+    follows_split = layout_named(source.credit.name).build_follows_split
+    splits = {name: roles[clip.split] if follows_split else "" for name, clip in clips.items()}
     short = short_names(clips)
     tokens = tokens.assign(speaker_id=speakers, split=tokens["clip"].map(splits), clip=tokens["clip"].map(short))
     credit = replace(source.credit, alignments=alignments.maker or source.credit.alignments)
@@ -153,20 +153,19 @@ def _part(source: Corpus, alignments: Alignments, how: Reading) -> Aligned:
         dutch,
         source.synthetic,
         notes + said,
-        source.language if source.layout == common_voice.LAYOUT.name else language_code(source.language),
+        source.language if layout_of(source).keeps_locale else language_code(source.language),
     )
 
 
-def _alignments(listing: Listing, source: Corpus, how: Reading) -> Alignments:
+def _alignments(listing: Listing, layout: Layout, source: Corpus, how: Reading) -> Alignments:
     """Those that were given, or else the corpus's own, or else the files among its recordings."""
     if how.alignments:
         given = find_alignments(source, _files_in(how.alignments), how.tiers)
-        return given if given.tiers else own_alignments(listing, source) or given
-    beside_clips = [_files_in(place / "clips") for place in listing.common_voice]
-    files = dict(listing.files) | {
-        path.relative_to(listing.folder).as_posix(): path for own in beside_clips for path in own.values()
-    }
-    return own_alignments(listing, source) or find_alignments(source, files, how.tiers)
+        return given if given.tiers else published_alignments(listing, layout, source) or given
+    files = dict(listing.files)
+    for folder in itertools.chain(*listing.unlisted.values()):
+        files |= {path.relative_to(listing.folder).as_posix(): path for path in files_under(folder).values()}
+    return published_alignments(listing, layout, source) or find_alignments(source, files, how.tiers)
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
@@ -177,10 +176,10 @@ def _files_in(folder: Path) -> dict[str, Path]:
 
 def _joined(name: str, parts: list[Aligned], language: str | None) -> Aligned:
     first, clips = parts[0], {key: clip for part in parts for key, clip in part.clips.items()}
-    if len(parts) > 1 and (first.credit.name not in _CORPORA or len(clips) < sum(len(part.clips) for part in parts)):
-        raise SslnlError(f"Two of the sources are both {name}. Give it once, or rename one folder.")
     tokens = first.tokens
     if len(parts) > 1:
+        if not layout_named(first.credit.name).joins_folders or len(clips) < sum(len(part.clips) for part in parts):
+            raise SslnlError(f"Two of the sources are both {name}. Give it once, or rename one folder.")
         tokens = pd.concat([part.tokens for part in parts]).sort_values("clip", kind="stable", ignore_index=True)
         tokens["speaker_id"] = in_one_spelling(tokens["speaker_id"], speaker_key)
     return Aligned(

@@ -11,12 +11,12 @@ from pathlib import Path
 import pandas as pd
 
 from sslnl.loaders.about import About, read_about
-from sslnl.loaders.corpora.layout import METADATA
+from sslnl.loaders.corpora.layout import METADATA, SPEAKERS
 from sslnl.loaders.eval_set import TABLES, Contrasts, table_file
 from sslnl.loaders.folders import find
 from sslnl.loaders.formats.tables import find_table, read_table
 from sslnl.loaders.matching import ListedFiles
-from sslnl.loaders.speaker_table import SPEAKERS, read_speaker_table
+from sslnl.loaders.speaker_table import read_speaker_table
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts

@@ -1,14 +1,12 @@
 """Filling in the speakers and splits that a table lacks, and saying so."""
 
 import itertools
-import re
-from functools import partial
 from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
-from sslnl.loaders.corpora.mls import SEGMENT
+from sslnl.loaders.corpora.registry import speaker_in_stem, turn_in_name
 from sslnl.loaders.eval_set import Note, Recording
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.spelling import in_one_spelling
@@ -16,7 +14,6 @@ from sslnl.util.wording import count, some
 
 MIN_SPEAKERS = 4
 _LONG_SECONDS, _STRETCH_SECONDS = 60, 30
-_IFADV_SEAT = re.compile(r"(DVA\w+?)_ti-\d+_(ch-[12])")  # dialogue, turn, channel
 
 
 def with_groups_and_splits(
@@ -97,23 +94,19 @@ def _certain_speakers(rows: pd.DataFrame, listed: dict[str, str]) -> pd.Series:
     speakers, files = rows["speaker_id"], rows["audio_filepath"]
     if (speakers != "").all():
         return speakers
-    mls, seat = (files.map(partial(_part_of_name, pattern)) for pattern in (SEGMENT, _IFADV_SEAT))
+    in_name = files.map(lambda name: speaker_in_stem(PurePosixPath(name).stem))
+    voices = files.map(lambda name: f"{turn.dialogue} {turn.channel_name}" if (turn := turn_in_name(name)) else "")
     in_metadata = in_one_spelling(files.map(lambda name: listed.get(name, "")), speaker_key)
-    for key in (files, in_metadata, mls, seat):
+    for key in (files, in_metadata, in_name, voices):
         speakers = fill_from_others(speakers, key.mask(key == "", files), rows["channel"])
     # Whoever is left is a new speaker, if these ids match the tables' own one to one, however they are spelt.
-    # A seat is no id: one person may sit in two dialogues.
-    for ids in (in_metadata, mls):
+    # A dialogue's channel is no id: one person may sit in two dialogues.
+    for ids in (in_metadata, in_name):
         known = speakers != ""
         pairs = set(zip(ids[known], speakers[known], strict=True))
         if (ids[known] != "").all() and len(pairs) == ids[known].nunique() == speakers[known].nunique():
             speakers = speakers.mask(~known, ids)
     return speakers
-
-
-def _part_of_name(pattern: re.Pattern[str], path: str) -> str:
-    found = pattern.fullmatch(PurePosixPath(path).stem)
-    return " ".join(found.groups()) if found else ""
 
 
 def stretches(files: pd.Series, starts: pd.Series, seconds: pd.Series) -> pd.Series:

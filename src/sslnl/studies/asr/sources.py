@@ -5,16 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, stm
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.reader import by_language, check_apart, list_corpus, read_listing
-from sslnl.loaders.matching import all_audio
+from sslnl.loaders.corpora.reader import by_language, check_apart, find_layout, list_corpus, read_listing
+from sslnl.loaders.corpora.registry import LAYOUTS, layout_of
 from sslnl.loaders.speech import Corpus
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import location_of
-from sslnl.util.wording import count, some
-
-_COMPONENTS = "abcdefghijklmno"
+from sslnl.util.wording import count
 
 
 @dataclass(frozen=True)
@@ -25,12 +22,8 @@ class Transcribed:
 
 
 def read_transcribed(paths: Sequence[Path], components: Sequence[str] | None) -> list[Transcribed]:
-    """`components` are those of CGN; by default o."""
     check_apart(paths)
-    letters = sorted({name.lower().removeprefix("comp-") for name in components or "o"})
-    if unknown := [letter for letter in letters if len(letter) != 1 or letter not in _COMPONENTS]:
-        raise SslnlError(f"CGN has no component {some(unknown)}. Give letters from a to o, such as --components k,o.")
-    found = [(path, one) for path in paths for one in _read(path, letters)]
+    found = [(path, one) for path in paths for one in _read(path, components)]
     uses = Counter(one.name for _, one in found)
     names = [one.name if uses[one.name] == 1 else "/".join(path.resolve().parts[-2:]) for path, one in found]
     if len(set(names)) < len(names):
@@ -38,27 +31,24 @@ def read_transcribed(paths: Sequence[Path], components: Sequence[str] | None) ->
     return [replace(one, name=name) for (_, one), name in zip(found, names, strict=True)]
 
 
-def _read(path: Path, components: list[str]) -> list[Transcribed]:
+def _read(path: Path, components: Sequence[str] | None) -> list[Transcribed]:
     """One for each language of a corpus that has several."""
-    if path.suffix.lower() == ".stm" and path.is_file():
-        listing = list_corpus(path.parent)
-        listing = replace(listing, files={path.name: path}, common_voice=(), metadata=None)
-        return [_with_text(path.stem, path, read_listing(listing, layout=stm.LAYOUT))]
+    for layout in LAYOUTS:
+        if path.is_file() and layout.file_suffix and layout.file_suffix == path.suffix.lower():
+            listing = replace(list_corpus(path.parent), files={path.name: path}, metadata=None)
+            return [_with_text(path.stem, path, read_listing(listing, *find_layout(listing, [layout])))]
     listing = list_corpus(path)
-    if cgn.claim(listing):
-        own = {name: file for name, file in listing.files.items() if cgn.component(file) in components}
-        if not own:
-            raise SslnlError(f"{path} has no comp-{some(components)} of CGN. Choose others with --components.")
-        source = read_listing(replace(listing, files=own, audio=all_audio(own)))
-        return [_with_text(f"CGN-{''.join(components)}", path, source)]
-    return [_with_text(_name(source), path, source) for source in by_language(read_listing(listing))]
+    for layout in LAYOUTS:
+        if layout.select and (selection := layout.select(listing, components)):
+            name, listing = selection
+            return [_with_text(name, path, read_listing(listing, *find_layout(listing)))]
+    source = read_listing(listing, *find_layout(listing))
+    return [_with_text(_name(part), path, part) for part in by_language(source)]
 
 
 def _name(source: Corpus) -> str:
-    known = {mls.CREDIT: "MLS", common_voice.CREDIT: "CV"}
-    if source.credit in known and source.language:
-        return f"{known[source.credit]}-{source.language}"
-    return ifadv.CREDIT.name if source.credit == ifadv.CREDIT else source.folder.resolve().name
+    name = layout_of(source).set_name
+    return name.format(language=source.language) if name and source.language else source.folder.resolve().name
 
 
 def _with_text(name: str, path: Path, source: Corpus) -> Transcribed:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sslnl.loaders.corpora import cgn
+from sslnl.loaders.corpora.registry import layout_of
 from sslnl.loaders.formats.audio import stated_lengths
 from sslnl.loaders.speech import Clip, Corpus
 from sslnl.loaders.splits import SPLITS, split_roles
@@ -11,7 +11,6 @@ from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
 from sslnl.util.wording import count, some
 
-CGN_TRAIN_HOURS = 78  # as in the SSL-NL paper, with 10 hours each for validation and test
 _HELD_OUT_HOURS, _HELD_OUT_SHARE = 10, 10 / 98
 _MEASURED_AT_ONCE = 20_000  # clips
 
@@ -21,7 +20,7 @@ Splits = dict[str, list[Clip]]
 def default_split(source: Corpus) -> str:
     """The test split if there is one, and otherwise all, unless that would put training rows among others."""
     roles = set(split_roles((clip.split for clip in source.clips), source.folder).values()) - {""}
-    if source.credit == cgn.CREDIT or "test" in roles:
+    if layout_of(source).makes_test_split or "test" in roles:
         return "test"
     if len(roles) > 1:
         raise SslnlError(

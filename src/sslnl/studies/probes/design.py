@@ -82,7 +82,7 @@ def known_clips(catalogue: Catalogue, columns: Sequence[str]) -> pd.Series:
     for column in columns:
         if not has[column].any():
             raise SslnlError(
-                f"No clip of {catalogue.name} has a label {column}. {remedy(catalogue.sources[0].credit, column)}"
+                f"No clip of {catalogue.name} has a label {column}. {remedy(catalogue.sources[0], column)}"
             )
     return has.all(axis=1) & (catalogue.speakers != "")
 
