@@ -9,6 +9,7 @@ from typing import Any, Self
 import yaml
 from huggingface_hub import DatasetCard, DatasetCardData, EvalResult, ModelCard, ModelCardData
 
+from sslnl.loaders.corpora.registry import works_of_set
 from sslnl.loaders.formats.tables import read_text
 from sslnl.model_card.anonymous import anonymous_caveat
 from sslnl.model_card.citing import CITATION, Links, as_work, citation_file
@@ -28,7 +29,7 @@ from sslnl.model_card.scores import figure_of, languages_in, results_of_model, r
 from sslnl.model_card.subjects import Subject, ids_in_languages, training_facts
 from sslnl.results.credits import works_behind
 from sslnl.results.records import Results
-from sslnl.util.citations import SOFTWARE, SSL_NL, Work, works_of_set
+from sslnl.util.citations import SOFTWARE, SSL_NL, Work
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import slug
 from sslnl.util.progress import log

@@ -6,11 +6,11 @@ from typing import Any
 
 from huggingface_hub import DatasetCardData
 
+from sslnl.loaders.corpora.registry import works_of_set
 from sslnl.loaders.eval_set import EvalSet
 from sslnl.model_card.pages import render
 from sslnl.sslnl_dataset.contrasts import choose_contrasts
 from sslnl.sslnl_dataset.huggingface.exported import DEFAULT, FOLDER
-from sslnl.util.citations import works_of_set
 
 # The Hub refuses a card whose licence it does not know.
 _HUB_LICENCE = re.compile(

@@ -3,8 +3,9 @@
 import re
 
 from sslnl.evaluate_metrics.measures import measure_of
+from sslnl.loaders.corpora.registry import works_of_corpora
 from sslnl.results.records import Results
-from sslnl.util.citations import CITED_FOR, WORKS, Work, works_of_corpora
+from sslnl.util.citations import CITED_FOR, WORKS, Work
 
 _WAV2VEC2_NL = re.compile(r"amsterdamNLP/Wav2Vec2-NL|zenodo:15550628", re.IGNORECASE)
 
@@ -20,8 +21,6 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
         "deheerkloots2025data": any(task.data == "SSL-NL" for task in tasks),
         "deheerkloots2025model": any(map(_WAV2VEC2_NL.search, models)),
         "guillaume2024gender": "probe" in studies,
-        "ardila2020commonvoice": any(name.startswith("Common Voice") for name in corpora),
-        "michailovsky2014pangloss": "Pangloss" in corpora,
         "bojanowski2017subword": any("fasttext" in task.sources.get("word vectors", "").lower() for task in tasks),
     }
     keys = {key for key, used in is_used.items() if used}

@@ -1,6 +1,5 @@
 """The works that results rest on, by their keys in `works.bib`."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from importlib import resources
 from urllib.parse import quote
@@ -81,14 +80,3 @@ WORKS = {entry.key: _work_of(entry) for entry in _ENTRIES}
 CITED_FOR: dict[str, str] = {entry.key: entry["annote"] for entry in _ENTRIES}
 SSL_NL = WORKS["deheerkloots2025dutch"]
 SOFTWARE = Work("sslnl", ("The sslnl developers",), "sslnl", version=VERSION, groups=("The sslnl developers",))
-_OF_A_CORPUS = {"MLS": "pratap2020mls", "IFADV": "vanson2008ifadv"}
-
-
-def works_of_corpora(names: Collection[str]) -> list[Work]:
-    corpora = {name.upper().partition("-")[0] for name in names}  # MLS-de is of MLS
-    return [WORKS[key] for corpus, key in _OF_A_CORPUS.items() if corpus in corpora]
-
-
-def works_of_set(subsets: Collection[str]) -> list[Work]:
-    """What to cite for a set with these subsets."""
-    return [SSL_NL, *works_of_corpora(subsets)]

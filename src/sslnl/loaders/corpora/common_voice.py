@@ -103,6 +103,7 @@ LAYOUT = Layout(
     claim,
     read_common_voice,
     CREDIT,
+    work="ardila2020commonvoice",
     large_folders=clip_folders,
     read_rows=clip_rows,
     label_remedy="Choose a column of its validated.tsv, such as gender, age or accent, or else language.",

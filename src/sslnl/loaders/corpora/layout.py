@@ -32,6 +32,7 @@ class Layout:
     claim: Callable[[Listing], Collection[str] | None]  # the recordings that belong to it; None if it is not there
     read: Callable[[Listing], Corpus]  # each clip has the split that the corpus gives it
     credit: Credit | None = None  # what `read` gives, where the layout is that of one corpus
+    work: str = ""  # the key of its paper in `util/works.bib`
 
     # Reading
     read_alignments: Callable[[Listing, Corpus], WordsAndPhones] | None = None  # where they have a form of their own

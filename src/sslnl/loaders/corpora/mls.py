@@ -75,6 +75,7 @@ LAYOUT = Layout(
     claim,
     read_mls,
     CREDIT,
+    work="pratap2020mls",
     speaker_pattern=SEGMENT,
     build_follows_split=False,  # its partitions are for training models, not for probing them
     joins_folders=True,

@@ -105,4 +105,4 @@ def _stretches(name: str, root: ElementTree.Element, recording: Clip) -> list[Cl
     return clips
 
 
-LAYOUT = Layout("Pangloss", claim, read_pangloss, CREDIT, label_remedy=_REMEDY)
+LAYOUT = Layout("Pangloss", claim, read_pangloss, CREDIT, work="michailovsky2014pangloss", label_remedy=_REMEDY)

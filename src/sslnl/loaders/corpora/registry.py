@@ -1,11 +1,13 @@
 """The corpus layouts. A new one is a module beside this, and an entry in `LAYOUTS`."""
 
+from collections.abc import Collection
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from sslnl.loaders.corpora import cgn, common_voice, ifadv, mls, pangloss, plain, stm, timit
 from sslnl.loaders.corpora.layout import Layout
 from sslnl.loaders.speech import Corpus
+from sslnl.util.citations import SSL_NL, WORKS, Work
 
 # A folder that has none of these is a plain one.
 LAYOUTS = [corpus.LAYOUT for corpus in (ifadv, cgn, common_voice, mls, timit, stm, pangloss)]
@@ -25,6 +27,17 @@ def layout_named(name: str) -> Layout:
 def layout_of(corpus: Corpus) -> Layout:
     """Of the corpus as it is published. A folder that `align` made of it is a plain one."""
     return next((layout for layout in LAYOUTS if layout.credit == corpus.credit), plain.LAYOUT)
+
+
+def works_of_corpora(names: Collection[str]) -> list[Work]:
+    """What to cite for corpora, or subsets of them, with these names."""
+    corpora = {name.upper().partition("-")[0] for name in names}  # MLS-de is of MLS
+    keys = {layout.work for layout in LAYOUTS if layout.name.upper() in corpora}
+    return [work for key, work in WORKS.items() if key in keys]
+
+
+def works_of_set(subsets: Collection[str]) -> list[Work]:
+    return [SSL_NL, *works_of_corpora(subsets)]
 
 
 def speaker_in_stem(stem: str) -> str:

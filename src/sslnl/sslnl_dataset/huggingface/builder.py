@@ -8,11 +8,11 @@ import datasets
 import pandas as pd
 from datasets.builder import Key
 
+from sslnl.loaders.corpora.registry import works_of_set
 from sslnl.loaders.eval_set import TABLES
 from sslnl.sslnl_dataset.huggingface.exported import DEFAULT, FORMAT_VERSION, remember_place
 from sslnl.sslnl_dataset.huggingface.rows import Rows, features
 from sslnl.sslnl_dataset.sources import open_set, with_own_vectors
-from sslnl.util.citations import works_of_set
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 
