@@ -78,7 +78,7 @@ def finetune(
     }  # fmt: skip
     _check(given | {"hours": hours, "pass_seconds": pass_seconds}, seed, device)
     folder, pretrained = Path(out).expanduser(), find_model(model)
-    if pretrained.config.get("model_type") in (None, "whisper"):
+    if not pretrained.family.can_be_finetuned:
         raise SslnlError(f"{pretrained.name} has no CTC class. Give a model such as facebook/wav2vec2-base.")
     refuse_input(folder, [model, *paths(data)])
     ctc_folder.recorded(folder)

@@ -20,6 +20,7 @@ class Family:
     takes_a_mask: ClassVar[bool] = False
     load_options: ClassVar[dict[str, Any]] = {}  # for the bare encoder's `from_pretrained`
     head_name: ClassVar[str] = "AutoModelForCTC"
+    can_be_finetuned: ClassVar[bool] = False  # with CTC
     takes_a_language: ClassVar[bool] = False  # when it transcribes
 
     def model_class(self) -> Any:

@@ -8,6 +8,7 @@ from sslnl.encoders.families.family import Config, Family, Reach, block_layers, 
 
 class Wav2Vec2(Family):
     extractor_name = "Wav2Vec2FeatureExtractor"
+    can_be_finetuned = True
 
     def layers(self, config: Config) -> tuple[str, ...]:
         return block_layers(config["num_hidden_layers"])

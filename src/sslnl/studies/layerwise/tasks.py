@@ -95,7 +95,7 @@ def _record(
         synthetic=eval_set.synthetic,
         digests=digests,
         sources=sources,
-        counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), **inputs.counts},
+        counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), "left_out": 0, **inputs.counts},
         unit="recording" if by_recording else "speaker",
         notes=filled_in + inputs.notes,
         origin=origin,
