@@ -9,7 +9,7 @@ from sklearn.covariance import ledoit_wolf
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import silhouette_score
+from sklearn.metrics import average_precision_score, silhouette_score
 from sklearn.preprocessing import StandardScaler
 
 
@@ -69,5 +69,15 @@ def rsa(tokens, text):
     def score(keep):
         pairs = np.triu(np.outer(keep, keep) & (tokens.labels[:, None] != tokens.labels))
         return stats.pearsonr(speech[pairs], written[pairs]).statistic
+
+    return with_each_left_out(score, tokens.speakers)
+
+
+def word_ap(tokens):
+    cosines = 1 - cdist(x := scaled(tokens.vectors), x, "cosine").round(11)
+
+    def score(keep):
+        pairs = np.triu(np.outer(keep, keep) & (tokens.speakers[:, None] != tokens.speakers))
+        return average_precision_score((tokens.labels[:, None] == tokens.labels)[pairs], cosines[pairs])
 
     return with_each_left_out(score, tokens.speakers)

@@ -12,6 +12,7 @@ from sslnl.evaluate_metrics.probe import probe
 from sslnl.evaluate_metrics.rsa import rsa
 from sslnl.evaluate_metrics.silhouette import held_out_silhouette
 from sslnl.evaluate_metrics.tokens import Split, Tokens
+from sslnl.evaluate_metrics.word_ap import word_ap
 
 LABELS, DIMS, REPEATS = 8, 16, 400
 
@@ -77,22 +78,25 @@ class World:
         train, test = (Tokens(t.vectors[:, :dims], t.labels, t.speakers) for t in (self.train, test))
         if name == "abx":
             return abx(test, [(0, 1), (2, 3), (4, 5), (6, 7)]).estimate
+        if name == "word_ap":
+            return word_ap(test)
         if name == "rsa":
             return rsa(test, self.text[test.labels])
         split = Split.standardised(train, test)
         return probe(split).estimate if name == "probe" else held_out_silhouette(split, name)
 
 
-@pytest.mark.parametrize("name", ["probe", "abx", "pca", "lda", "lda_shrunk", "rsa"])
+@pytest.mark.parametrize("name", ["probe", "abx", "pca", "lda", "lda_shrunk", "rsa", "word_ap"])
 def test_intervals_cover_the_truth(name):
-    """The truth is the score on 600 new speakers. A second model, which sees fewer dimensions, gives a difference."""
+    """The truth is the score on many new speakers. A second model, which sees fewer dimensions, gives a difference."""
     world = World()
-    everyone = world.speakers(600, each=1)
+    n_everyone, each = (200, 3) if name == "word_ap" else (600, 10)  # its work grows with the same-word pairs
+    everyone = world.speakers(n_everyone, each=1)
     truth, other_truth = (world.measure(name, everyone, dims).score for dims in (DIMS, 10))
     for n in (4 if name == "abx" else 3, 10):  # ABX has no interval with three speakers
         covered = np.zeros(2)
         for _ in range(REPEATS):
-            test = world.speakers(n)
+            test = world.speakers(n, each)
             full = world.measure(name, test)
             gap = difference(full, world.measure(name, test, 10))
             covered += full.ci_low <= truth <= full.ci_high, gap.ci_low <= truth - other_truth <= gap.ci_high

@@ -7,6 +7,7 @@ from sslnl.evaluate_metrics.measure import Measure
 from sslnl.evaluate_metrics.probe import PHONE_PROBE
 from sslnl.evaluate_metrics.rsa import WORD_RSA
 from sslnl.evaluate_metrics.silhouette import silhouettes
+from sslnl.evaluate_metrics.word_ap import WORD_AP
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import some
 
@@ -18,6 +19,7 @@ MEASURES = {
         *silhouettes("phone", "phone"),
         *silhouettes("word", "word-clustering"),
         WORD_RSA,
+        WORD_AP,
     )
 }
 
