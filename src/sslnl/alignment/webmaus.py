@@ -26,7 +26,7 @@ from sslnl.util.csv_files import write_csv
 from sslnl.util.errors import SslnlError, abridged, collecting, refuse
 from sslnl.util.files import atomic, write_text
 from sslnl.util.progress import few_warnings, run_all
-from sslnl.util.wording import count, some
+from sslnl.util.wording import dropped, some
 
 MAX_RECORDINGS, MAX_MINUTES = 50_000, 30
 _GIVE_UP_AFTER = 10  # failures in a row
@@ -53,15 +53,15 @@ def choose_clips(
     source: Corpus, splits: Sequence[str] | None, minutes: float | None, seed: int
 ) -> tuple[list[Clip], list[str]]:
     """The clips to align, named as in the output folder, and notes on those left out."""
-    clips, notes = source.clips, []
+    clips = source.clips
     if len(languages := sorted({clip.language for clip in clips} - {""})) > 1:
         raise SslnlError(f"{source.folder} holds several languages ({some(languages)}). Give the folder of one.")
     if splits:
         known = sorted({clip.split for clip in clips} - {""})
-        meant = {name: {own for own in known if name.lower() in (own, split_role(own))} for name in splits}
+        meant = {name: {split for split in known if name.lower() in (split, split_role(split))} for name in splits}
         if unknown := [name for name in splits if not meant[name]]:
             raise SslnlError(f"{source.folder} has no split {some(unknown)}. It has {some(known) or 'none'}.")
-        clips = [clip for clip in clips if any(clip.split in own for own in meant.values())]
+        clips = [clip for clip in clips if any(clip.split in names for names in meant.values())]
     if minutes is not None:
         clips = _per_speaker(clips, minutes, seed)
     if len(clips) > MAX_RECORDINGS:
@@ -71,8 +71,7 @@ def choose_clips(
         )
     with few_warnings("encoding"):
         clips = [clip if clip.text or clip.span else replace(clip, text=_text_beside(clip.path)) for clip in clips]
-    if bare := [clip.name for clip in clips if not clip.text]:
-        notes.append(f"Left out, for lack of a transcript: {count(len(bare), 'recording')} ({some(bare, 3)}).")
+    notes = dropped([clip.name for clip in clips if not clip.text], "for lack of a transcript")
     if not (clips := [clip for clip in clips if clip.text]):
         raise SslnlError(
             f"{source.folder} has no transcripts. Put them in {METADATA} (columns file_name and text), or in a .txt or "

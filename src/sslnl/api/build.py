@@ -13,7 +13,7 @@ from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.folders import check_not_among
 from sslnl.loaders.formats.word_lists import read_word_list
 from sslnl.sslnl_dataset.building.set_writer import write_set
-from sslnl.sslnl_dataset.building.subsets import Reading, read_aligned, sample_subsets
+from sslnl.sslnl_dataset.building.subsets import Reading, read_aligned, sampled
 from sslnl.sslnl_dataset.reading.folder import WORD_VECTORS
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest, write_text
@@ -69,9 +69,9 @@ def build(
         speakers=os.fspath(speakers) if speakers else None,
         language=language,
     )
-    subsets = sample_subsets(read_aligned(folders, how), per_speaker=per_speaker, words=listed, seed=seed)
+    subsets = [sampled(s, per_speaker=per_speaker, words=listed, seed=seed) for s in read_aligned(folders, how)]
 
-    credits = tuple(replace(c, licence=c.licence or licence or "") for c in (s.aligned.credit for s in subsets))
+    credits = tuple(replace(c, licence=c.licence or licence or "") for c in (s.credit for s in subsets))
     notes = [f"{credit.name}: {note}" for credit, subset in zip(credits, subsets, strict=True) for note in subset.notes]
     notes += [
         f"{c.name}: Its licence is not known. Give --licence before you share the set."
@@ -79,7 +79,7 @@ def build(
         if not c.licence
     ]
     recordings = [
-        fingerprint(credit.name, (clip.path for clip in subset.aligned.clips.values()))
+        fingerprint(credit.name, (clip.path for clip in subset.clips.values()))
         for credit, subset in zip(credits, subsets, strict=True)
     ]
     with output.writing(recordings) as staging:
@@ -90,8 +90,8 @@ def build(
             "sslnl": VERSION, "seed": seed, "per_speaker": per_speaker, "kept": _kept(tokens), "notes": notes,
             "word_list": words and {"name": Path(words).name, "digest": digest(sorted(listed or ()))},
         }  # fmt: skip
-        synthetic = any(subset.aligned.synthetic for subset in subsets)
-        languages = {subset.aligned.credit.name: subset.aligned.language for subset in subsets}
+        synthetic = any(subset.synthetic for subset in subsets)
+        languages = {subset.credit.name: subset.language for subset in subsets}
         about = About(" and ".join(credit.name for credit in credits), synthetic, sources=credits)
         about = about.in_languages(languages)
         write_text(staging / ABOUT, about.json(sampling=sampling))

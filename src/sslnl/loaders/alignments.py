@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Literal
 
 from sslnl.loaders.corpora.layout import Layout, Listing
-from sslnl.loaders.formats.ctm import read_ctm
+from sslnl.loaders.formats.ctm import channel_numbers, read_ctm
 from sslnl.loaders.formats.elan import read_elan
 from sslnl.loaders.formats.textgrid import read_textgrid
-from sslnl.loaders.matching import ClipFinder
-from sslnl.loaders.speech import Clip, Corpus, Interval, Tier
+from sslnl.loaders.matching import NameFinder
+from sslnl.loaders.speech import Corpus, Interval, Tier
 from sslnl.loaders.transcripts import is_speech
 from sslnl.util.errors import SslnlError, abridged, collecting, refuse
 from sslnl.util.wording import count, some
 
 Level = Literal["word", "phone"]
+Tiers = dict[Level, list[Tier]]
+TierNames = Mapping[Level, str | None]  # those that are not the usual ones
 LEVELS: tuple[Level, ...] = ("word", "phone")
 MAX_INTERVALS = 10_000_000  # some 200 hours
 
@@ -32,14 +34,14 @@ _MOST_PHONES = 200  # a CTM with more labels than this holds words
 
 @dataclass
 class Alignments:
-    tiers: dict[str, dict[Level, list[Tier]]] = field(default_factory=lambda: defaultdict(dict))  # by clip name
+    tiers: dict[str, Tiers] = field(default_factory=lambda: defaultdict(dict))  # by clip name
     notes: list[str] = field(default_factory=list)
     maker: str = ""
 
 
-def find_alignments(source: Corpus, files: Mapping[str, Path], names: Mapping[Level, str | None]) -> Alignments:
-    """The TextGrid, ELAN and CTM files among `files`, matched to clips by name. `names` gives unusual tier names."""
-    found, clips = Alignments(), ClipFinder(source.clips)
+def find_alignments(source: Corpus, files: Mapping[str, Path], names: TierNames) -> Alignments:
+    """The TextGrid, ELAN and CTM files among `files`, matched to clips by name."""
+    found, clips = Alignments(), NameFinder([clip.name for clip in source.clips])
     origins: dict[tuple[str, Level], Path] = {}
     problems: list[str] = []
     orphans, total = [], 0
@@ -50,13 +52,13 @@ def find_alignments(source: Corpus, files: Mapping[str, Path], names: Mapping[Le
                     orphans.append(recording)
                     continue
                 for level, tiers in levels.items():
-                    first = origins.setdefault((clip.name, level), path)
+                    first = origins.setdefault((clip, level), path)
                     if first == path:
-                        found.tiers[clip.name][level] = tiers
+                        found.tiers[clip][level] = tiers
                         total += sum(len(tier.intervals) for tier in tiers)
                     elif first.suffix.lower() == path.suffix.lower():
                         raise SslnlError(
-                            f"{first} and {path} both align {clip.name}. Give --alignments the folder of the right one."
+                            f"{first} and {path} both align {clip}. Give --alignments the folder of the right one."
                         )
         if total > MAX_INTERVALS:
             raise SslnlError(f"{source.folder} has over {MAX_INTERVALS:,} aligned words and phones. Give a part of it.")
@@ -80,9 +82,9 @@ def published_alignments(listing: Listing, layout: Layout, source: Corpus) -> Al
     return alignments
 
 
-def speech_tiers(tiers: list[Tier], names: Mapping[Level, str | None], file: str) -> dict[Level, list[Tier]]:
+def speech_tiers(tiers: list[Tier], names: TierNames, file: str) -> Tiers:
     """The tiers of words and of phones, each with the speaker that its name gives."""
-    levels: dict[Level, list[Tier]] = {}
+    levels: Tiers = {}
     for level in LEVELS:
         pattern = _name_pattern(level, names.get(level))
         own = [
@@ -112,9 +114,7 @@ def _name_pattern(level: Level, given: str | None) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_])(?:{re.escape(given) if given else _USUAL_NAMES[level]})(?![^\W_])", re.IGNORECASE)
 
 
-def _read(
-    name: str, path: Path, names: Mapping[Level, str | None], clips: ClipFinder
-) -> Iterator[tuple[str, dict[Level, list[Tier]]]]:
+def _read(name: str, path: Path, names: TierNames, clips: NameFinder) -> Iterator[tuple[str, Tiers]]:
     """For each recording that a file annotates, its name and its tiers."""
     if path.suffix.lower() == ".ctm":
         yield from _ctm_tiers(name, path, names)
@@ -125,21 +125,17 @@ def _read(
         yield name, speech_tiers(tiers, names, str(path))
 
 
-def _ctm_tiers(
-    name: str, path: Path, names: Mapping[Level, str | None]
-) -> Iterator[tuple[str, dict[Level, list[Tier]]]]:
+def _ctm_tiers(name: str, path: Path, names: TierNames) -> Iterator[tuple[str, Tiers]]:
     tokens = read_ctm(path)
     level = _ctm_level(name, path, names, [token for own in tokens.values() for token in own])
-    from_zero = any(channel == "0" for _, channel in tokens)
-    by_recording = defaultdict(list)
+    by_recording, numbers = defaultdict(list), channel_numbers(channel for _, channel in tokens)
     for (recording, channel), intervals in tokens.items():
-        number = int(channel) + from_zero if channel.isdecimal() else {"A": 1, "B": 2}.get(channel.upper(), 0)
-        by_recording[recording].append(Tier(channel, intervals, channel=number))
+        by_recording[recording].append(Tier(channel, intervals, channel=numbers[channel]))
     for recording, tiers in by_recording.items():
-        yield recording, {level: [replace(t, speaker=f"channel {t.name}") for t in tiers] if tiers[1:] else tiers}
+        yield recording, {level: [replace(t, speaker=f"channel {t.name}") for t in tiers] if len(tiers) > 1 else tiers}
 
 
-def _ctm_level(name: str, path: Path, names: Mapping[Level, str | None], tokens: list[Interval]) -> Level:
+def _ctm_level(name: str, path: Path, names: TierNames, tokens: list[Interval]) -> Level:
     """A CTM does not say what it holds, so its name, its folder's name or its labels must."""
     for part in reversed(name.split("/")):
         if len(named := [level for level in LEVELS if _name_pattern(level, names.get(level)).search(part)]) == 1:
@@ -153,10 +149,10 @@ def _ctm_level(name: str, path: Path, names: Mapping[Level, str | None], tokens:
     )
 
 
-def _only(matches: list[Clip], recording: str, path: Path) -> Clip | None:
+def _only(matches: list[str], recording: str, path: Path) -> str | None:
     if len(matches) > 1:
         raise SslnlError(
-            f"{path}: {recording} could be {some(clip.name for clip in matches)}. Give the recordings different "
+            f"{path}: {recording} could be {some(matches)}. Give the recordings different "
             "names, or put each alignment beside its audio."
         )
     return matches[0] if matches else None

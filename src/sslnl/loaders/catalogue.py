@@ -37,7 +37,7 @@ class Catalogue:
     notes: list[str]
 
     def by_name(self, rows: NDArray[np.intp]) -> NDArray[np.intp]:
-        return rows[pc.sort_indices(self.names.take(rows)).to_numpy()] if rows[1:].size else rows
+        return rows[pc.sort_indices(self.names.take(rows)).to_numpy()] if len(rows) > 1 else rows
 
     def clip(self, row: int) -> tuple[Corpus, Clip]:
         place = np.searchsorted(self.starts, row, side="right") - 1

@@ -92,7 +92,7 @@ class EvalSet:
         """What anyone who uses the set should know of it."""
         notes = [f"{s.name}: {self.reconstructed(s.name)}" for s in self.sources if s.reconstructed]
         notes += [f"{note.subset}, {note.table} table: {note.text}" for note in self.notes]
-        return [SYNTHETIC.format(self.name)] * self.synthetic + notes
+        return [SYNTHETIC.format(self.name), *notes] if self.synthetic else notes
 
     def in_fixed_order(self, tokens: pd.DataFrame) -> pd.DataFrame:
         """The tokens with their `audio` digest, in an order that no file name or row order affects."""

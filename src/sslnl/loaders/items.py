@@ -10,20 +10,11 @@
 Speakers, splits and labels of any type are further columns, which the model never sees.
 """
 
-from collections.abc import Collection, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Collection
 
 import pandas as pd
 
 from sslnl.loaders.eval_set import EvalSet
-
-
-class Snippet(NamedTuple):
-    audio: str
-    channel: int
-    start_time: float
-    path: Path
 
 
 def token_items(eval_set: EvalSet, tables: Collection[str]) -> pd.DataFrame:
@@ -36,8 +27,3 @@ def token_items(eval_set: EvalSet, tables: Collection[str]) -> pd.DataFrame:
         audio=[recording.digest for recording in recordings],
         recording_seconds=[recording.seconds for recording in recordings],
     )
-
-
-def snippet_items(snippets: Sequence[Snippet], seconds: float) -> pd.DataFrame:
-    items = pd.DataFrame(snippets)
-    return items.assign(end_time=items["start_time"] + seconds)

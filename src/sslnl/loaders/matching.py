@@ -5,12 +5,11 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from sslnl.loaders.folders import portable
 from sslnl.loaders.formats.audio import SUFFIXES
-from sslnl.loaders.speech import Clip
 
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,7}$")
 
@@ -69,30 +68,29 @@ def _stem(name: str) -> str:
     return _EXTENSION.sub("", name.rpartition("/")[2].lower())
 
 
-class ClipFinder:
-    """Finds the clips that an annotation is of. It has their name, but an extension and often a folder of its own."""
+class NameFinder:
+    """Finds the recording that an annotation is of. It has that name, but another extension and often folder."""
 
-    def __init__(self, clips: list[Clip]) -> None:
-        self._by_stem: dict[str, list[Clip]] = {}
-        for clip in clips:
-            self._by_stem.setdefault(PurePosixPath(clip.name).stem.lower(), []).append(clip)
-        self._folders = {_folders(clip.name)[0] for clip in clips} - {""}
+    def __init__(self, names: Collection[str]) -> None:
+        self._by_stem: dict[str, list[str]] = {}
+        for name in names:
+            self._by_stem.setdefault(PurePosixPath(name).stem.lower(), []).append(name)
+        self._folders = {_folders(name)[0] for name in names} - {""}
 
-    def named(self, name: str) -> list[Clip]:
+    def named(self, annotation: str) -> list[str]:
         """Those with this file name, whatever its extension and letter case, whose folders agree with it furthest."""
-        name = portable(name)
-        file, folders = name.rpartition("/")[2].lower(), _folders(name)
-        clips = self._by_stem.get(file) or self._by_stem.get(_EXTENSION.sub("", file), [])
+        annotation = portable(annotation)
+        file, folders = annotation.rpartition("/")[2], _folders(annotation)
+        names = self._by_stem.get(file.lower()) or self._by_stem.get(_stem(file), [])
         if folders[0] in self._folders:  # anna/01.TextGrid is never of bert/01.wav
-            clips = [clip for clip in clips if _folders(clip.name)[0] == folders[0]]
+            names = [name for name in names if _folders(name)[0] == folders[0]]
 
-        def agreement(clip: Clip) -> tuple[int, bool]:
-            stem = PurePosixPath(clip.name).stem
-            same = list(itertools.takewhile(bool, map(str.__eq__, _folders(clip.name), folders)))
-            return len(same), name.rpartition("/")[2].startswith(stem)
+        def agreement(name: str) -> tuple[int, bool]:
+            same = list(itertools.takewhile(bool, map(str.__eq__, _folders(name), folders)))
+            return len(same), file.startswith(PurePosixPath(name).stem)
 
-        best = max(map(agreement, clips), default=None)
-        return [clip for clip in clips if agreement(clip) == best]
+        best = max(map(agreement, names), default=None)
+        return [name for name in names if agreement(name) == best]
 
 
 def _folders(name: str) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sslnl.loaders.corpora.registry import LAYOUTS, turn_in_name
 from sslnl.loaders.formats.tables import has_columns, read_table
-from sslnl.loaders.matching import ClipFinder
+from sslnl.loaders.matching import NameFinder
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.speech import Clip, Corpus
 from sslnl.loaders.spelling import MISSING, name_key
@@ -30,11 +30,10 @@ class SpeakerTable:
     def seats(self, clips: Sequence[Clip]) -> dict[tuple[str, str], Cells]:
         """The rows that name a file, by that file's `file_of` and the key of `who`."""
         documents = {clip.labels["document"]: file_of(clip) for clip in clips if "document" in clip.labels}
-        files = {file_of(clip): file_of(clip) for clip in clips}
-        finders = [(names, ClipFinder([Clip(name, Path()) for name in names])) for names in (documents, files)]
+        document_names, file_names = NameFinder(documents), NameFinder(dict.fromkeys(map(file_of, clips)))
         seats: dict[tuple[str, str], Cells] = {}
         for number, file, who, cells in self.rows:
-            matches = next(filter(None, ([names[c.name] for c in finder.named(file)] for names, finder in finders)), [])
+            matches = [documents[name] for name in document_names.named(file)] or file_names.named(file)
             if len(matches) > 1:
                 raise SslnlError(f"{self.name}, row {number}: {file} could be {some(matches)}. Add its folder.")
             if matches:

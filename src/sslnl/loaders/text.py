@@ -30,10 +30,9 @@ def normalise(text: str, language: str = "") -> str:
     >>> normalise("'s Ochtends zei hij: ‘Zo’n Ĳssel-meer, één!’ ggg ru\\\\i\\"ne*d")
     "'s ochtends zei hij zo'n ijssel meer één ruïne"
     """
-    while text != (
-        text := _one_round(text, language)
-    ):  # taking out a code can lay a mark bare, and the other way round
-        pass
+    # Taking out a code can lay a mark bare, and the other way round.
+    while (plainer := _one_round(text, language)) != text:
+        text = plainer
     return _BESIDE_UNSPACED.sub("", text)
 
 

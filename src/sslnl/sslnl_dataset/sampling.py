@@ -31,9 +31,6 @@ def sample_by(tokens: pd.DataFrame, by: list[str], n: int, seed: int) -> pd.Data
     Where the tokens have a `reserve`, a higher one is drawn only when the lower ones are used up.
     """
     shuffled = tokens.sample(frac=1, random_state=seed)
-    return (
-        (shuffled.sort_values("reserve", kind="stable") if "reserve" in tokens else shuffled)
-        .groupby(by)
-        .head(n)
-        .sort_index()
-    )
+    if "reserve" in tokens:
+        shuffled = shuffled.sort_values("reserve", kind="stable")
+    return shuffled.groupby(by).head(n).sort_index()

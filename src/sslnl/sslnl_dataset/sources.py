@@ -36,9 +36,8 @@ def open_set(data: Data, *, contrasts: Pairs = None, fitted: Collection[str] = (
 
 def with_own_vectors(eval_set: EvalSet, source: str | None = None) -> EvalSet:
     """With the word vectors in it, so that they can travel. The set's own Hub id stays one: it may mean gigabytes."""
-    if not source and not (
-        eval_set.vectors and not eval_set.word_vectors and os.path.exists(os.path.expanduser(eval_set.vectors))
-    ):
+    is_file = eval_set.vectors and not eval_set.word_vectors and os.path.exists(os.path.expanduser(eval_set.vectors))
+    if not (source or is_file):
         return eval_set
     found = vectors_for(eval_set, source)
     return replace(eval_set, vectors=found.name if found else None, word_vectors=found.vectors if found else {})

@@ -56,16 +56,13 @@ def ctc_data(
     for one in speech:
         splits, notes = splits_of(one.source, seed)
         limits = {"train": hours or layout_of(one.source).train_hours, "validation": _VALIDATION_HOURS}
-        own = {}
+        folder, own = one.source.folder, {}
         for split, limit in limits.items():
             clips = up_to(splits[split], limit, seed) if limit else splits[split]
-            own[split], faults = checked(
-                clips, one.source.folder, f"{one.name}, {split}", language or one.source.language
-            )
-            faults = [fault.replace(f"{one.source.folder}{os.sep}", "") for fault in faults]
-            notes += [f"Left out of {split}, as unusable: {count(len(faults), 'recording')}. {some(faults, 3)}"] * bool(
-                faults
-            )
+            own[split], faults = checked(clips, folder, f"{one.name}, {split}", language or one.source.language)
+            faults = [fault.replace(f"{folder}{os.sep}", "") for fault in faults]
+            if faults:
+                notes.append(f"Left out of {split}, as unusable: {count(len(faults), 'recording')}. {some(faults, 3)}")
         if (has := sum(u.seconds for u in own["train"]) / 3600) < 0.99 * (limits["train"] or 0) - MAX_SECONDS / 3600:
             notes.append(f"It has {duration(has)} to train on, of the {duration(limits['train'] or 0)} asked for.")
         validated.update(u.key for u in own["validation"])
@@ -82,11 +79,8 @@ def ctc_data(
             data.splits[split] += [(one.name, utterance) for utterance in utterances]
     for split in data.splits:
         if not any(utterance.text for utterance in data[split]):
-            raise SslnlError(
-                "\n- ".join(
-                    [f"There is no utterance for {split}. Give a source that has a train split, or none.", *data.notes]
-                )
-            )
+            problem = f"There is no utterance for {split}. Give a source that has a train split, or none."
+            raise SslnlError("\n- ".join([problem, *data.notes]))
     return data
 
 

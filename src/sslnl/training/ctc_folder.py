@@ -18,7 +18,7 @@ from sslnl.util.records import read_record, record_text
 
 CHECKPOINTS = "checkpoints"
 _PLAN = f"{CHECKPOINTS}/plan.json"
-_WRITTEN = [CHECKPOINTS, "config.json", "model*.safetensors*", "vocab.json", "*_config.json", FINETUNING, UTTERANCES]
+_WRITTEN = ["config.json", "model*.safetensors*", "vocab.json", "*_config.json", FINETUNING, UTTERANCES]
 _BYTES_A_WEIGHT = 3 * 12  # the best checkpoint, the last and the next, each with Adam's two moments
 
 
@@ -29,7 +29,7 @@ def recorded(folder: Path) -> dict[str, Any] | None:
         if isinstance(plan := read_record(path, "Choose another folder.").get("plan"), dict):
             return plan
     empty = (folder / CHECKPOINTS).is_dir() and not any((folder / CHECKPOINTS).glob("[!.]*"))
-    refuse_to_overwrite(folder, _WRITTEN[empty:])
+    refuse_to_overwrite(folder, _WRITTEN if empty else [CHECKPOINTS, *_WRITTEN])
     return None
 
 

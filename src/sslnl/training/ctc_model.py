@@ -38,11 +38,9 @@ class Parent:
     def frames(self, seconds: float) -> int:
         frames = max(0, (int(seconds * self.encoder.rate) - self.encoder.min_samples) // self.encoder.hops[-1] + 1)
         config = self.encoder.model.config
-        return (
-            frames // config.adapter_stride**config.num_adapter_layers
-            if getattr(config, "add_adapter", False)
-            else frames
-        )
+        if getattr(config, "add_adapter", False):
+            frames //= config.adapter_stride**config.num_adapter_layers
+        return frames
 
     def for_ctc(self, vocabulary: dict[str, int], seed: int) -> tuple[Any, list[str]]:
         """With no dropout and frozen convolutions, and the symbols whose rows it keeps. The parent is used up."""

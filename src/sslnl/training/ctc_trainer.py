@@ -38,7 +38,7 @@ def training_arguments(folder: Path, device: str | None) -> Any:
         arguments = transformers.TrainingArguments(
             output_dir=str(folder), use_cpu=not on_gpu, bf16=bf16, fp16=on_gpu and not bf16,
             per_device_train_batch_size=1, train_sampling_strategy="sequential", remove_unused_columns=False,
-            dataloader_num_workers=2 * on_gpu, dataloader_pin_memory=on_gpu, optim="adamw_torch_fused",
+            dataloader_num_workers=2 if on_gpu else 0, dataloader_pin_memory=on_gpu, optim="adamw_torch_fused",
             metric_for_best_model="rank", greater_is_better=False, ddp_find_unused_parameters=True,
             ddp_broadcast_buffers=False, disable_tqdm=True, report_to="none", log_level="error",
             log_level_replica="error",
@@ -107,9 +107,8 @@ class CtcTrainer(transformers.Trainer):
     def run(self) -> Path:
         """Train, from the last whole checkpoint if there is one. Returns the best checkpoint."""
         folder = Path(self.args.output_dir)
-        done = max(
-            (int(path.parent.name.partition("-")[2]) for path in folder.glob(f"checkpoint-*/{_WHOLE}")), default=0
-        )
+        whole = folder.glob(f"checkpoint-*/{_WHOLE}")
+        done = max((int(path.parent.name.partition("-")[2]) for path in whole), default=0)
         last, first = folder / f"checkpoint-{done}", self.is_world_process_zero()
         if done and first:
             tell(f"Resuming after step {done:,}.")
@@ -161,12 +160,8 @@ class CtcTrainer(transformers.Trainer):
         """For each validation: the step, the mean training loss since the one before, WER and CER."""
         rows: dict[int, dict[str, float]] = {}
         for entry in self.state.log_history:
-            kept = {
-                name.removeprefix("eval_"): entry[name]
-                for name in ("step", "loss", "eval_wer", "eval_cer")
-                if name in entry
-            }
-            rows.setdefault(entry["step"], {}).update(kept)
+            names = [name for name in ("step", "loss", "eval_wer", "eval_cer") if name in entry]
+            rows.setdefault(entry["step"], {}).update({name.removeprefix("eval_"): entry[name] for name in names})
         return [row for row in rows.values() if "cer" in row]
 
 
@@ -184,10 +179,8 @@ class _Pace(transformers.TrainerCallback):
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.trainer.accelerator.wait_for_everyone()
         if state.is_world_process_zero:
-            folder, kept = (
-                Path(args.output_dir),
-                [f"checkpoint-{step}" for step in (state.global_step, state.best_global_step)],
-            )
+            folder = Path(args.output_dir)
+            kept = [f"checkpoint-{step}" for step in (state.global_step, state.best_global_step)]
             (folder / kept[0] / _WHOLE).touch()
             for path in (path for path in folder.glob("checkpoint-*") if path.name not in kept):
                 (path / _WHOLE).unlink(missing_ok=True)

@@ -33,5 +33,8 @@ def manifest_text(pieces: Sequence[Piece]) -> str:
     """The audio's root, then a relative path and a number of samples on each line."""
     root = os.path.commonpath({piece.file.rpartition(os.sep)[0] or os.sep for piece in pieces})
     skip = len(os.path.join(root, ""))
-    lines = (f"{'./' * name[0].isspace()}{name}\t{piece.samples}" for piece in pieces for name in [piece.file[skip:]])
-    return "\n".join([os.path.join(root, "."), *lines, ""] if root != root.strip() else [root, *lines, ""])
+    lines = [root if root == root.strip() else os.path.join(root, ".")]  # fairseq strips each line
+    for piece in pieces:
+        name = piece.file[skip:]
+        lines.append(f"{'./' if name[0].isspace() else ''}{name}\t{piece.samples}")
+    return "\n".join([*lines, ""])

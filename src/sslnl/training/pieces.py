@@ -65,7 +65,7 @@ def prepare(
         pieces += itertools.chain.from_iterable(run_all(convert, to_make, f"Converting {name}"))
         total = sum(piece.samples for piece in pieces)
 
-    notes = [f"Passed over: {count(short, 'clip')} under {MIN_SECONDS} s."] * bool(short)
+    notes = [f"Passed over: {count(short, 'clip')} under {MIN_SECONDS} s."] if short else []
     if faults:
         notes.append(f"Passed over, as unusable: {count(len(faults), 'clip')}. {some(sorted(set(faults)), 3)}")
     if narrow := len({piece.clip.path for piece in pieces if piece.rate < CLIP_RATE}):
@@ -98,9 +98,8 @@ def _cut(clip: Clip, header: Header, folder: Path) -> Iterator[Piece]:
     for i in range(n):
         span = start + (end - start) * i / n, start + (end - start) * (i + 1) / n
         part, key = replace(clip, span=span) if n > 1 or clip.span else clip, digest(origin, span)
-        yield Piece(
-            part, str(folder / key[:2] / f"{key[:20]}.flac"), round((span[1] - span[0]) * CLIP_RATE), header.rate
-        )
+        file = folder / key[:2] / f"{key[:20]}.flac"
+        yield Piece(part, str(file), round((span[1] - span[0]) * CLIP_RATE), header.rate)
 
 
 def _made(piece: Piece, folder: Path) -> list[Piece]:
@@ -112,4 +111,4 @@ def _made(piece: Piece, folder: Path) -> list[Piece]:
         with atomic(path) as file:
             file.write(content)
     samples = read_header(path).frames
-    return [piece._replace(samples=samples)] * (samples >= MIN_SECONDS * CLIP_RATE)
+    return [piece._replace(samples=samples)] if samples >= MIN_SECONDS * CLIP_RATE else []

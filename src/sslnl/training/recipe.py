@@ -14,8 +14,9 @@ from sslnl.util.templates import template
 Size = Literal["base", "tiny"]
 PRESETS = {"w2v2-nl": {"CGN": 537.0, "MLS": 211.0, "Common Voice": 83.0}}  # hours
 
+_LONGEST = MAX_SECONDS * CLIP_RATE  # samples
 # Samples in an update: for base, those of the original recipe's 64 GPUs.
-_BATCH: dict[Size, int] = {"base": 64 * 1_400_000, "tiny": 2 * MAX_SECONDS * CLIP_RATE}
+_BATCH: dict[Size, int] = {"base": 64 * 1_400_000, "tiny": 2 * _LONGEST}
 _SAMPLES_PER_GB = 70_000  # an estimate, which gives 2.8 million on the paper's 40 GB cards
 _SIZES: dict[Size, dict[str, int]] = {
     "base": {"conv": 512, "layers": 12, "width": 768, "heads": 12, "final": 256, "codes": 320, "negatives": 100},
@@ -36,14 +37,12 @@ class Recipe:
 
     @property
     def accumulation(self) -> int:
-        fits = max(
-            MAX_SECONDS * CLIP_RATE, self.gpu_memory * _SAMPLES_PER_GB if self.gpus else 2 * MAX_SECONDS * CLIP_RATE
-        )
+        fits = max(_LONGEST, self.gpu_memory * _SAMPLES_PER_GB if self.gpus else 2 * _LONGEST)
         return math.ceil(_BATCH[self.size] / max(1, self.gpus) / fits)
 
     @property
     def max_tokens(self) -> int:
-        return max(MAX_SECONDS * CLIP_RATE, _BATCH[self.size] // (max(1, self.gpus) * self.accumulation))
+        return max(_LONGEST, _BATCH[self.size] // (max(1, self.gpus) * self.accumulation))
 
     @property
     def command(self) -> str:
@@ -57,7 +56,7 @@ class Recipe:
             recipe=self,
             size=_SIZES[self.size],
             plugin=self.folder / _PLUGIN,
-            limits=(MIN_SECONDS * CLIP_RATE, MAX_SECONDS * CLIP_RATE),
+            limits=(MIN_SECONDS * CLIP_RATE, _LONGEST),
             interval=max(1, self.updates // _CHECKPOINTS),
             warmup=round(0.32 * self.updates),
         )

@@ -1,11 +1,16 @@
 """Counts and lists as they read in a message."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 
 def count(n: int, noun: str) -> str:
     """`1 token`, `1,200 tokens`, `2 stretches`."""
     return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("ch") else "s")
+
+
+def dropped(names: Collection[str], why: str, noun: str = "recording") -> list[str]:
+    """A note on what is left out, or none where nothing is."""
+    return [f"Left out, {why}: {count(len(names), noun)} ({some(names, 3)})."] if len(names) else []
 
 
 def duration(hours: float) -> str:

@@ -15,7 +15,7 @@ from sslnl.loaders.speech import Clip, Corpus, Credit, Interval
 from sslnl.loaders.transcripts import spoken_words
 from sslnl.loaders.turns import joined
 from sslnl.util.errors import SslnlError, abridged, collecting, refuse
-from sslnl.util.wording import count, some
+from sslnl.util.wording import dropped, some
 
 CREDIT = Credit("CGN", "other", "https://taalmaterialen.ivdnt.org")
 MIN_SECONDS, MAX_SECONDS = 2, 15
@@ -37,9 +37,8 @@ def claim(listing: Listing) -> list[str] | None:
 
 def component(path: Path) -> str:
     """The letter of the component that a file lies in, or empty."""
-    return next(
-        (found[1].lower() for part in reversed(path.absolute().parts) if (found := _COMPONENT.fullmatch(part))), ""
-    )
+    matches = filter(None, map(_COMPONENT.fullmatch, reversed(path.absolute().parts)))
+    return next((match[1].lower() for match in matches), "")
 
 
 def select(listing: Listing, components: Sequence[str] | None) -> tuple[str, Listing] | None:
@@ -74,24 +73,18 @@ def read_cgn(listing: Listing) -> Corpus:
         with collecting(problems):
             clips += _phrases(name, audio[name], transcripts[name])
     refuse(abridged(problems), str(folder))
-    bare = sorted(audio.keys() - transcripts.keys())
-    notes = [f"Left out, for lack of an .ort file: {count(len(bare), 'recording')} ({some(bare, 3)})."] * bool(bare)
+    notes = dropped(sorted(audio.keys() - transcripts.keys()), "for lack of an .ort file")
     return Corpus(folder, CREDIT, clips, language="nl", notes=tuple(notes))
 
 
 def _phrases(name: str, audio: Path, transcript: Path) -> list[Clip]:
+    content = transcript.read_bytes()
     try:
-        content = (
-            gzip.decompress(transcript.read_bytes()) if transcript.suffix.lower() == ".gz" else transcript.read_bytes()
-        )
+        content = gzip.decompress(content) if transcript.suffix.lower() == ".gz" else content
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise SslnlError(f"{transcript} cannot be unpacked ({error}). Copy it again.") from error
-    tiers = [
-        tier
-        for tier in parse_textgrid(decoded(content, transcript.name, western=True), str(transcript))
-        if tier.name not in _NOT_SPEECH
-    ]
-    chunks = [(chunk, tier.name) for tier in tiers for chunk in tier.intervals]
+    tiers = parse_textgrid(decoded(content, transcript.name, western=True), str(transcript))
+    chunks = [(chunk, tier.name) for tier in tiers if tier.name not in _NOT_SPEECH for chunk in tier.intervals]
     clips, labels = [], {"component": component(audio)}
     for number, (who, phrase) in enumerate(joined(chunks, _is_a_phrase)):
         if text := spoken_words(" ".join(chunk.label for chunk in phrase)):

@@ -14,7 +14,7 @@ from sslnl.loaders.speech import Clip, Corpus, Credit, Interval, Tier
 from sslnl.loaders.transcripts import plain_word, spoken_words
 from sslnl.loaders.turns import joined
 from sslnl.util.errors import SslnlError, collecting, refuse
-from sslnl.util.wording import count, some
+from sslnl.util.wording import count, dropped, some
 
 CREDIT = Credit("IFADV", "agpl-3.0", "https://zenodo.org/records/14906857")
 ZENODO_RECORD = 14906857
@@ -58,9 +58,8 @@ class Dialogue:
 
         def cut(tier: Tier) -> Tier:
             first, last = (bisect.bisect(tier.intervals, 2 * t, key=lambda i: i.start + i.end) for t in (start, end))
-            return replace(
-                tier, intervals=[Interval(a - start, b - start, c) for a, b, c in tier.intervals[first:last]]
-            )
+            intervals = [Interval(i.start - start, i.end - start, i.label) for i in tier.intervals[first:last]]
+            return replace(tier, intervals=intervals)
 
         words, phones = self.alignments[turn.channel]
         return cut(words), cut(phones)
@@ -100,9 +99,8 @@ def find_dialogues(files: Mapping[str, Path]) -> dict[str, Dialogue]:
         return min((path for suffix in suffixes for path in found.get((name, suffix), ())), key=rank, default=None)
 
     def audio(name: str) -> Path | None:
-        return next(
-            (path for suffix in (".flac", ".wav") for path in found.get((name, suffix), ()) if path.stem == name), None
-        )
+        paths = [*found.get((name, ".flac"), ()), *found.get((name, ".wav"), ())]
+        return next((path for path in paths if path.stem == name), None)
 
     names = sorted({name for name, _ in found})
     return {name: Dialogue(name, ort, best(name, ".stg"), audio(name)) for name in names if (ort := best(name, ".ort"))}
@@ -126,9 +124,7 @@ def read_ifadv(listing: Listing) -> Corpus:
         with collecting(problems):
             clips += dialogue.turns()
     refuse(problems, str(folder))
-    notes = []
-    if silent := [name for name, dialogue in dialogues.items() if not dialogue.audio]:
-        notes.append(f"Left out, for lack of audio: {count(len(silent), 'dialogue')} ({some(silent)}).")
+    notes = dropped([d.name for d in dialogues.values() if not d.audio], "for lack of audio", "dialogue")
     if early := [d.name for d in heard if d.name in _SHIFTED and "shift" not in d.transcript.name.lower()]:
         notes.append(f"The Shift transcript of {some(early)} is missing. In IFADV's release the others are 6 s off.")
     return Corpus(folder, CREDIT, clips, language="nl", notes=tuple(notes))

@@ -57,12 +57,11 @@ def segments_on_hub(wanted: Collection[str]) -> Iterator[tuple[str, bytes]]:
             log.warning(f"Fetching {ON_HUB.repo}, {ON_HUB.path}/{shard}. To use your own copy of MLS, set SSLNL_MLS.")
             table = pq.ParquetFile((ON_HUB / shard).fetch())
             if missing & set(table.read(["id"])["id"].to_pylist()):
-                for row in (
-                    row for batch in table.iter_batches(64, columns=["id", "audio"]) for row in batch.to_pylist()
-                ):
-                    if row["id"] in missing:
-                        missing.remove(row["id"])
-                        yield row["id"], row["audio"]["bytes"]
+                for batch in table.iter_batches(64, columns=["id", "audio"]):
+                    for row in batch.to_pylist():
+                        if row["id"] in missing:
+                            missing.remove(row["id"])
+                            yield row["id"], row["audio"]["bytes"]
 
 
 def _transcripts(path: Path) -> dict[str, str]:

@@ -11,11 +11,11 @@ from xml.etree import ElementTree
 from sslnl.loaders.corpora.layout import SPEAKERS, Layout, Listing
 from sslnl.loaders.formats.tables import to_number
 from sslnl.loaders.formats.xml_files import read_xml
-from sslnl.loaders.matching import ClipFinder, audio_among
+from sslnl.loaders.matching import NameFinder, audio_among
 from sslnl.loaders.speech import Clip, Corpus, Credit, Interval
 from sslnl.loaders.turns import joined
 from sslnl.util.errors import SslnlError, abridged, collecting, refuse
-from sslnl.util.wording import count, some
+from sslnl.util.wording import dropped, some
 
 CREDIT = Credit("Pangloss", url="https://pangloss.cnrs.fr")  # each recording has a licence of its own
 _REMEDY = f"Put a {SPEAKERS} in the folder, with the columns file_name, speaker_id and labels such as gender."
@@ -46,7 +46,7 @@ def read_pangloss(listing: Listing) -> Corpus:
     A clip's speaker is the sentences' `who`, which may be empty. Its labels are `language` and `document`.
     """
     folder, files = listing.folder, listing.files
-    recordings = ClipFinder([Clip(name, path) for name, path in audio_among(files).items()])
+    recordings = NameFinder(audio_among(files))
     clips: dict[str, list[Clip]] = {}
     problems: list[str] = []
     silent, again = [], []
@@ -56,23 +56,20 @@ def read_pangloss(listing: Listing) -> Corpus:
             linked = [unquote(sound.get("href", "")) for sound in root.iter("SOUNDFILE")]
             found = next(filter(None, map(recordings.named, [name, *linked, root.get("id", "")])), [])
             if len(found) > 1:
-                raise SslnlError(f"{name} could be of {some(c.name for c in found)}. Put it beside its audio.")
+                raise SslnlError(f"{name} could be of {some(found)}. Put it beside its audio.")
             if not found:
                 silent.append(name)
-            elif found[0].name in clips:
+            elif found[0] in clips:
                 again.append(name)
             else:
-                clips[found[0].name] = _stretches(name, root, found[0])
+                clips[found[0]] = _stretches(name, root, found[0], files[found[0]])
     refuse(abridged(problems), str(folder))
     if not any(clips.values()):
         raise SslnlError(f"{folder} has Pangloss XML files, but no audio for them. Give each recording its XML's name.")
     untimed = [name for name, own in clips.items() if not own]
-    reasons = {
-        "for lack of audio": silent,
-        "as another one is of the same recording": again,
-        "with several speakers and no times": untimed,
-    }
-    notes = [f"Left out, {why}: {count(len(n), 'document')} ({some(n, 3)})." for why, n in reasons.items() if n]
+    notes = dropped(silent, "for lack of audio", "document")
+    notes += dropped(again, "as another one is of the same recording", "document")
+    notes += dropped(untimed, "with several speakers and no times", "document")
     return Corpus(folder, CREDIT, [clip for own in clips.values() for clip in own], notes=tuple(notes))
 
 
@@ -83,7 +80,7 @@ def _parse(path: Path) -> ElementTree.Element:
         raise SslnlError(f"{path} is not whole XML ({error}). Download it again.") from error
 
 
-def _stretches(name: str, root: ElementTree.Element, recording: Clip) -> list[Clip]:
+def _stretches(name: str, root: ElementTree.Element, recording: str, audio: Path) -> list[Clip]:
     labels = {"language": root.get(_LANGUAGE, ""), "document": name}
     chunks, voices, reached = [], set(), 0.0
     for unit in root.iterfind(_UNITS.get(root.tag, "S")):
@@ -93,15 +90,16 @@ def _stretches(name: str, root: ElementTree.Element, recording: Clip) -> list[Cl
             if 0 <= start < end < math.inf:
                 chunks.append((Interval(start, end, ""), who))
     if not chunks:
-        return [Clip(recording.name, recording.path, "".join(voices), labels=labels)] * (len(voices) <= 1)
+        return [Clip(recording, audio, "".join(voices), labels=labels)] if len(voices) <= 1 else []
     clips = []
     stretches = joined(chunks)
     for i, (who, own) in enumerate(stretches):  # where two overlap, that part is of neither
         start, end = max(own[0].start, reached), max(chunk.end for chunk in own)
         reached = max(reached, end)
-        end = min([end, *(following[0].start for _, following in stretches[i + 1 : i + 2])])
+        if i + 1 < len(stretches):
+            end = min(end, stretches[i + 1][1][0].start)
         if start < end:
-            clips.append(Clip(f"{recording.name}#{i}", recording.path, who, span=(start, end), labels=labels))
+            clips.append(Clip(f"{recording}#{i}", audio, who, span=(start, end), labels=labels))
     return clips
 
 

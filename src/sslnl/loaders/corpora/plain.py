@@ -1,12 +1,12 @@
 """Any folder of audio, with what its `metadata.csv` says of each recording."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from sslnl.loaders.about import read_about
-from sslnl.loaders.corpora import stretches
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.audio import FORMATS, Header, read_headers
 from sslnl.loaders.formats.tables import read_table, to_number
@@ -15,11 +15,14 @@ from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.loaders.spelling import MISSING, visible
 from sslnl.loaders.splits import split_role
 from sslnl.util.errors import SslnlError, abridged, refuse
-from sslnl.util.wording import count, some
+from sslnl.util.wording import count, dropped, some
 
 TEXT_COLUMNS = ("text", "transcription", "transcript", "sentence")
 _COLUMNS = ("speaker_id", "split", "language", *TEXT_COLUMNS)
+_STRETCH_COLUMNS = ("channel", "start_time", "end_time")  # as in a set's tables
+_SAME_LENGTH = 0.1  # seconds
 
+Stretch = tuple[int, tuple[float, float] | None]  # channel and span, as in a clip
 Row = tuple[str, str, dict[str, str]]  # its place in the table, the name of its recording, and its other cells
 
 
@@ -34,10 +37,9 @@ def read_plain(listing: Listing) -> Corpus:
     if listing.metadata:
         source = _with_metadata(source, listing, listing.metadata)
     read = {clip.path for clip in source.clips}
-    if twins := sorted(name for name, path in listing.audio.items() if path not in read):
-        note = f"Left out, as the same name is there in another format: {count(len(twins), 'recording')}"
-        source = replace(source, notes=(*source.notes, f"{note} ({some(twins, 3)})."))
-    return _with_folder_splits(source)
+    twins = sorted(name for name, path in listing.audio.items() if path not in read)
+    notes = dropped(twins, "as the same name is there in another format")
+    return _with_folder_splits(replace(source, notes=(*source.notes, *notes)))
 
 
 def _with_folder_splits(source: Corpus) -> Corpus:
@@ -54,16 +56,16 @@ def _with_folder_splits(source: Corpus) -> Corpus:
 
 def _with_metadata(source: Corpus, listing: Listing, table: Path) -> Corpus:
     """The files that the table lists, and beside them the recordings that it has in no format."""
-    columns = list(dict.fromkeys([*_COLUMNS, *stretches.COLUMNS, *listing.labels]))
+    columns = list(dict.fromkeys([*_COLUMNS, *_STRETCH_COLUMNS, *listing.labels]))
     rows = read_table(table, ["file_name"], [name for name in columns if name != "file_name"], prose=TEXT_COLUMNS)
     unused = _unused_columns(rows, listing)
     found, missing = _matched(rows, listing, table.name)
-    used = [column for column in stretches.COLUMNS if column in rows and column not in unused]
+    used = [column for column in _STRETCH_COLUMNS if column in rows and column not in unused]
     clips = _clips(found, listing, table.name, used)
     listed_stems = {name.rpartition(".")[0] for _, name, _ in found}
     clips += [clip for clip in source.clips if clip.name.rpartition(".")[0] not in listed_stems]
 
-    notes = [f"Not used to cut the audio: the column {some(unused)} of {table.name}."] * bool(unused)
+    notes = [f"Not used to cut the audio: the column {some(unused)} of {table.name}."] if unused else []
     if missing:
         names = some((clip.name for clip in missing), 3)
         notes.append(f"{table.name} lists {count(len(missing), 'recording')} not found: {names}.")
@@ -79,7 +81,7 @@ def _with_metadata(source: Corpus, listing: Listing, table: Path) -> Corpus:
 
 def _unused_columns(rows: pd.DataFrame, listing: Listing) -> list[str]:
     """Of those that could name a stretch: all where whole recordings are wanted, and else those without numbers."""
-    there = [column for column in stretches.COLUMNS if column in rows]
+    there = [column for column in _STRETCH_COLUMNS if column in rows]
     unused = {column for column in there if listing.whole_recordings or rows[column].map(to_number).isna().all()}
     if not {"start_time", "end_time"} <= set(there) - unused:
         unused |= {"start_time", "end_time"}
@@ -115,13 +117,13 @@ def _clips(rows: list[Row], listing: Listing, table: str, cutting: list[str]) ->
     """A clip for each row, cut by these columns. One that only repeats another counts once."""
     paths = {str(listing.audio[name]) for _, name, _ in rows} if cutting else set()
     headers = read_headers(paths, "Reading lengths") if paths else {}
-    given: dict[tuple[str, stretches.Stretch], dict[str, str]] = {}
+    given: dict[tuple[str, Stretch], dict[str, str]] = {}
     problems = []
     for place, name, cells in rows:
         header = headers.get(str(listing.audio[name]))  # a file that cannot be opened is named when it is needed
         try:
             where = {column: cells[column] for column in cutting}
-            stretch = stretches.stretch_of(where, header) if isinstance(header, Header) else stretches.WHOLE
+            stretch = _stretch(where, header) if isinstance(header, Header) else (0, None)
         except ValueError as error:
             problems.append(f"{place}: {error}")
             continue
@@ -136,6 +138,19 @@ def _clips(rows: list[Row], listing: Listing, table: str, cutting: list[str]) ->
             span = (0, header.frames / header.rate)
         clips.append(replace(_clip(f"{name}#{number}" if span else name, path, cells), channel=channel, span=span))
     return clips
+
+
+def _stretch(cells: Mapping[str, str], header: Header) -> Stretch:
+    """A mono file, or one that is as long as the span, has been cut out already: the cells say where from."""
+    channel, *times = (cells.get(column, "") for column in _STRETCH_COLUMNS)
+    number = to_number(channel) if channel and header.channels > 1 else None
+    if number is not None and number not in range(1, header.channels + 1):
+        raise ValueError(f"asks for channel {channel} of {header.channels}. Count from 1.")
+    start, end = map(to_number, times)
+    if any(times) and not 0 <= start < end:
+        raise ValueError(f"lasts from {times[0]!r} to {times[1]!r}. Give seconds from the file's start, as in 1.25.")
+    is_whole = not any(times) or abs(end - start - header.frames / header.rate) < _SAME_LENGTH
+    return int(number or 0), None if is_whole else (start, end)
 
 
 def _clip(name: str, path: Path, cells: dict[str, str]) -> Clip:

@@ -17,7 +17,7 @@ from sslnl.loaders.speakers import with_one_spelling
 from sslnl.loaders.speech import Corpus
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings, tell
-from sslnl.util.wording import count, some
+from sslnl.util.wording import dropped
 
 
 def read_corpus(folder: Path, *, whole_recordings: bool = False, speakers: Path | None = None) -> Corpus:
@@ -48,9 +48,7 @@ def find_layout(listing: Listing, layouts: Sequence[Layout] = LAYOUTS) -> tuple[
             "Give the folder of each."
         )
     tell(f"Reading {listing.folder} as {layout.name}.")
-    if not strays:
-        return layout, []
-    return layout, [f"Left out, as no part of {layout.name}: {count(len(strays), 'recording')} ({some(strays, 3)})."]
+    return layout, dropped(strays, f"as no part of {layout.name}")
 
 
 def read_listing(listing: Listing, layout: Layout, notes: Sequence[str], *, speakers: Path | None = None) -> Corpus:

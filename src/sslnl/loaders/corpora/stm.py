@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.formats.stm import read_stm
-from sslnl.loaders.matching import ClipFinder, audio_among
+from sslnl.loaders.matching import NameFinder, audio_among
 from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.util.errors import abridged, refuse
 from sslnl.util.wording import some
@@ -19,17 +19,17 @@ def claim(listing: Listing) -> list[str] | None:
 def read_references(listing: Listing) -> Corpus:
     """A clip for each line that is scored."""
     folder = listing.folder
-    recordings = ClipFinder([Clip(name, path) for name, path in audio_among(listing.audio).items()])
+    recordings = NameFinder(audio_among(listing.audio))
     clips: dict[tuple[object, ...], Clip] = {}
     problems: dict[str, str] = {}
     for path in _references(listing):
         for line, name, channel, speaker, span, text, choices in read_stm(path):
             place = f"{path.name}, line {line}"
             if len(matches := recordings.named(name)) != 1:
-                fault = f"could be {some(clip.name for clip in matches)}" if matches else f"has no audio under {folder}"
+                fault = f"could be {some(matches)}" if matches else f"has no audio under {folder}"
                 problems.setdefault(name, f"{place}: {name} {fault}. Put one recording of that name there.")
                 continue
-            number, audio = f"{matches[0].name}#{len(clips)}", matches[0].path
+            number, audio = f"{matches[0]}#{len(clips)}", listing.audio[matches[0]]
             clip = Clip(number, audio, speaker, text, "", channel, span, {"text": text}, choices=choices)
             if clips.setdefault((audio, channel, speaker, span), clip).text != text:
                 problems[place] = (

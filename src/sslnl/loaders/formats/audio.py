@@ -3,7 +3,7 @@
 import hashlib
 import io
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,6 +49,21 @@ def check_recording(path: Path) -> Recording:
         facts = _facts(path)
         put_cached("recordings", key, facts)
     return Recording(path, content, **facts | {"silent": tuple(facts["silent"])})
+
+
+def check_recordings(paths: Iterable[Path], label: str) -> dict[Path, Recording | BadAudioError]:
+    """Each file's facts, or what is wrong with it."""
+
+    def check(path: Path) -> Recording | BadAudioError:
+        try:
+            return check_recording(path)
+        except BadAudioError as error:
+            return BadAudioError(path, error.reason)  # without the traceback, which holds on to samples
+        except PermissionError:
+            return BadAudioError(path, "may not be read. Check its permissions.")
+
+    distinct = list(dict.fromkeys(paths))
+    return dict(zip(distinct, run_all(check, distinct, label), strict=True))
 
 
 def _facts(path: Path) -> dict[str, Any]:

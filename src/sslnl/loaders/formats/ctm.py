@@ -1,6 +1,7 @@
 """CTM files: recording, channel, start, duration and token on each line."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from sslnl.loaders.formats.tables import read_text, to_number
@@ -25,3 +26,10 @@ def read_ctm(path: Path) -> dict[tuple[str, str], list[Interval]]:
             )
     refuse(abridged(problems), str(path))
     return dict(found)
+
+
+def channel_numbers(channels: Iterable[str]) -> dict[str, int]:
+    """The channels that a CTM or STM file names, counted from 1. One that it does not tell is 0, the mean of all."""
+    names = set(channels)
+    offset = 1 if "0" in names else 0
+    return {name: int(name) + offset if name.isdecimal() else {"A": 1, "B": 2}.get(name.upper(), 0) for name in names}

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from sslnl.loaders.formats.ctm import channel_numbers
 from sslnl.loaders.formats.tables import read_text, to_number
 from sslnl.loaders.speech import Choices
 from sslnl.util.errors import abridged, refuse
@@ -29,7 +30,7 @@ def read_stm(path: Path) -> list[Segment]:
     """The lines that are scored."""
     lines = enumerate(map(str.strip, read_text(path).splitlines()), start=1)
     rows = [(number, _LINE.fullmatch(line)) for number, line in lines if line and not line.startswith(";;")]
-    from_zero = any(row and row[2] == "0" for _, row in rows)
+    channels = channel_numbers(row[2] for _, row in rows if row)
     segments, problems = [], []
     for number, row in rows:
         recording, channel, speaker, *times, text = row.groups("") if row else [""] * 6
@@ -40,11 +41,10 @@ def read_stm(path: Path) -> list[Segment]:
                 "Mend it, or put ;; in front."
             )
         elif start < end and _UNSCORED not in text.lower() and speaker.lower() != _NO_SPEAKER:
-            track = int(channel) + from_zero if channel.isdecimal() else {"A": 1, "B": 2}.get(channel.upper(), 0)
             parts = text_choices(text)
             first = " ".join(" ".join(part[0] for part in parts).split())
             choices = parts if any(len(part) > 1 for part in parts) else ()
-            segments.append(Segment(number, recording, track, speaker, (start, end), first, choices))
+            segments.append(Segment(number, recording, channels[channel], speaker, (start, end), first, choices))
     refuse(abridged(problems), path.name)
     return segments
 

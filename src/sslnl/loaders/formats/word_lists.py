@@ -19,7 +19,8 @@ def read_word_list(path: Path) -> set[str]:
     if header := next((name for name in _HEADERS if name in top), None):
         words = set(map(plain_word, read_table(path, [header])[header])) - {""}
     else:
-        words = {word for row in rows[bool(rows) and rows[0][0] in _HEADERS :] for word in row}
+        body = rows[1:] if rows and rows[0][0] in _HEADERS else rows
+        words = {word for row in body for word in row}
     if not words:
         raise SslnlError(f"{path.name} holds no words. Write one on each line.")
     return words

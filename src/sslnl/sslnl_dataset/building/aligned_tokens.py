@@ -62,9 +62,8 @@ def aligned_tokens(source: Corpus, alignments: Alignments, language: str) -> tup
     )
     sieve.drop(outside, "reach over the edge of their turn or recording")
     length = sieve.tokens["end_time"] - sieve.tokens["start_time"]
-    sieve.drop(
-        ~((length > 0) & (length <= MAX_TOKEN_SECONDS)), f"have no duration, or last over {MAX_TOKEN_SECONDS:g} s"
-    )
+    fits = (length > 0) & (length <= MAX_TOKEN_SECONDS)
+    sieve.drop(~fits, f"have no duration, or last over {MAX_TOKEN_SECONDS:g} s")
     sieve.drop(sieve.tokens.duplicated(), "stand twice in their alignment")
     return sieve.tokens.drop(columns="seconds"), inventory.dutch, [*inventory.notes, *sieve.notes]
 
@@ -77,9 +76,10 @@ class _Sieve:
         self.notes: list[str] = []
 
     def drop(self, wrong: pd.Series, why: str | None) -> None:
-        for level, rows in self.tokens[wrong].groupby("level") if why else ():
-            labels = map(repr, commonest_first(rows["label"]))
-            self.notes.append(f"Never sampled: {count(len(rows), f'{level} token')} that {why} ({some(labels)}).")
+        if why:
+            for level, rows in self.tokens[wrong].groupby("level"):
+                labels = map(repr, commonest_first(rows["label"]))
+                self.notes.append(f"Never sampled: {count(len(rows), f'{level} token')} that {why} ({some(labels)}).")
         self.tokens = self.tokens[~wrong]
 
     def drop_labels(self, is_wrong: Callable[[str], object], why: str | None, level: str | None = None) -> None:

@@ -41,9 +41,10 @@ def phone_inventory(phones: pd.Series, language: str) -> Inventory:
     readings = [{old: ipa[phone_key(new)] for old, new in labels.items() if phone_key(new) in ipa} for ipa in keyed]
     reading = max(readings, key=lambda found: tokens[list(found)].sum())
     share, heard = tokens[list(reading)].sum() / tokens.sum(), set(reading.values())
+    is_dutch = share >= 0.5 if language else share >= 0.95 and len(heard) >= dutch.ENOUGH_PHONES and "ə" in heard
     if len(_MFA_DUTCH & set(labels.values())) > 1:
         notes.append("The phones look like MFA's Dutch ones, without schwa or diphthongs. They stay as they are.")
-    elif share >= 0.5 if language else share >= 0.95 and len(heard) >= dutch.ENOUGH_PHONES and "ə" in heard:
+    elif is_dutch:
         notes.append(
             f"The phones are read as Dutch in {list(_SPELLINGS)[readings.index(reading)]} spelling, and written in "
             "IPA. The 59 contrasts are sslnl's own list, not that of the SSL-NL authors."

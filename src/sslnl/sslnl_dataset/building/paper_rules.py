@@ -106,9 +106,8 @@ def _add_words(sample: Sample, words: pd.DataFrame, unit: str, seed: int) -> Non
     chosen = said_by[said_by > 1].sort_values(ascending=False, kind="stable").index[:RSA_WORDS]
     if len(chosen) < RSA_WORDS and (lone := list(said_by.index[said_by == 1])):
         sample.notes.append(f"Too rare for RSA (under 2 {unit}): {count(len(lone), 'word')} ({some(lone, 5)}).")
-    _add(
-        sample, "word-rsa", sample_by(apart[apart["label"].isin(chosen)], ["label"], RSA_TOKENS, seed), labels_needed=3
-    )
+    drawn = sample_by(apart[apart["label"].isin(chosen)], ["label"], RSA_TOKENS, seed)
+    _add(sample, "word-rsa", drawn, labels_needed=3)
 
 
 def _add(sample: Sample, table: str, rows: pd.DataFrame, *, labels_needed: int) -> None:

@@ -34,7 +34,7 @@ def write_set(folder: Path, subsets: Sequence[Subset]) -> pd.DataFrame:
     recordings = tokens.groupby("audio_filepath")
     sole = {name: recordings[name].first().where(recordings[name].nunique() == 1, "") for name in _ABOUT_RECORDING}
     write_csv(folder / METADATA, pd.DataFrame(sole).rename_axis("file_name").reset_index())
-    if all(subset.aligned.dutch for subset in subsets if "phone" in subset.tables) and "phone" in set(tokens["table"]):
+    if all(subset.dutch for subset in subsets if "phone" in subset.tables) and "phone" in set(tokens["table"]):
         write_text(folder / CONTRASTS, "".join(f"{a},{b}\n" for a, b in [("A", "B"), *dutch.CONTRASTS]))
     return tokens
 
@@ -48,10 +48,10 @@ def write_table(folder: Path, table: str, rows: pd.DataFrame) -> None:
 
 def _write_audio(folder: Path, subset: Subset) -> pd.DataFrame:
     """Copy or cut the sampled recordings, and hold their tokens to the length that they really have."""
-    name, clips = subset.aligned.credit.name, subset.aligned.clips
+    name, clips = subset.credit.name, subset.clips
     tokens = pd.concat([rows.assign(table=table) for table, rows in subset.tables.items()], ignore_index=True)
     files = {clip: _UNPORTABLE.sub("_", f"audio/{name}/{clip}") for clip in tokens["clip"].unique()}
-    last = subset.aligned.tokens.groupby("clip")["end_time"].max()
+    last = subset.tokens.groupby("clip")["end_time"].max()
     problems = []
 
     def store(clip: str) -> tuple[float, int]:

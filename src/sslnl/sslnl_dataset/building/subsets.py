@@ -2,13 +2,13 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
-from sslnl.loaders.alignments import Alignments, Level, find_alignments, published_alignments
+from sslnl.loaders.alignments import Alignments, TierNames, find_alignments, published_alignments
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.corpora.reader import by_language, find_layout, list_corpus, read_listing
 from sslnl.loaders.corpora.registry import layout_named, layout_of
@@ -23,7 +23,7 @@ from sslnl.sslnl_dataset.building.paper_rules import sample_subset
 from sslnl.sslnl_dataset.building.source_speakers import find_speakers, speaker_table
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings
-from sslnl.util.wording import count, some
+from sslnl.util.wording import count, dropped, some
 
 
 @dataclass(frozen=True)
@@ -31,32 +31,24 @@ class Reading:
     """How to read the sources. What is None follows from their files."""
 
     alignments: Path | None
-    tiers: Mapping[Level, str | None]
+    tiers: TierNames
     speakers: str | None
     language: str | None
 
 
 @dataclass(frozen=True)
-class Aligned:
-    """Every token that a subset can be sampled from. `clip` is a key of `clips`."""
-
+class Subset:
     credit: Credit
     clips: dict[str, Clip]
-    tokens: pd.DataFrame
+    tokens: pd.DataFrame  # all that can be sampled; `clip` is a key of `clips`
     dutch: bool
     synthetic: bool
     notes: list[str]
     language: str
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # once it is sampled
 
 
-@dataclass(frozen=True)
-class Subset:
-    aligned: Aligned
-    tables: dict[str, pd.DataFrame]
-    notes: list[str]
-
-
-def read_aligned(folders: Sequence[Path], how: Reading) -> list[Aligned]:
+def read_aligned(folders: Sequence[Path], how: Reading) -> list[Subset]:
     """A subset for each folder and language, except that the parts of a corpus in one language go together."""
     parts = [(folder, part) for folder in folders for part in _read(folder, how)]
     by_name = defaultdict(list)
@@ -75,25 +67,16 @@ def read_aligned(folders: Sequence[Path], how: Reading) -> list[Aligned]:
     return [_joined(name, same, how.language) for name, same in by_name.items()]
 
 
-def sample_subsets(
-    subsets: Sequence[Aligned], *, per_speaker: int | None, words: Collection[str] | None, seed: int
-) -> list[Subset]:
-    sampled = []
-    for aligned in subsets:
-        n = per_speaker or layout_named(aligned.credit.name).tokens_per_speaker
-        sample = sample_subset(aligned.tokens, per_speaker=n, words=words, seed=seed)
-        if not sample.tables:
-            reasons = [
-                f"{aligned.credit.name} has too little aligned speech for any table:",
-                *aligned.notes,
-                *sample.notes,
-            ]
-            raise SslnlError("\n- ".join(reasons))
-        sampled.append(Subset(aligned, sample.tables, aligned.notes + sample.notes))
-    return sampled
+def sampled(subset: Subset, *, per_speaker: int | None, words: Collection[str] | None, seed: int) -> Subset:
+    per_speaker = per_speaker or layout_named(subset.credit.name).tokens_per_speaker
+    sample = sample_subset(subset.tokens, per_speaker=per_speaker, words=words, seed=seed)
+    notes = subset.notes + sample.notes
+    if not sample.tables:
+        raise SslnlError("\n- ".join([f"{subset.credit.name} has too little aligned speech for any table:", *notes]))
+    return replace(subset, tables=sample.tables, notes=notes)
 
 
-def _read(folder: Path, how: Reading) -> list[Aligned]:
+def _read(folder: Path, how: Reading) -> list[Subset]:
     """A part for each language that has alignments."""
     listing = list_corpus(folder, whole_recordings=True)
     layout, strays = find_layout(listing)
@@ -123,17 +106,15 @@ def _with_listed_languages(source: Corpus) -> Corpus:
     return replace(source, clips=clips)
 
 
-def _part(source: Corpus, alignments: Alignments, how: Reading) -> Aligned:
+def _part(source: Corpus, alignments: Alignments, how: Reading) -> Subset:
     folder, notes = source.folder, [*source.notes, *alignments.notes]
-    if bare := [clip.name for clip in source.clips if clip.name not in alignments.tiers]:
-        notes.append(f"Left out, for lack of an alignment: {count(len(bare), 'recording')} ({some(bare, 3)}).")
+    notes += dropped([c.name for c in source.clips if c.name not in alignments.tiers], "for lack of an alignment")
     tokens, dutch, said = aligned_tokens(source, alignments, language_code(how.language or source.language))
     if tokens.empty:
         raise SslnlError("\n- ".join([f"{folder} has no token that can be sampled:", *said]))
 
     speakers, origin = find_speakers(source, tokens, how.speakers)
-    if len(unknown := tokens["clip"][speakers == ""].unique()):
-        notes.append(f"Left out, for lack of a speaker: {count(len(unknown), 'recording')} ({some(unknown, 3)}).")
+    notes += dropped(tokens["clip"][speakers == ""].unique(), "for lack of a speaker")
     people = sorted(set(speakers.unique()) - {""})
     if unfit := [name for name in people if FORMULA.match(name) or not name.isprintable()]:
         raise SslnlError(f"{folder}: the speaker {unfit[0]!r} cannot stand in a table as plain text. Rename it.")
@@ -146,7 +127,7 @@ def _part(source: Corpus, alignments: Alignments, how: Reading) -> Aligned:
     short = short_names(clips)
     tokens = tokens.assign(speaker_id=speakers, split=tokens["clip"].map(splits), clip=tokens["clip"].map(short))
     credit = replace(source.credit, alignments=alignments.maker or source.credit.alignments)
-    return Aligned(
+    return Subset(
         credit,
         {short[name]: clip for name, clip in clips.items()},
         tokens[speakers != ""],
@@ -160,7 +141,9 @@ def _part(source: Corpus, alignments: Alignments, how: Reading) -> Aligned:
 def _alignments(listing: Listing, layout: Layout, source: Corpus, how: Reading) -> Alignments:
     """Those that were given, or else the corpus's own, or else the files among its recordings."""
     if how.alignments:
-        given = find_alignments(source, _files_in(how.alignments), how.tiers)
+        if not how.alignments.is_dir():
+            raise SslnlError(f"{how.alignments} is not a folder. Give the folder that holds the alignments.")
+        given = find_alignments(source, files_under(how.alignments), how.tiers)
         return given if given.tiers else published_alignments(listing, layout, source) or given
     files = dict(listing.files)
     for folder in itertools.chain(*listing.unlisted.values()):
@@ -168,13 +151,7 @@ def _alignments(listing: Listing, layout: Layout, source: Corpus, how: Reading) 
     return published_alignments(listing, layout, source) or find_alignments(source, files, how.tiers)
 
 
-def _files_in(folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise SslnlError(f"{folder} is not a folder. Give the folder that holds the alignments.")
-    return files_under(folder)
-
-
-def _joined(name: str, parts: list[Aligned], language: str | None) -> Aligned:
+def _joined(name: str, parts: list[Subset], language: str | None) -> Subset:
     first, clips = parts[0], {key: clip for part in parts for key, clip in part.clips.items()}
     tokens = first.tokens
     if len(parts) > 1:
@@ -182,7 +159,7 @@ def _joined(name: str, parts: list[Aligned], language: str | None) -> Aligned:
             raise SslnlError(f"Two of the sources are both {name}. Give it once, or rename one folder.")
         tokens = pd.concat([part.tokens for part in parts]).sort_values("clip", kind="stable", ignore_index=True)
         tokens["speaker_id"] = in_one_spelling(tokens["speaker_id"], speaker_key)
-    return Aligned(
+    return Subset(
         replace(first.credit, name=name),
         clips,
         tokens,

@@ -63,9 +63,8 @@ def _make(folder: Path) -> None:
         own = recordings[recordings["speaker_id"] == f"espeak-{voice[0]}"]
         return _espeak(folder, voice[0], voice[1], dict(zip(own["file_name"], own["text"], strict=True)))
 
-    events = {
-        name: found for spoken in run_all(speak, _VOICES, "Making the synthetic demo") for name, found in spoken.items()
-    }
+    by_voice = run_all(speak, _VOICES, "Making the synthetic demo")
+    events = {name: onsets for spoken in by_voice for name, onsets in spoken.items()}
     tokens = pd.DataFrame(
         [
             (row.file_name, round(start, 4), round(end, 4), label, row.speaker_id, NAME, row.split, kind)

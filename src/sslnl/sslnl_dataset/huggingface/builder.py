@@ -37,7 +37,7 @@ class Sslnl(datasets.ArrowBasedBuilder):
     def _info(self) -> datasets.DatasetInfo:
         eval_set = self.rows.eval_set
         return datasets.DatasetInfo(
-            description=f"{eval_set.name}{' (synthetic speech)' * eval_set.synthetic}: phone and word tokens.",
+            description=f"{eval_set.name}{' (synthetic speech)' if eval_set.synthetic else ''}: phone and word tokens.",
             features=features(self.config.name),
             citation="\n\n".join(work.bibtex() for work in works_of_set(set(eval_set.tokens["subset"]))),
             license="; ".join(f"{s.name}: {s.licence or 'unknown'}" for s in eval_set.sources) or "unknown",

@@ -61,9 +61,8 @@ def public_names(eval_set: EvalSet) -> dict[str, str]:
 def set_id(eval_set: EvalSet) -> str:
     """What ties the rows of a token table, which have no audio, to the set that has it."""
     audio = {public: eval_set.recordings[name].digest for name, public in public_names(eval_set).items()}
-    return digest(audio, eval_set.contrasts and eval_set.contrasts.pairs, eval_set.word_vectors or eval_set.vectors)[
-        :16
-    ]
+    pairs = eval_set.contrasts and eval_set.contrasts.pairs
+    return digest(audio, pairs, eval_set.word_vectors or eval_set.vectors)[:16]
 
 
 def remember_place(eval_set: EvalSet, data: str) -> None:
@@ -174,16 +173,11 @@ def _contents(place: str, about: str, tokens: Mapping[str, list[Row]], audio: Ma
         listed = given["contrasts"]
         contrasts = listed and Contrasts(listed["name"], tuple((a, b) for a, b in listed["pairs"]))
         typed = [typed_tokens(_cells(rows, TABLES[table]), table) for table, rows in tokens.items()]
-        notes = [Note(**note) for note in given["notes"]] + [
-            Note(
-                table,
-                subset,
-                f"This is a part of the set: {len(rows):,} of the table's {whole:,} tokens, over all subsets.",
-            )
-            for table, rows in tokens.items()
-            if len(rows) < (whole := given["tokens"].get(table, 0))
-            for subset in sorted({row["subset"] for row in rows})
-        ]
+        notes = [Note(**note) for note in given["notes"]]
+        for table, rows in tokens.items():
+            if len(rows) < (whole := given["tokens"].get(table, 0)):
+                text = f"This is a part of the set: {len(rows):,} of the table's {whole:,} tokens, over all subsets."
+                notes += [Note(table, subset, text) for subset in sorted({row["subset"] for row in rows})]
         return Contents(
             place=place,
             about=About.of(given),
@@ -209,7 +203,7 @@ def _cells(rows: list[Row], label: str) -> pd.DataFrame:
 
 def _stored(content: bytes, suffix: str) -> Path:
     name = hashlib.sha256(content).hexdigest()
-    path = cache_path("audio", name[:2], name + suffix * (suffix in SUFFIXES))
+    path = cache_path("audio", name[:2], name + suffix if suffix in SUFFIXES else name)
     if not (path.is_file() and file_digest(path) == name):
         with atomic(path) as file:
             file.write(content)

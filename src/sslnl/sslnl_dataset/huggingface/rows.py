@@ -1,6 +1,7 @@
 """An EvalSet as the rows of a Hugging Face dataset. The builder and `export` both take them from here."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -98,25 +99,25 @@ class Rows:
         schema = features(config).arrow_schema
         for tokens in batches:
             rows = tokens.to_dict("records")
-            yield pa.Table.from_pylist(self._recordings(rows) if config == DEFAULT else rows, schema)
+            if config == DEFAULT:
+                by_file = defaultdict(list)
+                for token in rows:
+                    by_file[token["file"]].append(token)
+                rows = list(map(self._recording, by_file.values()))
+            yield pa.Table.from_pylist(rows, schema)
 
-    def _recordings(self, tokens: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        by_file: dict[str, list[dict[str, Any]]] = {}
-        for token in tokens:
-            by_file.setdefault(token["file"], []).append(token)
-        return [
-            {
-                "audio": {"bytes": recording.path.read_bytes(), "path": own[0]["audio_filepath"].rpartition("/")[2]},
-                "audio_filepath": own[0]["audio_filepath"],
-                "duration": recording.seconds,
-                "speaker_id": own[0]["speaker_id"] if len({token["speaker_id"] for token in own}) == 1 else "",
-                "subset": own[0]["subset"],
-                **{column: [token for token in own if token["table"] == table] for table, column in COLUMNS.items()},
-                "about": self._about,
-            }
-            for name, own in by_file.items()
-            for recording in [self.eval_set.recordings[name]]
-        ]
+    def _recording(self, tokens: list[dict[str, Any]]) -> dict[str, Any]:
+        first = tokens[0]
+        recording = self.eval_set.recordings[first["file"]]
+        return {
+            "audio": {"bytes": recording.path.read_bytes(), "path": first["audio_filepath"].rpartition("/")[2]},
+            "audio_filepath": first["audio_filepath"],
+            "duration": recording.seconds,
+            "speaker_id": first["speaker_id"] if len({token["speaker_id"] for token in tokens}) == 1 else "",
+            "subset": first["subset"],
+            **{column: [token for token in tokens if token["table"] == table] for table, column in COLUMNS.items()},
+            "about": self._about,
+        }
 
     @cached_property
     def _about(self) -> str:

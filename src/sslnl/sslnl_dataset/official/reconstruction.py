@@ -70,13 +70,7 @@ def _turns(tokens: pd.DataFrame) -> tuple[dict[str, Path], str]:
             turns += found
             problems += faults
         if problems:
-            refuse(
-                [
-                    *abridged(problems),
-                    _NO_GUESSING,
-                ],
-                "The IFADV audio, when cut again,",
-            )
+            refuse([*abridged(problems), _NO_GUESSING], "The IFADV audio, when cut again,")
         heard = _by_stem(copy or _from_zenodo("AudioFLAC.zip", names))
         _refuse_missing(names, heard, f"The audio of {place}", remedy)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -105,10 +106,10 @@ def as_official(contents: Contents, release: Credit | None = None) -> Contents:
 def _gathered(files: list[Path], parts: Iterable[Path], contrasts: Contrasts | None) -> Contents | None:
     """Take in one part after another, until the tables and all their audio are there."""
     contents = _among(files, contrasts)
-    parts = iter(parts)
-    while not (contents and set(contents.tokens["table"]) == set(TABLES) and has_its_audio(contents)) and (
-        part := next(parts, None)
-    ):
+    parts = iter(parts)  # each may be a download
+    while not (contents and set(contents.tokens["table"]) == set(TABLES) and has_its_audio(contents)):
+        if not (part := next(parts, None)):
+            break
         files = [*files, *_opened(part, depth=2)]
         contents = _among(files, contrasts)
     return contents
@@ -139,24 +140,17 @@ def _among(files: list[Path], contrasts: Contrasts | None) -> Contents | None:
             raise SslnlError(f"These are tables of several sets: {some(tables.values())}. Give the folder of one.")
         return read_folder(root, tables, contrasts)
     if fetched and contents.about.name == root.name:  # the cache's names mean nothing
-        contents = replace(
-            contents, about=replace(contents.about, name=NAME if looks_official(contents) else "unnamed")
-        )
-    return replace(contents, locate=_or_by_name(contents.locate, by_name))
+        name = NAME if looks_official(contents) else "unnamed"
+        contents = replace(contents, about=replace(contents.about, name=name))
+    return replace(contents, locate=partial(_locate, contents.locate, by_name))
 
 
-def _or_by_name(
-    locate: Callable[[str], Path | None], by_name: Mapping[str, list[Path]]
-) -> Callable[[str], Path | None]:
+def _locate(locate: Callable[[str], Path | None], by_name: Mapping[str, list[Path]], name: str) -> Path | None:
     """MLS's segments and IFADV's turns have names that no other recording has, so their folder does not matter."""
-
-    def found(name: str) -> Path | None:
-        path = PurePosixPath(name)
-        telling = mls.SEGMENT.fullmatch(path.stem) or ifadv.TURN.fullmatch(path.stem)
-        endings = [other for other in by_name.get(path.name.lower(), []) if telling or other.match(name)]
-        return locate(name) or _the_one(endings)
-
-    return found
+    path = PurePosixPath(name)
+    is_unique = mls.SEGMENT.fullmatch(path.stem) or ifadv.TURN.fullmatch(path.stem)
+    candidates = [other for other in by_name.get(path.name.lower(), []) if is_unique or other.match(name)]
+    return locate(name) or _the_one(candidates)
 
 
 def _the_one(paths: list[Path]) -> Path | None:
@@ -179,14 +173,10 @@ def _is_likely(path: Path) -> bool:
 
 
 def _against_the_paper(tokens: pd.DataFrame, subsets: Mapping[str, str]) -> Iterator[Note]:
-    for (subset, table), published in PAPER_COUNTS.items():
+    for (subset, table), paper in PAPER_COUNTS.items():
         rows = tokens[(tokens["subset"].str.lower() == subset) & (tokens["table"] == table)]
-        found = {"tokens": len(rows), "labels": rows["label"].nunique(), "speakers": rows["speaker_id"].nunique()}
-        if differences := [
-            f"{found[what]:,} {what} (the paper has {n:,})" for what, n in published.items() if found[what] != n
-        ]:
-            yield Note(
-                table,
-                subsets.get(subset, subset),
-                f"The table differs from the SSL-NL paper's. It has {', '.join(differences)}.",
-            )
+        sizes = {"tokens": len(rows), "labels": rows["label"].nunique(), "speakers": rows["speaker_id"].nunique()}
+        differences = [f"{sizes[what]:,} {what} (the paper has {n:,})" for what, n in paper.items() if sizes[what] != n]
+        if differences:
+            text = f"The table differs from the SSL-NL paper's. It has {', '.join(differences)}."
+            yield Note(table, subsets.get(subset, subset), text)

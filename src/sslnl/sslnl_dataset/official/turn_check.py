@@ -44,9 +44,8 @@ def _mismatches(dialogue: Dialogue, turns: dict[str, Clip], tokens: pd.DataFrame
             continue
         words, phones = (rows[(rows["table"] == "phone") == wanted] for wanted in (False, True))
         own_words, own_phones = dialogue.aligned(turn)
-        said = {
-            form for word in [*turn.text.split(), *(i.label for i in own_words.intervals)] for form in _word_forms(word)
-        }
+        spoken = [*turn.text.split(), *(interval.label for interval in own_words.intervals)]
+        said = {form for word in spoken for form in _word_forms(word)}
         if (end := rows["end_time"].max()) > (seconds := turn.span[1] - turn.span[0]) + END_TOLERANCE:
             yield f"{name}: a token ends at {end:g} s, but that turn lasts {seconds:.2f} s."
         elif sum(not _word_forms(word) & said for word in words["label"]) > len(words) / 2:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sslnl.loaders.about import About
 from sslnl.loaders.eval_set import TABLES, Contrasts, EvalSet, Note, Recording
-from sslnl.sslnl_dataset.reading.recordings import check_recordings
+from sslnl.sslnl_dataset.reading.recordings import usable_recordings
 from sslnl.sslnl_dataset.reading.speakers import fill_from_others, with_groups_and_splits
 from sslnl.sslnl_dataset.reading.token_tables import describe, with_one_spelling
 from sslnl.util.errors import collecting, refuse
@@ -34,7 +34,7 @@ def checked(contents: Contents, *, fitted: Collection[str] = (), seed: int = 0) 
     """`fitted` names the tables whose split will be used."""
     problems = list(contents.problems)
     tokens, spelling_notes = with_one_spelling(with_subsets(contents.tokens), contents.about)
-    recordings, faults = check_recordings(contents.locate, tokens, contents.place)
+    recordings, faults = usable_recordings(contents.locate, tokens, contents.place)
     listed: dict[str, str] = {}
     if contents.listed_speakers and (tokens["speaker_id"] == "").any():
         with collecting(problems):
@@ -84,9 +84,8 @@ def oddities(tokens: pd.DataFrame, recordings: Mapping[str, Recording]) -> Itera
     """What is scored as given, but is more likely a slip than meant."""
     for (table, subset), rows in tokens.groupby(["table", "subset"]):
         if twice := rows.duplicated(["audio_filepath", "channel", "start_time", "end_time"]).sum():
-            yield Note(
-                table, subset, f"The span of an earlier row is repeated by {count(twice, 'row')}; all are scored."
-            )
+            text = f"The span of an earlier row is repeated by {count(twice, 'row')}; all are scored."
+            yield Note(table, subset, text)
         files = rows["audio_filepath"].unique()
         if silent := [name for name in files if len(recordings[name].silent) > recordings[name].channels]:
             yield Note(table, subset, f"Tokens are scored in recordings that are entirely silent: {some(silent, 3)}.")

@@ -7,31 +7,28 @@ from typing import Any
 import pandas as pd
 
 from sslnl.loaders.eval_set import MAX_TOKEN_SECONDS, Recording
-from sslnl.loaders.formats.audio import END_TOLERANCE, check_recording
+from sslnl.loaders.formats.audio import END_TOLERANCE, check_recordings
 from sslnl.sslnl_dataset.reading.token_tables import describe
 from sslnl.util.errors import BadAudioError
-from sslnl.util.progress import run_all
 
 
-def check_recordings(
+def usable_recordings(
     locate: Callable[[str], Path | None], tokens: pd.DataFrame, place: str
 ) -> tuple[dict[str, Recording], list[str]]:
     """The recordings that can be used, and the problems with the others and with spans in them."""
     first_rows = tokens[tokens["audio_filepath"] != ""].drop_duplicates("audio_filepath")
     paths = {name: locate(name) for name in first_rows["audio_filepath"]}
     present = {name: path for name, path in paths.items() if path}
-    checked = dict(zip(present, run_all(_check, list(present.values()), "Checking recordings"), strict=True))
-    recordings = {name: found for name, found in checked.items() if isinstance(found, Recording)}
+    checked = check_recordings(present.values(), "Checking recordings")
+    recordings = {name: fact for name, path in present.items() if isinstance(fact := checked[path], Recording)}
+    faults = {name: error.reason for name, path in present.items() if isinstance(error := checked[path], BadAudioError)}
 
     names = first_rows["audio_filepath"]
     problems = describe(
         first_rows[~names.isin(present)],
         lambda r: f"{r.audio_filepath} does not exist. Paths count from {place}.",
     )
-    problems += describe(
-        first_rows[names.isin(present) & ~names.isin(recordings)],
-        lambda r: f"{r.audio_filepath} {checked[r.audio_filepath]}",
-    )
+    problems += describe(first_rows[names.isin(faults)], lambda r: f"{r.audio_filepath} {faults[r.audio_filepath]}")
     rows = tokens[tokens["audio_filepath"].isin(recordings)]
     facts = [recordings[name] for name in rows["audio_filepath"]]
     rows = rows.assign(seconds=[fact.seconds for fact in facts], channels=[fact.channels for fact in facts])
@@ -88,12 +85,3 @@ def _silences(tokens: pd.DataFrame, recordings: Mapping[str, Recording]) -> list
         tokens[mostly].drop_duplicates(["table", "subset"]),
         lambda r: f"{r.audio_filepath} is silent, like the audio of most of {r.subset}. Save it again from its source.",
     )
-
-
-def _check(path: Path) -> Recording | str:
-    try:
-        return check_recording(path)
-    except BadAudioError as error:
-        return error.reason
-    except PermissionError:
-        return "may not be read. Check its permissions."

@@ -35,12 +35,8 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
     clips, notes, is_made = _clips_of(speech, split, seed)
     # What is not there cannot be left out of a test set in silence. A split that is made is of what is there.
     absent = [] if is_made else [clip for clip in source.missing if _is_in(clip, split)]
-    refuse(
-        abridged(
-            [f"{speech.name} lists {clip.name}, which is not there. Add it, or remove its row." for clip in absent]
-        ),
-        speech.name,
-    )
+    faults = [f"{speech.name} lists {clip.name}, which is not there. Add it, or remove its row." for clip in absent]
+    refuse(abridged(faults), speech.name)
     utterances, faults = checked(clips, source.folder, speech.name, language)
     refuse(abridged(faults), speech.name)
     if not (words := sum(len(utterance.text.split()) for utterance in utterances)):
@@ -63,9 +59,10 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
     options = {"casing": "Turkish" if lower_case("I", language) == "ı" else "usual"}
     if is_made:
         options["seed"] = str(seed)
-    skipped = (
-        [] if has_words(u.text for u in utterances) else [Skipped(speech.name, "wer", NO_WORDS, origin=origin.key)]
-    )
+    skipped = []
+    if not has_words(u.text for u in utterances):
+        skipped.append(Skipped(speech.name, "wer", NO_WORDS, origin=origin.key))
+    counts = {"utterances": len(utterances), "words": words, "seconds": round(sum(u.seconds for u in utterances))}
     conditions = {"split": split, "normaliser": NORMALISER}
     tasks = {
         measure: TaskRecord(
@@ -76,11 +73,7 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
             synthetic=source.synthetic,
             digests=digests,
             sources={},
-            counts={
-                "utterances": len(utterances),
-                "words": words,
-                "seconds": round(sum(u.seconds for u in utterances)),
-            },
+            counts=counts,
             unit="recording" if unknown == len(utterances) else "speaker",
             notes=notes,
             study="wer",

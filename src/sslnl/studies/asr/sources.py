@@ -59,6 +59,7 @@ def _with_text(name: str, path: Path, source: Corpus) -> Transcribed:
             f"{source.folder} has no transcripts. Put a {METADATA} there with the columns file_name, text and "
             "speaker_id, or an STM file."
         )
-    bare = len(source.clips) - len(clips)
-    notes = [f"Left out, for lack of a transcript: {count(bare, 'clip')}."] * bool(bare)
-    return Transcribed(name, replace(source, clips=clips, notes=(*source.notes, *notes)), location_of(path))
+    notes = list(source.notes)
+    if n_dropped := len(source.clips) - len(clips):
+        notes.append(f"Left out, for lack of a transcript: {count(n_dropped, 'clip')}.")
+    return Transcribed(name, replace(source, clips=clips, notes=tuple(notes)), location_of(path))

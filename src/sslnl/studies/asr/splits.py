@@ -94,7 +94,6 @@ def _made(clips: Sequence[Clip], held_out: Sequence[str], seed: int) -> tuple[Sp
     splits: Splits = {name: [] for name in ("train", *held_out)}
     for key, clip in zip(keys[unit], clips, strict=True):
         splits[side.get(key, "train")].append(clip)
-    note = f"The {' and '.join(held_out)} split{'s were' if held_out[1:] else ' was'} made by {unit}, with seed {seed}."
-    return splits, [
-        note + " Its speakers are too few or not known, so a voice may be in several splits." * (unit != "speaker")
-    ]
+    note = f"The {' and '.join(held_out)} {'splits were' if len(held_out) > 1 else 'split was'} made by {unit}"
+    caveat = "" if unit == "speaker" else " Its speakers are too few or not known, so a voice may be in several splits."
+    return splits, [f"{note}, with seed {seed}.{caveat}"]

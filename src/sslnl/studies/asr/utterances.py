@@ -4,14 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sslnl.loaders.eval_set import Recording
-from sslnl.loaders.formats.audio import check_recording
+from sslnl.loaders.formats.audio import check_recordings
 from sslnl.loaders.formats.stm import OPTIONAL
 from sslnl.loaders.speech import Choices, Clip
 from sslnl.loaders.text import normalise
 from sslnl.util.errors import BadAudioError, SslnlError
 from sslnl.util.files import digest
-from sslnl.util.progress import run_all
 
 _MOST_LETTERS_A_SECOND = 100  # fast speech has some 25
 _PAST_THE_END = 0.5  # seconds that a transcriber's last stretch may overshoot
@@ -29,19 +27,11 @@ class Utterance:
 
 def checked(clips: Sequence[Clip], folder: Path, label: str, language: str) -> tuple[list[Utterance], list[str]]:
     """The clips that can be used, and what is wrong with the others."""
-
-    def check(path: Path) -> Recording | str:
-        try:
-            return check_recording(path)
-        except BadAudioError as error:
-            return str(error)
-
-    paths = list(dict.fromkeys(clip.path for clip in clips))
-    recordings = dict(zip(paths, run_all(check, paths, f"Checking {label}"), strict=True))
+    recordings = check_recordings((clip.path for clip in clips), f"Checking {label}")
     found, faults, n_silent = [], {}, 0
     for clip in clips:
-        if isinstance(recording := recordings[clip.path], str):
-            faults[clip.path] = recording
+        if isinstance(recording := recordings[clip.path], BadAudioError):
+            faults[clip.path] = str(recording)
             continue
         start, end = clip.span or (0, recording.seconds)
         if clip.channel > recording.channels or end > recording.seconds + _PAST_THE_END or start >= recording.seconds:

@@ -72,8 +72,10 @@ def lay_out(catalogue: Catalogue, design: Design) -> Layout:
 
 
 def too_few(reasons: Sequence[str], speakers: str = "speakers") -> list[str]:
-    rest = f"; and {len(reasons) - 8:,} more" * (len(reasons) > 8)
-    return [f"Left out, as a cell needs {MIN_SPEAKERS} {speakers}: {'; '.join(reasons[:8])}{rest}."] * bool(reasons)
+    if not reasons:
+        return []
+    rest = f"; and {len(reasons) - 8:,} more" if len(reasons) > 8 else ""
+    return [f"Left out, as a cell needs {MIN_SPEAKERS} {speakers}: {'; '.join(reasons[:8])}{rest}."]
 
 
 def known_clips(catalogue: Catalogue, columns: Sequence[str]) -> pd.Series:

@@ -19,7 +19,6 @@ from sslnl.evaluate_metrics.tokens import Array
 from sslnl.evaluate_metrics.transfer import Predictions, drop, refitted_probe
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
-from sslnl.loaders.items import snippet_items
 from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_DATA, TEST_SETS
 from sslnl.results.records import Origin, Results, Score, TaskRecord
 from sslnl.studies.by_layer import score_by_layer
@@ -141,7 +140,7 @@ class Experiment:
         sizes = {digest([task.id for task in at_size[size]]): size for size in self.sizes}
 
         def embed_snippets(todo: list[str]) -> list[Store]:
-            items, name = snippet_items(self.sample.snippets, self.sample.seconds), model.given_as
+            items, name = self.sample.items, model.given_as
             return [embed(encoder, items, read_audio, layers=todo, name=name, pooling=self.pooling, context="item")]
 
         def compute(stores: Sequence[Store], layer: str, parts: list[str], each: Any) -> Iterator[list[Any]]:
@@ -212,7 +211,8 @@ class Experiment:
         """Identifies snippets by their audio, place, speaker and labels."""
         about = self.sample.rows.iloc[rows][["speaker_id", "group_of_speakers", "shuffled_label"]]
         labels = self.sample.labels.iloc[rows].to_dict("list")
-        return digest([self.sample.snippets[row][:3] for row in rows.tolist()], about.to_dict("list"), labels)
+        starts = self.sample.items.iloc[rows][["audio", "channel", "start_time"]].to_numpy().tolist()
+        return digest(starts, about.to_dict("list"), labels)
 
 
 def _short(speakers: pd.Series) -> Array:

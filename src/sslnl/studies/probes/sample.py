@@ -4,13 +4,13 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sslnl.evaluate_metrics.transfer import GROUPS
 from sslnl.loaders.catalogue import Catalogue
-from sslnl.loaders.items import Snippet
 from sslnl.loaders.speakers import speaker_key
 from sslnl.results.probe_terms import CORPUS
 from sslnl.studies.probes.cells import MIN_SPEAKERS, Cell, cell_name, full_grid
@@ -33,7 +33,7 @@ class TooFewSnippetsError(SslnlError):
 
 @dataclass(frozen=True)
 class Sample:
-    """`rows` and `labels` have a row for each of the `snippets`.
+    """`rows`, `labels` and `items` each have a row for each snippet.
 
     `split` is train, test, or the name of another corpus as a domain. A train snippet is in the
     training sets from `size_hours` up.
@@ -42,7 +42,7 @@ class Sample:
     seconds: float
     rows: pd.DataFrame
     labels: pd.DataFrame
-    snippets: list[Snippet]
+    items: pd.DataFrame
     notes: list[str]
 
     def table(self) -> pd.DataFrame:
@@ -52,6 +52,15 @@ class Sample:
         return pd.concat(
             [self.rows[_PLACE], labels, self.rows[_OF_TRAIN].astype({"group_of_speakers": "Int64"})], axis=1
         )
+
+
+class _Entry(NamedTuple):
+    snippet: Drawn
+    cell: Cell
+    split: str
+    size_hours: float = np.nan
+    group_of_speakers: int | None = None
+    shuffled_label: str = ""
 
 
 def draw_sample(
@@ -83,52 +92,48 @@ def draw_sample(
                 "cells are kept to one side and copies are left out. Give more speakers, or another --seed."
             )
         if has < n:
-            each = " a language" * (languages > 1)
+            each = " a language" if languages > 1 else ""
             notes.append(
                 f"The {side} set has {duration(has * hours_each)}{each} of the {duration(n * hours_each)} asked "
-                "for, as "
-                f"{cell_name(columns, short)} gives only {count(has, 'snippet')} of {seconds:g} s, and every cell "
-                "gets as many."
+                f"for, as {cell_name(columns, short)} gives only {count(has, 'snippet')} of {seconds:g} s, and every "
+                "cell gets as many."
             )
         sides[side] = {cell: own[:has] for cell, own in found.items()}
 
     most = len(next(iter(sides["train"].values())))
     sizes = sorted({min(most, quota(hours)) for hours in design.train_hours})
-    train = list(_train_rows(sides["train"], columns.index(design.target), design.seed))
-    entries = [
-        (d, "train", cell, (round(next(n for n in sizes if n > rank) * hours_each, 6), *rest))
-        for d, cell, rank, *rest in train
-    ]
-    entries += [(d, "test", cell, (np.nan, None, "")) for cell, own in sides["test"].items() for d in own]
+    entries = []
+    for drawn, cell, rank, group, shuffled in _train_rows(sides["train"], columns.index(design.target), design.seed):
+        hours = round(next(size for size in sizes if size > rank) * hours_each, 6)
+        entries.append(_Entry(drawn, cell, "train", hours, group, shuffled))
+    trained = {entry.snippet.speaker for entry in entries}
+    entries += [_Entry(drawn, cell, "test") for cell, snippets in sides["test"].items() for drawn in snippets]
     classes = {cell[columns.index(design.target)] for cell in speakers}
     for other in others:
-        drawn, own_notes = _other_corpus(drawer, other, design, seconds, classes, {d.speaker for d, *_ in train})
-        labels = other.labels.iloc[[d.row for d in drawn]][columns].itertuples(index=False, name=None)
-        entries += [(d, CORPUS + other.name, cell, (np.nan, None, "")) for d, cell in zip(drawn, labels, strict=True)]
-        notes += other.notes + [f"{other.name}: {note}" for note in own_notes]
+        snippets, its_notes = _other_corpus(drawer, other, design, seconds, classes, trained)
+        cells = other.labels.iloc[[drawn.row for drawn in snippets]][columns].itertuples(index=False, name=None)
+        entries += [_Entry(drawn, cell, CORPUS + other.name) for drawn, cell in zip(snippets, cells, strict=True)]
+        notes += other.notes + [f"{other.name}: {note}" for note in its_notes]
     for passed, why in ((drawer.faults, "as unusable"), (drawer.copies, "as copies of other clips")):
-        notes += [f"Passed over, {why}: {count(len(passed), 'clip')}. {some(sorted(passed), 3)}"] * bool(passed)
+        if passed:
+            notes.append(f"Passed over, {why}: {count(len(passed), 'clip')}. {some(sorted(passed), 3)}")
+    return _as_sample(entries, columns, seconds, catalogue.notes + layout.notes + notes)
 
-    folders = {s.folder: s.folder.resolve().name for own in (catalogue, *others) for s in own.sources}
-    rows = [
-        (
-            folders[d.source.folder],
-            d.clip.path.relative_to(d.source.folder).as_posix(),
-            d.clip.channel,
-            d.start,
-            round(d.start + seconds, 6),
-            d.speaker,
-            split,
-            *of_train,
-        )
-        for d, split, _, of_train in entries
-    ]
+
+def _as_sample(entries: Sequence[_Entry], columns: list[str], seconds: float, notes: list[str]) -> Sample:
+    names = {folder: folder.resolve().name for folder in {entry.snippet.source.folder for entry in entries}}
+    rows, items = [], []
+    for snippet, _, *split_and_training in entries:
+        folder, clip, start = snippet.source.folder, snippet.clip, snippet.start
+        file, end = clip.path.relative_to(folder).as_posix(), start + seconds
+        rows.append((names[folder], file, clip.channel, start, round(end, 6), snippet.speaker, *split_and_training))
+        items.append((snippet.audio, clip.channel, start, end, clip.path))
     return Sample(
         seconds,
         pd.DataFrame(rows, columns=_PLACE + _OF_TRAIN),
-        pd.DataFrame([cell for _, _, cell, _ in entries], columns=columns),
-        [Snippet(d.audio, d.clip.channel, d.start, d.clip.path) for d, *_ in entries],
-        catalogue.notes + layout.notes + notes,
+        pd.DataFrame([entry.cell for entry in entries], columns=columns),
+        pd.DataFrame(items, columns=["audio", "channel", "start_time", "end_time", "path"]),
+        notes,
     )
 
 
@@ -212,15 +217,8 @@ def _other_corpus(
     n = max(1, int(design.test_hours * 3600 / seconds + 1e-6))
     found = drawer.in_step(streams, n, f"Sampling {corpus.name}", evenly=False)
     if not (drawn := [one for own in found.values() for one in own]):
-        raise TooFewSnippetsError(
-            " ".join(
-                [
-                    f"{corpus.name} has no snippet of {seconds:g} s to test on.",
-                    *notes,
-                    "Give other --test-data, or a shorter --snippet.",
-                ]
-            )
-        )
+        problem = f"{corpus.name} has no snippet of {seconds:g} s to test on."
+        raise TooFewSnippetsError(" ".join([problem, *notes, "Give other --test-data, or a shorter --snippet."]))
     if len(drawn) < n * len(found):
         notes.append(
             f"It gives {duration(len(drawn) * seconds / 3600)} of the {duration(n * len(found) * seconds / 3600)} "
