@@ -23,7 +23,7 @@ from sslnl.encoders.model_record import ModelRecord
 from sslnl.loaders.catalogue import read_catalogue
 from sslnl.models import Model
 from sslnl.studies.probes import drawing, experiment
-from sslnl.studies.probes.design import Design, lay_out
+from sslnl.studies.probes.design import Design, balanced_grid
 from sslnl.studies.probes.sample import draw_sample
 
 ROWS = {"en": 1_400_000, "es": 150_000, "fr": 150_000, "lg": 150_000, "sw": 150_000}
@@ -48,14 +48,14 @@ def write_corpus(folder):
 
 
 def without_decoding(visit=lambda path: None):
-    return patch.object(drawing.Drawer, "_starts", lambda _, clip: visit(clip.path) or (clip.name, [20, 120]))
+    return patch.object(drawing.SnippetSampler, "_starts", lambda _, clip: visit(clip.path) or (clip.name, [20, 120]))
 
 
 def sample(folder):
     design = Design("gender", "language", None, (0.5,), 1 / 3, 0)
     catalogue = read_catalogue([folder], design.wanted)
     assert len(catalogue.labels) == sum(ROWS.values())
-    return draw_sample(catalogue, lay_out(catalogue, design), design, 2, [])
+    return draw_sample(catalogue, balanced_grid(catalogue, design), design, 2, [])
 
 
 def give_audio(path):

@@ -62,7 +62,7 @@ def test_the_preset_of_cgn_is_78_10_and_10_hours_of_different_speakers(seed):
 
 def test_own_splits_are_followed_and_a_missing_one_is_made(tmp_path):
     (speech,) = read_transcribed([write_transcribed(tmp_path / "d", 5, ["Train"] * 4 + ["test"])], None)
-    splits, notes = splits_of(speech.source, 0)
+    splits, notes = splits_of(speech.corpus, 0)
     speakers = {name: {clip.speaker for clip in own} for name, own in splits.items()}
     assert (speakers["test"], len(speakers["validation"]), len(speakers["train"] - speakers["validation"])) == (
         {"s4"},
@@ -70,7 +70,7 @@ def test_own_splits_are_followed_and_a_missing_one_is_made(tmp_path):
         3,
     )
     assert notes == ["The validation split was made by speaker, with seed 0."]
-    one_voice = replace(speech.source, clips=[replace(clip, speaker="x", split="") for clip in speech.source.clips])
+    one_voice = replace(speech.corpus, clips=[replace(clip, speaker="x", split="") for clip in speech.corpus.clips])
     splits, notes = splits_of(one_voice, 0)
     assert all(splits.values())
     assert "a voice may be in several splits" in notes[0]

@@ -11,7 +11,7 @@ from sslnl import SslnlError
 from sslnl.loaders.catalogue import read_catalogue
 from sslnl.studies.probes import drawing
 from sslnl.studies.probes.cells import full_grid
-from sslnl.studies.probes.design import Design, lay_out
+from sslnl.studies.probes.design import Design, balanced_grid
 from sslnl.studies.probes.sample import draw_sample
 
 
@@ -19,7 +19,7 @@ def sample_of(folder, target="gender", across="", *, train=(3600,), test=3600, s
     """Sizes are in seconds."""
     design = Design(target, across, balance, tuple(n / 3600 for n in train), test / 3600, seed)
     catalogue = read_catalogue([folder], design.wanted)
-    sample = draw_sample(catalogue, lay_out(catalogue, design), design, seconds, [])
+    sample = draw_sample(catalogue, balanced_grid(catalogue, design), design, seconds, [])
     return sample.table(), " ".join(sample.notes)
 
 

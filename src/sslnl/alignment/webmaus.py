@@ -32,9 +32,9 @@ MAX_RECORDINGS, MAX_MINUTES = 50_000, 30
 _GIVE_UP_AFTER = 10  # failures in a row
 
 
-def maus_language(given: str | None, source: Corpus) -> str:
+def maus_language(given: str | None, corpus: Corpus) -> str:
     """WebMAUS's code for the language given, or else for the source's own: three letters, and mostly a region."""
-    name = given or source.language
+    name = given or corpus.language
     if re.fullmatch(r"[a-z]{3}-[A-Z]{2}[\w-]*", name):
         return name
     codes, locale = iso_codes(name), re.fullmatch(r"[A-Za-z]{2,3}[-_]([A-Za-z]{2})", name)
@@ -45,28 +45,28 @@ def maus_language(given: str | None, source: Corpus) -> str:
     if given and re.fullmatch(r"[a-z]{3}", given):
         return given
     raise SslnlError(
-        f"Which language is spoken in {source.folder}? Give --language a code of WebMAUS, such as nld-NL or eng-US."
+        f"Which language is spoken in {corpus.folder}? Give --language a code of WebMAUS, such as nld-NL or eng-US."
     )
 
 
 def choose_clips(
-    source: Corpus, splits: Sequence[str] | None, minutes: float | None, seed: int
+    corpus: Corpus, splits: Sequence[str] | None, minutes: float | None, seed: int
 ) -> tuple[list[Clip], list[str]]:
     """The clips to align, named as in the output folder, and notes on those left out."""
-    clips = source.clips
+    clips = corpus.clips
     if len(languages := sorted({clip.language for clip in clips} - {""})) > 1:
-        raise SslnlError(f"{source.folder} holds several languages ({some(languages)}). Give the folder of one.")
+        raise SslnlError(f"{corpus.folder} holds several languages ({some(languages)}). Give the folder of one.")
     if splits:
         known = sorted({clip.split for clip in clips} - {""})
         meant = {name: {split for split in known if name.lower() in (split, split_role(split))} for name in splits}
         if unknown := [name for name in splits if not meant[name]]:
-            raise SslnlError(f"{source.folder} has no split {some(unknown)}. It has {some(known) or 'none'}.")
+            raise SslnlError(f"{corpus.folder} has no split {some(unknown)}. It has {some(known) or 'none'}.")
         clips = [clip for clip in clips if any(clip.split in names for names in meant.values())]
     if minutes is not None:
         clips = _per_speaker(clips, minutes, seed)
     if len(clips) > MAX_RECORDINGS:
         raise SslnlError(
-            f"{source.folder} has {len(clips):,} recordings, and the limit is {MAX_RECORDINGS:,}. A set needs far "
+            f"{corpus.folder} has {len(clips):,} recordings, and the limit is {MAX_RECORDINGS:,}. A set needs far "
             "fewer: give --minutes 20 or, for MLS, --splits dev,test."
         )
     with few_warnings("encoding"):
@@ -74,10 +74,10 @@ def choose_clips(
     notes = dropped([clip.name for clip in clips if not clip.text], "for lack of a transcript")
     if not (clips := [clip for clip in clips if clip.text]):
         raise SslnlError(
-            f"{source.folder} has no transcripts. Put them in {METADATA} (columns file_name and text), or in a .txt or "
+            f"{corpus.folder} has no transcripts. Put them in {METADATA} (columns file_name and text), or in a .txt or "
             ".lab file beside each recording."
         )
-    short = short_names([clip.name for clip in source.clips])
+    short = short_names([clip.name for clip in corpus.clips])
     return [replace(clip, name=f"audio/{short[clip.name]}") for clip in clips], notes
 
 
@@ -179,8 +179,8 @@ def _files(folder: Path, clip: Clip) -> tuple[Path, Path, Path]:
 
 
 def _text_beside(audio: Path) -> str:
-    found = next((path for suffix in (".txt", ".lab") if (path := audio.with_suffix(suffix)).is_file()), None)
-    return " ".join(read_text(found).split()) if found else ""
+    transcript = next((path for suffix in (".txt", ".lab") if (path := audio.with_suffix(suffix)).is_file()), None)
+    return " ".join(read_text(transcript).split()) if transcript else ""
 
 
 def _per_speaker(clips: Sequence[Clip], minutes: float, seed: int) -> list[Clip]:

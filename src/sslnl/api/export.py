@@ -9,10 +9,10 @@ from sslnl.loaders.speech import Credit
 from sslnl.model_card.dataset_card import dataset_card
 from sslnl.model_card.metric_cards import METRICS
 from sslnl.sslnl_dataset.contrasts import Pairs
-from sslnl.sslnl_dataset.huggingface.exported import FOLDER, remember_place
+from sslnl.sslnl_dataset.huggingface.exported import FOLDER, cache_location
 from sslnl.sslnl_dataset.huggingface.parquet import write_parquet
 from sslnl.sslnl_dataset.huggingface.rows import Rows
-from sslnl.sslnl_dataset.sources import Data, open_set, with_own_vectors
+from sslnl.sslnl_dataset.sources import Data, open_set, with_word_vectors
 from sslnl.util.files import write_text
 from sslnl.util.folders import Output, fingerprint
 from sslnl.util.progress import log
@@ -44,7 +44,7 @@ def export(
     output = Output(folder := Path(out).expanduser(), "export", [local, vectors, contrasts])
     output.check()
     eval_set = open_set(data, contrasts=contrasts, seed=seed)
-    eval_set = with_own_vectors(eval_set, os.fspath(vectors) if vectors else None)
+    eval_set = with_word_vectors(eval_set, os.fspath(vectors) if vectors else None)
     sources = eval_set.sources or [Credit(subset) for subset in eval_set.tokens["subset"].unique()]
     if licence:
         eval_set = replace(eval_set, sources=tuple(replace(s, licence=s.licence or licence) for s in sources))
@@ -55,7 +55,7 @@ def export(
         for card in METRICS.values():
             for name, text in card.files().items():
                 write_text(staging / card.name / name, text)
-    remember_place(eval_set, str((folder / FOLDER).absolute()))
+    cache_location(eval_set, str((folder / FOLDER).absolute()))
     for note in eval_set.caveats():
         log.warning(note)
     if not licence and (unknown := [source.name for source in sources if not source.licence]):

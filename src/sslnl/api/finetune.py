@@ -85,7 +85,7 @@ def finetune(
     check_writable(folder)
     speech = read_transcribed(paths(data), listed(components))
     parent = Parent.of(
-        pretrained.in_language(language or sole_language(corpus.source.language for corpus in speech)), seed
+        pretrained.in_language(language or sole_language(corpus.corpus.language for corpus in speech)), seed
     )
     arguments = training_arguments(folder / ctc_folder.CHECKPOINTS, device)
     first = arguments.process_index == 0
@@ -124,7 +124,7 @@ def finetune(
             | {key: getattr(parent.record, key) for key in ("id", "weights_digest", "revision", "language")},
             weights_digest=weights_digest(load_weights(type(ctc), Checkpoint("The best checkpoint", best, None))),
             sources=[
-                asdict(corpus.source.credit) | {"name": corpus.name, "synthetic": corpus.source.synthetic}
+                asdict(corpus.corpus.credit) | {"name": corpus.name, "synthetic": corpus.corpus.synthetic}
                 for corpus in speech
             ],
             hours=[{"source": name, "split": split, "hours": round(n, 4)} for (name, split), n in hours_used.items()],

@@ -20,7 +20,7 @@ from sslnl.reporting.folder import earlier_results
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
 from sslnl.results.records import Results
-from sslnl.studies.probes.design import Design, known_clips, lay_out
+from sslnl.studies.probes.design import Design, balanced_grid, known_clips
 from sslnl.studies.probes.experiment import Experiment
 from sslnl.studies.probes.sample import Sample, TooFewSnippetsError, draw_sample
 from sslnl.util.csv_files import csv_text
@@ -108,10 +108,10 @@ def probe(
 
 def _samples(catalogue: Catalogue, design: Design, lengths: list[float], others: list[Catalogue]) -> list[Sample]:
     """One for each length that the clips allow."""
-    layout, samples, failures = lay_out(catalogue, design), [], []
+    grid, samples, failures = balanced_grid(catalogue, design), [], []
     for seconds in lengths:
         try:
-            samples.append(draw_sample(catalogue, layout, design, seconds, others))
+            samples.append(draw_sample(catalogue, grid, design, seconds, others))
         except TooFewSnippetsError as error:
             failures.append(error)
     if not samples:

@@ -62,7 +62,7 @@ def wer(
         "models": [model.name for model in recognisers], "data": list(map(str, paths(data))), "split": split,
         "components": listed(components), "language": language, "device": device,
     }  # fmt: skip
-    about = describe_run("wer", options, seed=seed, sources=[asdict(corpus.source.credit) for corpus in speech])
+    about = describe_run("wer", options, seed=seed, sources=[asdict(corpus.corpus.credit) for corpus in speech])
     about["versions"] |= library_versions("jiwer")
     asked_for = split is not None and split_role(split) != "test"
     jobs: dict[tuple[str, str | None], Job] = {}

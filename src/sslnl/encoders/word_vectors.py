@@ -9,7 +9,7 @@ from rich import filesize
 
 from sslnl.encoders.checkpoint import find_checkpoint
 from sslnl.loaders.eval_set import EvalSet
-from sslnl.loaders.formats.vector_files import SUFFIXES, Found, read_vectors
+from sslnl.loaders.formats.vector_files import SUFFIXES, Lookup, read_vectors
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import SslnlError
@@ -66,7 +66,7 @@ def word_vectors(source: str, words: Collection[str]) -> WordVectors:
     files = (file_digest(file) for file in sorted(checkpoint.folder.iterdir()) if file.is_file())
     identity = digest(repr(checkpoint.hub) if checkpoint.hub else list(files))
 
-    def encode() -> Found:
+    def encode() -> Lookup:
         from sslnl.encoders.text_encoder import encode_words  # brings in torch, which takes seconds
 
         return encode_words(checkpoint, wanted), {}
@@ -101,7 +101,7 @@ def _vector_files(names: list[str]) -> list[str]:
     return [name for name in names if name.endswith(SUFFIXES)]
 
 
-def _cached(identity: str, words: list[str], read: Callable[[], Found]) -> Found:
+def _cached(identity: str, words: list[str], read: Callable[[], Lookup]) -> Lookup:
     key = digest(_FORMAT_VERSION, identity, words)
     if not (found := get_cached("words", key)):
         found = read()

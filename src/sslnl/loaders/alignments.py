@@ -39,9 +39,9 @@ class Alignments:
     maker: str = ""
 
 
-def find_alignments(source: Corpus, files: Mapping[str, Path], names: TierNames) -> Alignments:
+def find_alignments(corpus: Corpus, files: Mapping[str, Path], names: TierNames) -> Alignments:
     """The TextGrid, ELAN and CTM files among `files`, matched to clips by name."""
-    found, clips = Alignments(), NameFinder([clip.name for clip in source.clips])
+    alignments, clips = Alignments(), NameFinder([clip.name for clip in corpus.clips])
     origins: dict[tuple[str, Level], Path] = {}
     problems: list[str] = []
     orphans, total = [], 0
@@ -54,30 +54,32 @@ def find_alignments(source: Corpus, files: Mapping[str, Path], names: TierNames)
                 for level, tiers in levels.items():
                     first = origins.setdefault((clip, level), path)
                     if first == path:
-                        found.tiers[clip][level] = tiers
+                        alignments.tiers[clip][level] = tiers
                         total += sum(len(tier.intervals) for tier in tiers)
                     elif first.suffix.lower() == path.suffix.lower():
                         raise SslnlError(
                             f"{first} and {path} both align {clip}. Give --alignments the folder of the right one."
                         )
         if total > MAX_INTERVALS:
-            raise SslnlError(f"{source.folder} has over {MAX_INTERVALS:,} aligned words and phones. Give a part of it.")
-    refuse(abridged(problems), str(source.folder))
+            raise SslnlError(f"{corpus.folder} has over {MAX_INTERVALS:,} aligned words and phones. Give a part of it.")
+    refuse(abridged(problems), str(corpus.folder))
     for level in LEVELS:
-        used = {tier.name for levels in found.tiers.values() for tier in levels.get(level, ())}
+        used = {tier.name for levels in alignments.tiers.values() for tier in levels.get(level, ())}
         if names.get(level) and not used:
-            raise SslnlError(f"No tier or CTM file in {source.folder} is named {names[level]}. Check --{level}-tier.")
+            raise SslnlError(f"No tier or CTM file in {corpus.folder} is named {names[level]}. Check --{level}-tier.")
     if orphans:
-        found.notes.append(f"No audio for the alignments of {count(len(orphans), 'recording')}: {some(orphans, 3)}.")
-    return found
+        alignments.notes.append(
+            f"No audio for the alignments of {count(len(orphans), 'recording')}: {some(orphans, 3)}."
+        )
+    return alignments
 
 
-def published_alignments(listing: Listing, layout: Layout, source: Corpus) -> Alignments | None:
+def published_alignments(listing: Listing, layout: Layout, corpus: Corpus) -> Alignments | None:
     """Those that the corpus has in a form of its own."""
     if not layout.read_alignments:
         return None
-    alignments = Alignments(maker=f"{source.credit.name}'s own")
-    for name, (words, phones) in layout.read_alignments(listing, source).items():
+    alignments = Alignments(maker=f"{corpus.credit.name}'s own")
+    for name, (words, phones) in layout.read_alignments(listing, corpus).items():
         alignments.tiers[name] = {"word": [words], "phone": [phones]}
     return alignments
 
@@ -87,21 +89,21 @@ def speech_tiers(tiers: list[Tier], names: TierNames, file: str) -> Tiers:
     levels: Tiers = {}
     for level in LEVELS:
         pattern = _name_pattern(level, names.get(level))
-        own = [
+        matching = [
             replace(tier, speaker=tier.speaker or pattern.sub("", tier.name, count=1).strip(_AROUND_SPEAKER))
             for tier in tiers
             if tier.intervals and pattern.search(tier.name)
         ]
         # Beside a tier named just `words`, one named `word gloss` is no second speaker.
-        bare = [tier for tier in own if pattern.fullmatch(tier.name)]
-        own = bare if bare and not any(t.speaker for t in tiers) else own
-        if len({tier.speaker for tier in own}) < len(own):
+        bare = [tier for tier in matching if pattern.fullmatch(tier.name)]
+        matching = bare if bare and not any(t.speaker for t in tiers) else matching
+        if len({tier.speaker for tier in matching}) < len(matching):
             raise SslnlError(
-                f"{file} has several tiers of {level}s for one speaker: {some(tier.name for tier in own)}. "
+                f"{file} has several tiers of {level}s for one speaker: {some(tier.name for tier in matching)}. "
                 f"Name one with --{level}-tier, or rename the others."
             )
-        if own:
-            levels[level] = own
+        if matching:
+            levels[level] = matching
     if not levels and any(tier.intervals for tier in tiers):
         raise SslnlError(
             f"{file} has no tier of words or phones that sslnl knows, only {some(repr(t.name) for t in tiers)}. "
@@ -127,7 +129,7 @@ def _read(name: str, path: Path, names: TierNames, clips: NameFinder) -> Iterato
 
 def _ctm_tiers(name: str, path: Path, names: TierNames) -> Iterator[tuple[str, Tiers]]:
     tokens = read_ctm(path)
-    level = _ctm_level(name, path, names, [token for own in tokens.values() for token in own])
+    level = _ctm_level(name, path, names, [token for track in tokens.values() for token in track])
     by_recording, numbers = defaultdict(list), channel_numbers(channel for _, channel in tokens)
     for (recording, channel), intervals in tokens.items():
         by_recording[recording].append(Tier(channel, intervals, channel=numbers[channel]))

@@ -40,16 +40,16 @@ class Catalogue:
         return rows[pc.sort_indices(self.names.take(rows)).to_numpy()] if len(rows) > 1 else rows
 
     def clip(self, row: int) -> tuple[Corpus, Clip]:
-        place = np.searchsorted(self.starts, row, side="right") - 1
-        source, name = self.sources[place], self.names[row].as_py()
-        return source, source.clips[row - self.starts[place]] if source.clips else Clip(name, source.folder / name)
+        index = np.searchsorted(self.starts, row, side="right") - 1
+        corpus, name = self.sources[index], self.names[row].as_py()
+        return corpus, corpus.clips[row - self.starts[index]] if corpus.clips else Clip(name, corpus.folder / name)
 
 
 def read_catalogue(folders: Sequence[Path], columns: Sequence[str]) -> Catalogue:
     check_apart(folders)
     sources, tables = zip(*(_read(folder, columns) for folder in folders), strict=True)
     table = pa.concat_tables(t.select(["file_name", "speaker_id", *columns]) for t in tables)
-    notes = [f"{source.folder.resolve().name}: {note}" for source in sources for note in source.notes]
+    notes = [f"{corpus.folder.resolve().name}: {note}" for corpus in sources for note in corpus.notes]
     return Catalogue(
         name=" + ".join(dict.fromkeys(folder.resolve().name for folder in folders)),
         sources=list(sources),
@@ -67,23 +67,23 @@ def _read(folder: Path, columns: Sequence[str]) -> tuple[Corpus, pa.Table]:
     if layout.read_rows:
         rows, notes = layout.read_rows(listing)
         return Corpus(folder, layout.credit or Credit(layout.name), [], notes=(*strays, *notes)), rows
-    source = read_listing(listing, layout, strays)
-    if not any(clip.speaker for clip in source.clips):
+    corpus = read_listing(listing, layout, strays)
+    if not any(clip.speaker for clip in corpus.clips):
         raise SslnlError(
-            f"{folder} does not say who speaks, so train and test cannot be kept apart. {remedy(source, 'speaker_id')}"
+            f"{folder} does not say who speaks, so train and test cannot be kept apart. {remedy(corpus, 'speaker_id')}"
         )
-    labels = {column: [_label(source, clip, column) for clip in source.clips] for column in columns}
-    named = {"file_name": [clip.name for clip in source.clips], "speaker_id": [clip.speaker for clip in source.clips]}
-    return source, as_text_table(labels | named)
+    labels = {column: [_label(corpus, clip, column) for clip in corpus.clips] for column in columns}
+    named = {"file_name": [clip.name for clip in corpus.clips], "speaker_id": [clip.speaker for clip in corpus.clips]}
+    return corpus, as_text_table(labels | named)
 
 
-def _label(source: Corpus, clip: Clip, column: str) -> str:
-    return clip.labels.get(column) or (clip.language or source.language if column == "language" else "")
+def _label(corpus: Corpus, clip: Clip, column: str) -> str:
+    return clip.labels.get(column) or (clip.language or corpus.language if column == "language" else "")
 
 
-def remedy(source: Corpus, column: str) -> str:
+def remedy(corpus: Corpus, column: str) -> str:
     """How to give a source this column."""
-    return layout_of(source).label_remedy.format(column=column)
+    return layout_of(corpus).label_remedy.format(column=column)
 
 
 def _labels(cells: pa.ChunkedArray, column: str) -> pd.Categorical:

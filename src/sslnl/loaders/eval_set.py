@@ -80,7 +80,7 @@ class EvalSet:
     synthetic: bool = False
     sources: tuple[Credit, ...] = ()
     languages: Mapping[str, str] = field(default_factory=dict)  # of each subset; empty where it is not known
-    place: str = ""  # its path, or its name where it is not local
+    location: str = ""  # its path, or its name where it is not local
     seed: int = 0  # of a split that was made
 
     def reconstructed(self, subset: str) -> str:

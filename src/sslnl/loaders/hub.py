@@ -30,8 +30,8 @@ class HubPath:
     @classmethod
     def parse(cls, name: str) -> Self | None:
         """From `owner/name[@revision]` or `hf://owner/name[@revision]/path`; None for anything else."""
-        found = _URL.fullmatch(name) or _ID.fullmatch(name)
-        return found and cls(found["repo"], found["revision"], (found.groupdict().get("path") or "").strip("/"))
+        match = _URL.fullmatch(name) or _ID.fullmatch(name)
+        return match and cls(match["repo"], match["revision"], (match.groupdict().get("path") or "").strip("/"))
 
     def __truediv__(self, name: str) -> Self:
         return replace(self, path=str(PurePosixPath(self.path, name)))

@@ -58,10 +58,10 @@ class ListedFiles:
     def _is_shorter_or_longer(self, listed: str, name: str) -> bool:
         if os.path.isabs(listed) and os.path.exists(listed):
             return os.path.samefile(listed, self._audio[name])
-        whole, own = f"/{listed.lower()}", f"/{name.lower()}"
+        whole, actual = f"/{listed.lower()}", f"/{name.lower()}"
         if PureWindowsPath(listed).anchor:  # from the machine that the table was made on
-            return whole.endswith(own)
-        return own.endswith(whole) or whole.endswith(f"/{self._root}{own}")
+            return whole.endswith(actual)
+        return actual.endswith(whole) or whole.endswith(f"/{self._root}{actual}")
 
 
 def _stem(name: str) -> str:

@@ -14,12 +14,12 @@ _SILENT_DB = -70
 
 def levels(blocks: Iterable[NDArray[np.float32]]) -> NDArray[np.float32]:
     """The level of each whole frame of 20 ms, in dB below full scale."""
-    found, rest = [np.empty(0, np.float32)], np.empty(0, np.float32)
+    decibels, rest = [np.empty(0, np.float32)], np.empty(0, np.float32)
     for block in blocks:
         whole, rest = np.split(samples := np.concatenate([rest, block]), [len(samples) // FRAME * FRAME])
         with np.errstate(invalid="ignore", over="ignore"):
-            found.append(10 * np.log10(whole.reshape(-1, FRAME).var(axis=1) + 1e-12))
-    return np.concatenate(found)
+            decibels.append(10 * np.log10(whole.reshape(-1, FRAME).var(axis=1) + 1e-12))
+    return np.concatenate(decibels)
 
 
 def snippet_starts(level: NDArray[np.float32], frames: int) -> list[int]:

@@ -27,43 +27,43 @@ class SpeakerTable:
     name: str
     rows: list[tuple[int, str, str, Cells]]  # number, file_name, who, and the other cells
 
-    def seats(self, clips: Sequence[Clip]) -> dict[tuple[str, str], Cells]:
+    def by_voice(self, clips: Sequence[Clip]) -> dict[tuple[str, str], Cells]:
         """The rows that name a file, by that file's `file_of` and the key of `who`."""
         documents = {clip.labels["document"]: file_of(clip) for clip in clips if "document" in clip.labels}
         document_names, file_names = NameFinder(documents), NameFinder(dict.fromkeys(map(file_of, clips)))
-        seats: dict[tuple[str, str], Cells] = {}
+        by_voice: dict[tuple[str, str], Cells] = {}
         for number, file, who, cells in self.rows:
             matches = [documents[name] for name in document_names.named(file)] or file_names.named(file)
             if len(matches) > 1:
                 raise SslnlError(f"{self.name}, row {number}: {file} could be {some(matches)}. Add its folder.")
             if matches:
-                self._add(seats, (matches[0], name_key(who)), cells, number)
-        return seats
+                self._add(by_voice, (matches[0], name_key(who)), cells, number)
+        return by_voice
 
-    def applied_to(self, source: Corpus) -> Corpus:
+    def applied_to(self, corpus: Corpus) -> Corpus:
         """The clips with the speakers and labels that the table gives them."""
-        seats, voices = self.seats(source.clips), defaultdict(set)
+        by_voice, voices = self.by_voice(corpus.clips), defaultdict(set)
         people: dict[tuple[str, str], Cells] = {}
         for number, file, _, cells in self.rows:
             if not file and (key := speaker_key(cells["speaker_id"])):
                 self._add(people, ("", key), cells, number)
-        for clip in source.clips:
+        for clip in corpus.clips:
             voices[file_of(clip)].add(_who(clip))
 
         def described(clip: Clip) -> Clip:
             file = file_of(clip)
-            seat = seats.get((file, _who(clip)), {})
-            if not seat and len(voices[file]) == 1:
-                seat = seats.get((file, ""), {})
-            speaker = seat.get("speaker_id") or clip.speaker
+            of_voice = by_voice.get((file, _who(clip)), {})
+            if not of_voice and len(voices[file]) == 1:
+                of_voice = by_voice.get((file, ""), {})
+            speaker = of_voice.get("speaker_id") or clip.speaker
             labels = dict(clip.labels)
-            for cells in (people.get(("", speaker_key(speaker)), {}), seat):
+            for cells in (people.get(("", speaker_key(speaker)), {}), of_voice):
                 labels |= {column: cell for column, cell in cells.items() if cell and column != "speaker_id"}
             split = labels.get("split", "")
             split = clip.split if split in ("", *MISSING) else split.lower()
             return replace(clip, speaker=speaker, split=split, labels=labels)
 
-        return replace(source, clips=list(map(described, source.clips)))
+        return replace(corpus, clips=list(map(described, corpus.clips)))
 
     def _add(self, known: dict[tuple[str, str], Cells], key: tuple[str, str], cells: Cells, number: int) -> None:
         earlier = known.setdefault(key, cells)

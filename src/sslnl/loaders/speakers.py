@@ -21,13 +21,13 @@ def speaker_key(speaker: str) -> str:
     return "" if key in _UNKNOWN and visible(speaker) not in _NAMES else key
 
 
-def with_one_spelling(sources: Sequence[Corpus]) -> list[Corpus]:
+def with_one_spelling(corpora: Sequence[Corpus]) -> list[Corpus]:
     """Each speaker under their commonest id in all these sources."""
-    spelt = commonest_spellings(Counter(clip.speaker for source in sources for clip in source.clips), speaker_key)
+    spelt = commonest_spellings(Counter(clip.speaker for corpus in corpora for clip in corpus.clips), speaker_key)
     changed = {old: new for old, new in spelt.items() if old != new}
     if not changed:
-        return list(sources)
+        return list(corpora)
     return [
-        replace(source, clips=[replace(clip, speaker=spelt[clip.speaker]) for clip in source.clips])
-        for source in sources
+        replace(corpus, clips=[replace(clip, speaker=spelt[clip.speaker]) for clip in corpus.clips])
+        for corpus in corpora
     ]

@@ -32,8 +32,8 @@ def lower_case(text: str, language: str = "") -> str:
     ('ılık iyi ik', 'ırmak')
     """
 
-    def lowered(found: re.Match[str]) -> str:
-        word = found[0]
+    def lowered(match: re.Match[str]) -> str:
+        word = match[0]
         if language.partition("-")[0] in _DOTLESS or "ı" in word or "İ" in word:
             word = word.replace("I", "ı")
         return word.replace("İ", "i")

@@ -37,12 +37,12 @@ def asked_split(name: str) -> str:
     return _WORDS.get(name.lower(), name.lower())
 
 
-def split_roles(names: Iterable[str], place: object) -> dict[str, str]:
+def split_roles(names: Iterable[str], folder: object) -> dict[str, str]:
     """Each name's role. One that has none is refused: its rows would be trained on, or tested on, by a guess."""
     roles = {name: split_role(name) for name in set(names)}
     if unknown := sorted(name for name, role in roles.items() if name and not role):
         raise SslnlError(
-            f"{place} has the split {some(map(repr, unknown))}, which is not known as train, validation (dev) or "
+            f"{folder} has the split {some(map(repr, unknown))}, which is not known as train, validation (dev) or "
             "test. Rename it to one of those, or to such as test-clean."
         )
     return roles

@@ -59,4 +59,4 @@ def without_codes(text: str) -> str:
 
 def _unescaped(text: str) -> str:
     """With Praat's escapes for accents, such as \\e', as letters."""
-    return unicodedata.normalize("NFC", _ESCAPE.sub(lambda found: found[1] + _ACCENTS[found[2]], text))
+    return unicodedata.normalize("NFC", _ESCAPE.sub(lambda match: match[1] + _ACCENTS[match[2]], text))

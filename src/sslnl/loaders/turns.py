@@ -17,7 +17,7 @@ def joined(
     `is_full` tells whether a stretch takes no further chunk.
     """
     stretches: list[tuple[Who, list[Interval]]] = []
-    for chunk, who in sorted(chunks, key=lambda found: (found[0].start, found[1])):
+    for chunk, who in sorted(chunks, key=lambda pair: (pair[0].start, pair[1])):
         last, so_far = stretches[-1] if stretches else (None, [])
         if last == who and chunk.start - so_far[-1].end <= MAX_GAP and not is_full(so_far, chunk):
             so_far.append(chunk)

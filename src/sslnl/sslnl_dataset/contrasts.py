@@ -50,8 +50,8 @@ def _labels(row: Any) -> tuple[str, ...]:
 def choose_contrasts(given: Contrasts | None, labels: Collection[str]) -> Contrasts:
     """The list given, or else the 59 Dutch pairs where the labels are the Dutch phones, or else all pairs."""
     if given:
-        own = {phone_key(label): label for label in labels}
-        respelt = ((own.get(phone_key(a), a), own.get(phone_key(b), b)) for a, b in given.pairs)
+        by_key = {phone_key(label): label for label in labels}
+        respelt = ((by_key.get(phone_key(a), a), by_key.get(phone_key(b), b)) for a, b in given.pairs)
         return _distinct(given.name, ((a, b) for a, b in respelt if a != b))
     if spelt := dutch.dutch_labels(labels):
         pairs = ((spelt.get(a, a), spelt.get(b, b)) for a, b in dutch.CONTRASTS)

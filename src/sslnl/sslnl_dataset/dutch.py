@@ -39,7 +39,7 @@ def dutch_labels(labels: Collection[str]) -> dict[str, str] | None:
     for spelling in SPELLINGS.values():
         ipa = {phone_key(label): phone for label, phone in spelling.items()}
         if all(phone_key(label) in ipa for label in labels):
-            found = {ipa[phone_key(label)]: label for label in labels}
-            if len(found) == len(set(labels)) >= ENOUGH_PHONES:
-                return found
+            by_ipa = {ipa[phone_key(label)]: label for label in labels}
+            if len(by_ipa) == len(set(labels)) >= ENOUGH_PHONES:
+                return by_ipa
     return None

@@ -33,8 +33,8 @@ class CtcData:
     def table(self) -> pd.DataFrame:
         rows = [
             (name, split, u.file, *(u.clip.span or (0, round(u.seconds, 3))), u.clip.speaker, u.key)
-            for split, own in self.splits.items()
-            for name, u in own
+            for split, utterances in self.splits.items()
+            for name, u in utterances
         ]
         return pd.DataFrame(
             rows, columns=["source", "split", "file_name", "start_time", "end_time", "speaker_id", "audio"]
@@ -53,30 +53,30 @@ def ctc_data(
         "without words": lambda u: not u.text,
         "that validation has too": lambda u: u.key in validated,
     }
-    for one in speech:
-        splits, notes = splits_of(one.source, seed)
-        limits = {"train": hours or layout_of(one.source).train_hours, "validation": _VALIDATION_HOURS}
-        folder, own = one.source.folder, {}
+    for part in speech:
+        splits, notes = splits_of(part.corpus, seed)
+        limits = {"train": hours or layout_of(part.corpus).train_hours, "validation": _VALIDATION_HOURS}
+        folder, kept = part.corpus.folder, {}
         for split, limit in limits.items():
             clips = up_to(splits[split], limit, seed) if limit else splits[split]
-            own[split], faults = checked(clips, folder, f"{one.name}, {split}", language or one.source.language)
+            kept[split], faults = checked(clips, folder, f"{part.name}, {split}", language or part.corpus.language)
             faults = [fault.replace(f"{folder}{os.sep}", "") for fault in faults]
             if faults:
                 notes.append(f"Left out of {split}, as unusable: {count(len(faults), 'recording')}. {some(faults, 3)}")
-        if (has := sum(u.seconds for u in own["train"]) / 3600) < 0.99 * (limits["train"] or 0) - MAX_SECONDS / 3600:
+        if (has := sum(u.seconds for u in kept["train"]) / 3600) < 0.99 * (limits["train"] or 0) - MAX_SECONDS / 3600:
             notes.append(f"It has {duration(has)} to train on, of the {duration(limits['train'] or 0)} asked for.")
-        validated.update(u.key for u in own["validation"])
+        validated.update(u.key for u in kept["validation"])
         for why, is_unfit in unfit.items():
-            if out := [u.file for u in own["train"] if is_unfit(u)]:
+            if out := [u.file for u in kept["train"] if is_unfit(u)]:
                 notes.append(
                     f"Left out of train: {count(len(out), 'utterance')} {why} ({some(dict.fromkeys(out), 3)})."
                 )
-                own["train"] = [u for u in own["train"] if not is_unfit(u)]
-        if numbered := sum(any(map(str.isdigit, u.text)) for u in own["train"]):
+                kept["train"] = [u for u in kept["train"] if not is_unfit(u)]
+        if numbered := sum(any(map(str.isdigit, u.text)) for u in kept["train"]):
             notes.append(f"With digits, which are trained on as they are written: {count(numbered, 'utterance')}.")
-        data.notes.extend(f"{one.name}: {note}" for note in (*one.source.notes, *notes))
-        for split, utterances in own.items():
-            data.splits[split] += [(one.name, utterance) for utterance in utterances]
+        data.notes.extend(f"{part.name}: {note}" for note in (*part.corpus.notes, *notes))
+        for split, utterances in kept.items():
+            data.splits[split] += [(part.name, utterance) for utterance in utterances]
     for split in data.splits:
         if not any(utterance.text for utterance in data[split]):
             problem = f"There is no utterance for {split}. Give a source that has a train split, or none."

@@ -66,9 +66,9 @@ class Steps(torch.utils.data.Dataset[dict[str, Any]]):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         step, rank = divmod(index, self.processes)
-        own = [self.utterances[i] for i in self.batches[step][rank :: self.processes]]
-        n = max(1, int(self.seconds / own[0].seconds))
-        return {"passes": [self._padded(own[start : start + n]) for start in range(0, len(own), n)]}
+        utterances = [self.utterances[i] for i in self.batches[step][rank :: self.processes]]
+        n = max(1, int(self.seconds / utterances[0].seconds))
+        return {"passes": [self._padded(utterances[start : start + n]) for start in range(0, len(utterances), n)]}
 
     def _padded(self, utterances: list[Utterance]) -> dict[str, torch.Tensor]:
         rate = self.extractor.sampling_rate
@@ -128,10 +128,10 @@ class CtcTrainer(transformers.Trainer):
         model.train()
         transformers.set_seed(int(digest(self.args.seed, self.state.global_step, self.args.process_index)[:8], 16))
         total = torch.zeros((), device=self.args.device)
-        for one in inputs["passes"]:
-            with contextlib.nullcontext() if one is inputs["passes"][-1] else self.accelerator.no_sync(model):
-                share = len(one["labels"]) * self.args.world_size / self.schedule.batch_size
-                self.accelerator.backward(loss := model(**self._prepare_inputs(one)).loss * share)
+        for batch in inputs["passes"]:
+            with contextlib.nullcontext() if batch is inputs["passes"][-1] else self.accelerator.no_sync(model):
+                share = len(batch["labels"]) * self.args.world_size / self.schedule.batch_size
+                self.accelerator.backward(loss := model(**self._prepare_inputs(batch)).loss * share)
             total += loss.detach()
         return total
 
@@ -141,9 +141,9 @@ class CtcTrainer(transformers.Trainer):
         They alone count in a script without spaces.
         """
         self.model.eval()
-        own = self.validation[self.args.process_index :: self.args.world_size]
-        heard = (self.recogniser.transcribe(read_clip(u.clip, self.recogniser.rate)) for u in own)
-        pairs = gather_object([(u.text, normalise(text)) for u, text in zip(own, heard, strict=True)])
+        utterances = self.validation[self.args.process_index :: self.args.world_size]
+        heard = (self.recogniser.transcribe(read_clip(u.clip, self.recogniser.rate)) for u in utterances)
+        pairs = gather_object([(u.text, normalise(text)) for u, text in zip(utterances, heard, strict=True)])
         totals = [edit_counts(*zip(*pairs, strict=True), characters=kind).sum(axis=0) for kind in (False, True)]
         wer, cer = (float(total[1:].sum() / total[0]) for total in totals)
         metrics = {"eval_cer": cer, "eval_rank": cer}

@@ -40,7 +40,9 @@ class Excluded:
         uses = Counter(path.stem.lower() for path in paths)  # a name such as 001 tells nothing
         same = {path for path in paths if path.stem.lower() in self.stems and uses[path.stem.lower()] == 1}
         same |= {clip.path for clip in clips if clip.span and PurePosixPath(clip.name).stem.lower() in self.stems}
-        same |= {p for p in paths - same if (found := self.digests.get(p.stat().st_size)) and file_digest(p) in found}
+        same |= {
+            p for p in paths - same if (same_size := self.digests.get(p.stat().st_size)) and file_digest(p) in same_size
+        }
         voices = self.speakers | {speaker_key(clip.speaker) for clip in clips if clip.path in same and clip.speaker}
         starts = tuple(speaker for speaker in self.speakers if len(speaker) >= _ID_PREFIX)
         keys = {who: speaker_key(who) for who in {clip.speaker for clip in clips}}
@@ -48,9 +50,9 @@ class Excluded:
         return same | {clip.path for clip in clips if clip.speaker in heard}
 
 
-def usable_clips(source: Corpus, excluded: Excluded | None) -> tuple[list[Clip], list[str]]:
+def usable_clips(corpus: Corpus, excluded: Excluded | None) -> tuple[list[Clip], list[str]]:
     """The clips, and notes on what is left out."""
-    clips, notes = source.clips, list(source.notes)
+    clips, notes = corpus.clips, list(corpus.notes)
 
     def drop(is_unfit: Callable[[Clip], bool], why: str) -> None:
         nonlocal clips
@@ -59,10 +61,10 @@ def usable_clips(source: Corpus, excluded: Excluded | None) -> tuple[list[Clip],
             notes.append(f"Left out: {count(len(clips) - len(kept), 'clip')} {why}.")
         clips = kept
 
-    layout = layout_of(source)
+    layout = layout_of(corpus)
     for why, is_unfit in layout.not_for_pretraining.items():
         drop(is_unfit, why)
-    roles = split_roles((clip.split for clip in clips), source.folder)
+    roles = split_roles((clip.split for clip in clips), corpus.folder)
     held_out_roles = ("validation", "test") if layout.holds_out_speakers else ("test",)
     held_out = {name for name, role in roles.items() if role in held_out_roles}
     if any(clip.split not in held_out for clip in clips):
@@ -72,7 +74,7 @@ def usable_clips(source: Corpus, excluded: Excluded | None) -> tuple[list[Clip],
         else:
             drop(lambda clip: clip.split in held_out, "of its test split")
     if excluded:
-        files, before = excluded.files_of(source.clips), len(clips)
+        files, before = excluded.files_of(corpus.clips), len(clips)
         drop(lambda clip: clip.path in files, "with the recordings or speakers of --exclude")
         if len(clips) == before:
             notes.append("It has no further clip with the recordings or speakers of --exclude.")

@@ -28,7 +28,7 @@ _UNKNOWN = "UNKNOWN"
 def claim(listing: Listing) -> list[str] | None:
     """Recordings of CGN with other annotations, and without their .ort files, are not read as CGN."""
     files = listing.files
-    kinds = {found[2].lower() for path in files.values() if (found := _FILE.fullmatch(path.name)) and component(path)}
+    kinds = {match[2].lower() for path in files.values() if (match := _FILE.fullmatch(path.name)) and component(path)}
     aligned = any(name.lower().endswith((".textgrid", ".ctm", ".eaf", ".stm")) for name in files)
     if not (kinds & {"ort", "ort.gz"} if aligned else kinds):
         return None
@@ -58,9 +58,9 @@ def read_cgn(listing: Listing) -> Corpus:
     """The phrases of every recording that has a transcript, with the channels averaged."""
     folder, files = listing.folder, listing.files
     named = [
-        (found[1].lower(), "ort" in found[2].lower(), path)
+        (match[1].lower(), "ort" in match[2].lower(), path)
         for path in files.values()
-        if (found := _FILE.fullmatch(path.name))
+        if (match := _FILE.fullmatch(path.name))
     ]
     audio, transcripts = ({name: path for name, is_text, path in named if is_text == kind} for kind in (False, True))
     if not audio.keys() & transcripts.keys():

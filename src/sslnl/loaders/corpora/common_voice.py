@@ -68,11 +68,11 @@ def clip_rows(listing: Listing, *, splits: bool = False) -> tuple[pa.Table, list
             rows = _rows(clip_folder.with_name(f"{name}.tsv"), columns)
             files = rows["path"]
             files = pc.if_else(pc.match_substring(files, "."), files, _joined(files, ".mp3"))  # release 1 has no suffix
-            found = pc.is_in(files, there)
-            missing += rows["path"].filter(pc.invert(found)).chunks
-            own = {"file_name": _joined(f"{prefix}/", files), "speaker_id": rows["client_id"]}
-            own |= {column: rows[column] for column in columns} | {"split": pa.repeat(_TABLES[name], len(rows))}
-            parts.append(pa.table(own).filter(found))
+            is_there = pc.is_in(files, there)
+            missing += rows["path"].filter(pc.invert(is_there)).chunks
+            cells = {"file_name": _joined(f"{prefix}/", files), "speaker_id": rows["client_id"]}
+            cells |= {column: rows[column] for column in columns} | {"split": pa.repeat(_TABLES[name], len(rows))}
+            parts.append(pa.table(cells).filter(is_there))
     if not len(clips := pa.concat_tables(parts)):
         raise SslnlError(f"{folder} has none of the clips that its tables list. Unpack the whole release.")
     lost = pa.chunked_array(missing, pa.string()).unique()
@@ -85,13 +85,13 @@ def _rows(path: Path, columns: Sequence[str]) -> pa.Table:
     spellings = {column: _SPELLINGS.get(column, (column,)) for column in columns}
     optional = {name for names in spellings.values() for name in names} - {"client_id", "path"}
     rows = read_large_table(path, ["client_id", "path"], sorted(optional), prose="sentence")
-    found = {"client_id": rows["client_id"], "path": rows["path"]}
+    table = {"client_id": rows["client_id"], "path": rows["path"]}
     for column, names in spellings.items():
         cells = next((rows[name] for name in names if name in rows.column_names), pa.repeat("", len(rows)))
         if column == "language":
             cells = pc.if_else(pc.equal(cells, ""), path.parent.resolve().name, cells)
-        found[column] = cells
-    return pa.table(found).filter(pc.not_equal(rows["path"], ""))
+        table[column] = cells
+    return pa.table(table).filter(pc.not_equal(rows["path"], ""))
 
 
 def _joined(*texts: object) -> pa.ChunkedArray:

@@ -19,7 +19,7 @@ from sslnl.util.wording import count, dropped, some
 CREDIT = Credit("IFADV", "agpl-3.0", "https://zenodo.org/records/14906857")
 ZENODO_RECORD = 14906857
 TURN = re.compile(r"(?P<dialogue>DVA\d+[A-Z]+)_ti-\d+_ch-(?P<channel>[12])")
-SEATS = ("spreker1", "spreker2")  # on the left and the right channel
+TIER_NAMES = ("spreker1", "spreker2")  # on the left and the right channel
 _DIALOGUE = re.compile(r"DVA\d+[A-Z]+(?![A-Za-z])")
 _SHIFTED = ("DVA2C", "DVA12S")  # only their Shift files follow the audio
 _FILLER = re.compile(r"g+|x+|m+|uh?m|kch|.")
@@ -66,24 +66,24 @@ class Dialogue:
 
     @cached_property
     def alignments(self) -> dict[int, tuple[Tier, Tier]]:
-        """Words and phones by channel. Each seat's name stands three times: words, pronunciations, phones."""
+        """Words and phones by channel. Each channel's name stands three times: words, pronunciations, phones."""
         if self.alignment is None:
             raise SslnlError(f"IFADV's alignment of {self.name} is missing: Annotations/awd/{self.name}_aligned.stg.")
-        seats = _by_seat(self.alignment, 3)
-        return {channel: (tiers[0], tiers[2]) for channel, tiers in seats.items()}
+        by_channel = _by_channel(self.alignment, 3)
+        return {channel: (tiers[0], tiers[2]) for channel, tiers in by_channel.items()}
 
     @cached_property
     def _chunks(self) -> list[tuple[Interval, int]]:
-        seats = _by_seat(self.transcript, 1)
-        return [(chunk, channel) for channel, (tier,) in seats.items() for chunk in tier.intervals]
+        by_channel = _by_channel(self.transcript, 1)
+        return [(chunk, channel) for channel, (tier,) in by_channel.items() for chunk in tier.intervals]
 
 
 def find_dialogues(files: Mapping[str, Path]) -> dict[str, Dialogue]:
     """The transcribed dialogues among these files, each with the variants that follow its audio."""
-    found: dict[tuple[str, str], list[Path]] = defaultdict(list)
+    variants: dict[tuple[str, str], list[Path]] = defaultdict(list)
     for path in files.values():
         if dialogue := _DIALOGUE.match(path.name):
-            found[dialogue[0], path.suffix.lower()].append(path)
+            variants[dialogue[0], path.suffix.lower()].append(path)
 
     def best(name: str, *suffixes: str) -> Path | None:
         def rank(path: Path) -> tuple[bool, ...]:
@@ -96,13 +96,13 @@ def find_dialogues(files: Mapping[str, Path]) -> dict[str, Dialogue]:
                 not lacks["nodia"],
             )
 
-        return min((path for suffix in suffixes for path in found.get((name, suffix), ())), key=rank, default=None)
+        return min((path for suffix in suffixes for path in variants.get((name, suffix), ())), key=rank, default=None)
 
     def audio(name: str) -> Path | None:
-        paths = [*found.get((name, ".flac"), ()), *found.get((name, ".wav"), ())]
+        paths = [*variants.get((name, ".flac"), ()), *variants.get((name, ".wav"), ())]
         return next((path for path in paths if path.stem == name), None)
 
-    names = sorted({name for name, _ in found})
+    names = sorted({name for name, _ in variants})
     return {name: Dialogue(name, ort, best(name, ".stg"), audio(name)) for name in names if (ort := best(name, ".ort"))}
 
 
@@ -113,7 +113,7 @@ def claim(listing: Listing) -> list[str] | None:
 
 
 def read_ifadv(listing: Listing) -> Corpus:
-    """The turns of every dialogue that has audio. Who sits in a seat is not in these files."""
+    """The turns of every dialogue that has audio. Who speaks on a channel is not in these files."""
     folder, dialogues = listing.folder, find_dialogues(listing.files)
     heard = [dialogue for dialogue in dialogues.values() if dialogue.audio]
     if not heard:
@@ -130,12 +130,12 @@ def read_ifadv(listing: Listing) -> Corpus:
     return Corpus(folder, CREDIT, clips, language="nl", notes=tuple(notes))
 
 
-def read_alignments(listing: Listing, source: Corpus) -> WordsAndPhones:
+def read_alignments(listing: Listing, corpus: Corpus) -> WordsAndPhones:
     """Its own alignments, cut into its turns."""
     dialogues, tiers = find_dialogues(listing.files), {}
     written: dict[str, int] = defaultdict(int)
     agreed: dict[str, int] = defaultdict(int)
-    for clip in source.clips:
+    for clip in corpus.clips:
         if (dialogue := dialogues[clip.name.partition("_")[0]]).alignment:
             tiers[clip.name] = dialogue.aligned(clip)
             said = {plain_word(word.label) for word in tiers[clip.name][0].intervals}
@@ -147,19 +147,21 @@ def read_alignments(listing: Listing, source: Corpus) -> WordsAndPhones:
         for name, n in written.items()
         if agreed[name] < 0.7 * n
     ]
-    refuse(problems, str(source.folder))
+    refuse(problems, str(corpus.folder))
     return tiers
 
 
-def _by_seat(path: Path, n: int) -> dict[int, list[Tier]]:
+def _by_channel(path: Path, n: int) -> dict[int, list[Tier]]:
     tiers = read_textgrid(path, western=True)
-    seats = {channel: [t for t in tiers if t.name.lower() == seat] for channel, seat in enumerate(SEATS, start=1)}
-    if any(len(own) != n for own in seats.values()):
+    by_channel = {
+        channel: [t for t in tiers if t.name.lower() == name] for channel, name in enumerate(TIER_NAMES, start=1)
+    }
+    if any(len(named) != n for named in by_channel.values()):
         raise SslnlError(
             f"{path} should have {count(n, 'tier')} each for spreker1 and spreker2, but has "
             f"{some(tier.name for tier in tiers) or 'none'}. Restore it from IFADV's Annotations.zip."
         )
-    return seats
+    return by_channel
 
 
 LAYOUT = Layout(
@@ -170,7 +172,7 @@ LAYOUT = Layout(
     work="vanson2008ifadv",
     read_alignments=read_alignments,
     turn_pattern=TURN,
-    channel_names=SEATS,
+    channel_names=TIER_NAMES,
     tokens_per_speaker=10,
     joins_folders=True,
     set_name="IFADV",

@@ -26,13 +26,13 @@ def claim(listing: Listing) -> list[str] | None:
 def read_mls(listing: Listing) -> Corpus:
     """A language's folder, one of its partitions, or a folder of languages."""
     audio = audio_among(listing.audio)
-    places = {name: match for name in audio if (match := _IN_LAYOUT.fullmatch(name))}
-    parts = {part: (listing.folder / part).resolve() for part in {match[1] for match in places.values()}}
+    matches = {name: match for name in audio if (match := _IN_LAYOUT.fullmatch(name))}
+    parts = {part: (listing.folder / part).resolve() for part in {match[1] for match in matches.values()}}
     texts = {part: _transcripts(path / "transcripts.txt") for part, path in parts.items()}
     splits = {part: path.name.lower() if split_role(path.name) else "" for part, path in parts.items()}
     languages = {part: _language(path.parent.name) for part, path in parts.items()}
     clips = {}
-    for name, match in places.items():
+    for name, match in matches.items():
         part, segment, speaker = match.groups()
         file, text, language = name.rpartition("/")[2], texts[part].get(segment, ""), languages[part]
         clips[language, segment] = Clip(file, audio[name], speaker, text, splits[part], language=language)

@@ -54,23 +54,23 @@ def read_pangloss(listing: Listing) -> Corpus:
         with collecting(problems):
             root = _parse(files[name])
             linked = [unquote(sound.get("href", "")) for sound in root.iter("SOUNDFILE")]
-            found = next(filter(None, map(recordings.named, [name, *linked, root.get("id", "")])), [])
-            if len(found) > 1:
-                raise SslnlError(f"{name} could be of {some(found)}. Put it beside its audio.")
-            if not found:
+            matches = next(filter(None, map(recordings.named, [name, *linked, root.get("id", "")])), [])
+            if len(matches) > 1:
+                raise SslnlError(f"{name} could be of {some(matches)}. Put it beside its audio.")
+            if not matches:
                 silent.append(name)
-            elif found[0] in clips:
+            elif matches[0] in clips:
                 again.append(name)
             else:
-                clips[found[0]] = _stretches(name, root, found[0], files[found[0]])
+                clips[matches[0]] = _stretches(name, root, matches[0], files[matches[0]])
     refuse(abridged(problems), str(folder))
     if not any(clips.values()):
         raise SslnlError(f"{folder} has Pangloss XML files, but no audio for them. Give each recording its XML's name.")
-    untimed = [name for name, own in clips.items() if not own]
+    untimed = [name for name, stretches in clips.items() if not stretches]
     notes = dropped(silent, "for lack of audio", "document")
     notes += dropped(again, "as another one is of the same recording", "document")
     notes += dropped(untimed, "with several speakers and no times", "document")
-    return Corpus(folder, CREDIT, [clip for own in clips.values() for clip in own], notes=tuple(notes))
+    return Corpus(folder, CREDIT, [clip for stretches in clips.values() for clip in stretches], notes=tuple(notes))
 
 
 def _parse(path: Path) -> ElementTree.Element:
@@ -93,8 +93,8 @@ def _stretches(name: str, root: ElementTree.Element, recording: str, audio: Path
         return [Clip(recording, audio, "".join(voices), labels=labels)] if len(voices) <= 1 else []
     clips = []
     stretches = joined(chunks)
-    for i, (who, own) in enumerate(stretches):  # where two overlap, that part is of neither
-        start, end = max(own[0].start, reached), max(chunk.end for chunk in own)
+    for i, (who, sentences) in enumerate(stretches):  # where two overlap, that part is of neither
+        start, end = max(sentences[0].start, reached), max(chunk.end for chunk in sentences)
         reached = max(reached, end)
         if i + 1 < len(stretches):
             end = min(end, stretches[i + 1][1][0].start)

@@ -23,7 +23,7 @@ _STRETCH_COLUMNS = ("channel", "start_time", "end_time")  # as in a set's tables
 _SAME_LENGTH = 0.1  # seconds
 
 Stretch = tuple[int, tuple[float, float] | None]  # channel and span, as in a clip
-Row = tuple[str, str, dict[str, str]]  # its place in the table, the name of its recording, and its other cells
+Row = tuple[str, str, dict[str, str]]  # how a message names it, the name of its recording, and its other cells
 
 
 def read_plain(listing: Listing) -> Corpus:
@@ -33,37 +33,37 @@ def read_plain(listing: Listing) -> Corpus:
     about = read_about(folder)
     credit = about.sources[0] if len(about.sources) == 1 else Credit(folder.resolve().name)
     clips = [Clip(name, path) for name, path in audio_among(listing.audio).items()]
-    source = Corpus(folder, credit, clips, about.language, about.synthetic)
+    corpus = Corpus(folder, credit, clips, about.language, about.synthetic)
     if listing.metadata:
-        source = _with_metadata(source, listing, listing.metadata)
-    read = {clip.path for clip in source.clips}
+        corpus = _with_metadata(corpus, listing, listing.metadata)
+    read = {clip.path for clip in corpus.clips}
     twins = sorted(name for name, path in listing.audio.items() if path not in read)
     notes = dropped(twins, "as the same name is there in another format")
-    return _with_folder_splits(replace(source, notes=(*source.notes, *notes)))
+    return _with_folder_splits(replace(corpus, notes=(*corpus.notes, *notes)))
 
 
-def _with_folder_splits(source: Corpus) -> Corpus:
+def _with_folder_splits(corpus: Corpus) -> Corpus:
     """Folders such as train and test are splits, where no table gives any. One such name alone may be a person's."""
-    if any(clip.split for clip in source.clips):
-        return source
-    splits = [next(filter(split_role, clip.name.lower().split("/")[:-1]), "") for clip in source.clips]
+    if any(clip.split for clip in corpus.clips):
+        return corpus
+    splits = [next(filter(split_role, clip.name.lower().split("/")[:-1]), "") for clip in corpus.clips]
     if len(set(map(split_role, splits)) - {""}) < 2:
-        return source
-    clips = [replace(clip, split=split) for clip, split in zip(source.clips, splits, strict=True)]
+        return corpus
+    clips = [replace(clip, split=split) for clip, split in zip(corpus.clips, splits, strict=True)]
     note = f"Its folders are taken as its splits ({some(sorted(set(splits) - {''}))})."
-    return replace(source, clips=clips, notes=(*source.notes, note))
+    return replace(corpus, clips=clips, notes=(*corpus.notes, note))
 
 
-def _with_metadata(source: Corpus, listing: Listing, table: Path) -> Corpus:
+def _with_metadata(corpus: Corpus, listing: Listing, table: Path) -> Corpus:
     """The files that the table lists, and beside them the recordings that it has in no format."""
     columns = list(dict.fromkeys([*_COLUMNS, *_STRETCH_COLUMNS, *listing.labels]))
     rows = read_table(table, ["file_name"], [name for name in columns if name != "file_name"], prose=TEXT_COLUMNS)
     unused = _unused_columns(rows, listing)
-    found, missing = _matched(rows, listing, table.name)
+    matched, missing = _matched(rows, listing, table.name)
     used = [column for column in _STRETCH_COLUMNS if column in rows and column not in unused]
-    clips = _clips(found, listing, table.name, used)
-    listed_stems = {name.rpartition(".")[0] for _, name, _ in found}
-    clips += [clip for clip in source.clips if clip.name.rpartition(".")[0] not in listed_stems]
+    clips = _clips(matched, listing, table.name, used)
+    listed_stems = {name.rpartition(".")[0] for _, name, _ in matched}
+    clips += [clip for clip in corpus.clips if clip.name.rpartition(".")[0] not in listed_stems]
 
     notes = [f"Not used to cut the audio: the column {some(unused)} of {table.name}."] if unused else []
     if missing:
@@ -71,9 +71,9 @@ def _with_metadata(source: Corpus, listing: Listing, table: Path) -> Corpus:
         notes.append(f"{table.name} lists {count(len(missing), 'recording')} not found: {names}.")
     languages = {clip.labels.get("language", "") for clip in clips} - {"", *MISSING}
     return replace(
-        source,
+        corpus,
         clips=sorted(clips, key=lambda clip: clip.name),
-        language=source.language or (languages.pop() if len(languages) == 1 else ""),
+        language=corpus.language or (languages.pop() if len(languages) == 1 else ""),
         notes=tuple(notes),
         missing=missing,
     )
@@ -91,26 +91,26 @@ def _unused_columns(rows: pd.DataFrame, listing: Listing) -> list[str]:
 def _matched(rows: pd.DataFrame, listing: Listing, table: str) -> tuple[list[Row], tuple[Clip, ...]]:
     """The rows with their recordings, and a clip for each row whose recording is not there."""
     files = ListedFiles(listing.folder, listing.audio)
-    found, absent, problems = [], {}, []
+    matched, absent, problems = [], {}, []
     for number, cells in rows.to_dict("index").items():
-        place, listed = f"{table}, row {number}", cells.pop("file_name")
+        row, listed = f"{table}, row {number}", cells.pop("file_name")
         matches = files.named(listed)
         if len(matches) > 1:
-            problems.append(f"{place}: {listed} could be {some(matches)}. Add its folder.")
+            problems.append(f"{row}: {listed} could be {some(matches)}. Add its folder.")
         elif matches:
-            found.append((place, matches[0], cells))
+            matched.append((row, matches[0], cells))
         else:
-            absent[place] = _clip(listed, listing.folder / listed, cells)
-    names = {name for _, name, _ in found}
-    for place, clip in absent.items():
+            absent[row] = _clip(listed, listing.folder / listed, cells)
+    names = {name for _, name, _ in matched}
+    for row, clip in absent.items():
         if others := [name for name in files.namesakes(clip.name) if name not in names]:
             problems.append(
-                f"{place}: {clip.name} is not in {listing.folder}, but {some(others, 3)} is. If you mean that, list it."
+                f"{row}: {clip.name} is not in {listing.folder}, but {some(others, 3)} is. If you mean that, list it."
             )
-    if not found and not problems:
+    if not matched and not problems:
         problems.append(f"{table} names none of the recordings, such as {min(listing.audio)}. Check file_name.")
     refuse(abridged(problems), table)
-    return found, tuple(clip for clip in absent.values() if clip.name)
+    return matched, tuple(clip for clip in absent.values() if clip.name)
 
 
 def _clips(rows: list[Row], listing: Listing, table: str, cutting: list[str]) -> list[Clip]:
@@ -119,16 +119,16 @@ def _clips(rows: list[Row], listing: Listing, table: str, cutting: list[str]) ->
     headers = read_headers(paths, "Reading lengths") if paths else {}
     given: dict[tuple[str, Stretch], dict[str, str]] = {}
     problems = []
-    for place, name, cells in rows:
+    for row, name, cells in rows:
         header = headers.get(str(listing.audio[name]))  # a file that cannot be opened is named when it is needed
         try:
             where = {column: cells[column] for column in cutting}
             stretch = _stretch(where, header) if isinstance(header, Header) else (0, None)
         except ValueError as error:
-            problems.append(f"{place}: {error}")
+            problems.append(f"{row}: {error}")
             continue
         if given.setdefault((name, stretch), cells) != cells:
-            problems.append(f"{place}: an earlier row says otherwise of {name}. Remove one.")
+            problems.append(f"{row}: an earlier row says otherwise of {name}. Remove one.")
     refuse(abridged(problems), table)
 
     clips = []

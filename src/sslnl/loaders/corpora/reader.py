@@ -54,19 +54,19 @@ def find_layout(listing: Listing, layouts: Sequence[Layout] = LAYOUTS) -> tuple[
 def read_listing(listing: Listing, layout: Layout, notes: Sequence[str], *, speakers: Path | None = None) -> Corpus:
     """`layout` and `notes` are what `find_layout` gave."""
     with few_warnings("encoding"):
-        source = layout.read(listing)
-    source = replace(source, notes=(*notes, *source.notes))
+        corpus = layout.read(listing)
+    corpus = replace(corpus, notes=(*notes, *corpus.notes))
     if table := speakers or find_table(listing.folder, SPEAKERS):
-        source = read_speaker_table(table, listing.labels).applied_to(source)
-    return with_one_spelling([source])[0]
+        corpus = read_speaker_table(table, listing.labels).applied_to(corpus)
+    return with_one_spelling([corpus])[0]
 
 
-def by_language(source: Corpus) -> list[Corpus]:
+def by_language(corpus: Corpus) -> list[Corpus]:
     """A source for each language that its clips are in."""
     clips = defaultdict(list)
-    for clip in source.clips:
-        clips[clip.language or source.language].append(clip)
-    return [replace(source, clips=own, language=language) for language, own in sorted(clips.items())] or [source]
+    for clip in corpus.clips:
+        clips[clip.language or corpus.language].append(clip)
+    return [replace(corpus, clips=spoken, language=language) for language, spoken in sorted(clips.items())] or [corpus]
 
 
 def check_apart(folders: Sequence[Path]) -> None:

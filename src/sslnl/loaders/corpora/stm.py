@@ -24,16 +24,16 @@ def read_references(listing: Listing) -> Corpus:
     problems: dict[str, str] = {}
     for path in _references(listing):
         for line, name, channel, speaker, span, text, choices in read_stm(path):
-            place = f"{path.name}, line {line}"
+            where = f"{path.name}, line {line}"
             if len(matches := recordings.named(name)) != 1:
                 fault = f"could be {some(matches)}" if matches else f"has no audio under {folder}"
-                problems.setdefault(name, f"{place}: {name} {fault}. Put one recording of that name there.")
+                problems.setdefault(name, f"{where}: {name} {fault}. Put one recording of that name there.")
                 continue
             number, audio = f"{matches[0]}#{len(clips)}", listing.audio[matches[0]]
             clip = Clip(number, audio, speaker, text, "", channel, span, {"text": text}, choices=choices)
             if clips.setdefault((audio, channel, speaker, span), clip).text != text:
-                problems[place] = (
-                    f"{place}: an earlier line has other words for this stretch. Give one STM file as the SOURCE."
+                problems[where] = (
+                    f"{where}: an earlier line has other words for this stretch. Give one STM file as the SOURCE."
                 )
     refuse(abridged(list(problems.values())), str(folder))
     return Corpus(folder, Credit(folder.resolve().name), list(clips.values()))

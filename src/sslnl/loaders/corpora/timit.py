@@ -53,10 +53,10 @@ def read_timit(listing: Listing) -> Corpus:
     return Corpus(listing.folder, CREDIT, clips, language="en", notes=tuple(notes))
 
 
-def read_alignments(listing: Listing, source: Corpus) -> WordsAndPhones:
+def read_alignments(listing: Listing, corpus: Corpus) -> WordsAndPhones:
     files = {(_stem(name), name.lower()[-4:]): path for name, path in listing.files.items()}
     tiers: WordsAndPhones = {}
-    for clip in source.clips:
+    for clip in corpus.clips:
         phones = _intervals(files[_stem(clip.name), ".phn"])
         folded = [phone._replace(label=label) for phone in phones if (label := _FOLDED.get(phone.label, phone.label))]
         words = files.get((_stem(clip.name), ".wrd"))

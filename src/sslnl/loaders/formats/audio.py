@@ -158,13 +158,13 @@ def read_headers(paths: Collection[str], label: str) -> dict[str, Header | str]:
 
 
 def _headers(paths: list[str]) -> list[Header | str]:
-    found: list[Header | str] = []
+    headers: list[Header | str] = []
     for path in paths:
         try:
-            found.append(read_header(path))
+            headers.append(read_header(path))
         except (BadAudioError, OSError) as error:
-            found.append(str(error))
-    return found
+            headers.append(str(error))
+    return headers
 
 
 def _mono(block: NDArray[np.float32], channel: int) -> NDArray[np.float32]:

@@ -11,21 +11,21 @@ from sslnl.util.errors import abridged, refuse
 
 def read_ctm(path: Path) -> dict[tuple[str, str], list[Interval]]:
     """The tokens by recording and channel, as the file names them."""
-    found, problems = defaultdict(list), []
+    tokens, problems = defaultdict(list), []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         cells = line.split()
         if not cells or cells[0].startswith(";;"):
             continue
         start, duration = map(to_number, cells[2:4]) if len(cells) >= 5 else (-1, -1)
         if start >= 0 and duration >= 0:
-            found[cells[0], cells[1]].append(Interval(start, start + duration, cells[4]))
+            tokens[cells[0], cells[1]].append(Interval(start, start + duration, cells[4]))
         else:
             problems.append(
                 f"{path}, line {number}: is not recording, channel, start, duration and token, with spaces between. "
                 "Mend it, or put ;; in front."
             )
     refuse(abridged(problems), str(path))
-    return dict(found)
+    return dict(tokens)
 
 
 def channel_numbers(channels: Iterable[str]) -> dict[str, int]:

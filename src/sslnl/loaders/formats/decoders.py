@@ -178,8 +178,8 @@ class _Ffmpeg:
             for frame in frames:
                 if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
                     raise BadAudioError(self.path, "changes its rate or channels midway. Save it as WAV or FLAC.")
-                for own in [frame] if frame.format.name == "fltp" else as_floats.resample(frame):
-                    planes = [np.frombuffer(plane, np.float32, own.samples) for plane in own.planes]
+                for planar in [frame] if frame.format.name == "fltp" else as_floats.resample(frame):
+                    planes = [np.frombuffer(plane, np.float32, planar.samples) for plane in planar.planes]
                     yield frame.time or 0, np.array(planes).T
         if fault and self.container.format.name != "mp3":
             raise BadAudioError(self.path, _CUT_SHORT.format(""))

@@ -47,8 +47,8 @@ def decoded(content: bytes, name: str, *, western: bool = False) -> str:
 
     Almost any other bytes are valid Windows-1252, so that is said, unless the file is known to be `western`.
     """
-    found = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
-    text = next((one for one in found if one.encoding == "utf_8" and b"\0" not in content), found.best())
+    guesses = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    text = next((guess for guess in guesses if guess.encoding == "utf_8" and b"\0" not in content), guesses.best())
     if text is None:
         raise SslnlError(f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     if text.encoding == "cp1252" and not western and (word := _NOT_ASCII.search(str(text))):
@@ -102,8 +102,8 @@ def read_table(
     wanted = [name for name in (*required, *optional) if name in header]
     if twice := [name for name in wanted if header.count(name) > 1]:
         raise SslnlError(f"{path.name}, row {header_row}: the column {some(twice)} stands twice. Remove one.")
-    places = [header.index(name) for name in wanted]
-    of_prose = [place for place, name in enumerate(wanted) if name in prose]
+    indices = [header.index(name) for name in wanted]
+    of_prose = [index for index, name in enumerate(wanted) if name in prose]
 
     is_text = path.suffix.lower() not in SPREADSHEETS
     quoted = quoted_tabs or separator != "\t" or f'"{required[0]}"' in text[:5000].lower()
@@ -112,9 +112,9 @@ def read_table(
         for number, cells in enumerate(_rows(text, separator, quoted=quoted), start=1):
             if number <= header_row or not any(cells) or _is_header(cells, header):
                 continue
-            picked = [cells[place] if place < len(cells) else "" for place in places]
-            for place in of_prose:
-                picked[place] = " ".join(picked[place].split())
+            picked = [cells[index] if index < len(cells) else "" for index in indices]
+            for index in of_prose:
+                picked[index] = " ".join(picked[index].split())
             if any(cells[len(header) :]):
                 problems.append(
                     f"{path.name}, row {number}: has {len(cells)} cells, but the header has {len(header)}. "
@@ -169,7 +169,7 @@ def _nearest_header(text: str, required: Sequence[str]) -> _Header:
         for separator in _SEPARATORS
         if len(line) < csv.field_size_limit()
     ]
-    return max(candidates, key=lambda found: len(set(required) & set(found.names)), default=_Header(text, ",", 1, []))
+    return max(candidates, key=lambda header: len(set(required) & set(header.names)), default=_Header(text, ",", 1, []))
 
 
 def _holds_two_rows(cells: list[str], separator: str, width: int) -> bool:

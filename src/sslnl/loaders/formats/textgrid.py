@@ -96,8 +96,8 @@ class _Values:
             self.entry(tier)
 
     def error(self, fault: str) -> SslnlError:
-        places = [found.start() for found in _VALUE.finditer(self.source) if found[1]]
-        line = len(self.source[: places[min(self.at, len(places) - 1)] + 1].splitlines())
+        offsets = [match.start() for match in _VALUE.finditer(self.source) if match[1]]
+        line = len(self.source[: offsets[min(self.at, len(offsets) - 1)] + 1].splitlines())
         return SslnlError(f"{self.name}, line {line}: {fault}. Restore the file from its source, or mend it there.")
 
     def _take(self, *, quoted: bool) -> str:

@@ -16,12 +16,12 @@ from sslnl.util.errors import SslnlError, first_line
 SUFFIXES = (".vec", ".vec.gz", ".bin", ".bin.gz", ".txt", ".txt.gz")
 
 # Word -> vector; and word -> how the vector was found, where not under the word's own spelling.
-Found = tuple[dict[str, list[float]], dict[str, str]]
+Lookup = tuple[dict[str, list[float]], dict[str, str]]
 
 _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
 
-def read_vectors(path: Path, words: Sequence[str]) -> Found:
+def read_vectors(path: Path, words: Sequence[str]) -> Lookup:
     """The vectors of these words: as spelt, or else in another letter case, or else from fastText's subwords."""
     spellings = {word: (word, word.lower(), word.capitalize(), word.upper()) for word in words}
     wanted = {spelling for forms in spellings.values() for spelling in forms}
@@ -70,7 +70,7 @@ def _read_lines(name: str, lines: Iterable[bytes], wanted: Collection[str]) -> d
 
     Only the wanted words' numbers are parsed. gensim would parse millions, and fill out a short line silently.
     """
-    found: dict[str, Any] = {}
+    vectors: dict[str, Any] = {}
     announced, dims, seen = None, 0, 0
     for number, line in enumerate(lines, start=1):
         if not (parts := line.removeprefix(codecs.BOM_UTF8).split(maxsplit=1)):
@@ -83,21 +83,21 @@ def _read_lines(name: str, lines: Iterable[bytes], wanted: Collection[str]) -> d
             word = _composed(parts[0].decode())
         except UnicodeDecodeError as error:
             raise SslnlError(f"{name}, line {number}: is not UTF-8 text. Save the file in UTF-8.") from error
-        if seen == 1 or (word in wanted and word not in found):
+        if seen == 1 or (word in wanted and word not in vectors):
             vector = [to_number(cell.decode(errors="replace")) for cell in line.split()[1:]]
             dims = dims or len(vector)
             if not vector or len(vector) != dims or np.isnan(vector).any():
                 raise SslnlError(
                     f"{name}, line {number}: is not a word and {dims or 'its'} numbers, separated by spaces."
                 )
-            found[word] = vector
+            vectors[word] = vector
     if not seen:
         raise SslnlError(f"{name} holds no word vectors. Give a fastText or word2vec file.")
     if announced is not None and seen < announced:
         raise SslnlError(
             f"{name} announces {announced:,} words, but has {seen:,}. Fetch it again, or mend its first line."
         )
-    return found
+    return vectors
 
 
 def _composed(word: str) -> str:

@@ -21,16 +21,16 @@ FORMULA = re.compile(r"[=+\-].|@.*[(|!]")
 _NOT_ONE_LABEL = re.compile(r"[\s\x00-\x1f\x7f]")
 
 
-def aligned_tokens(source: Corpus, alignments: Alignments, language: str) -> tuple[pd.DataFrame, bool, list[str]]:
+def aligned_tokens(corpus: Corpus, alignments: Alignments, language: str) -> tuple[pd.DataFrame, bool, list[str]]:
     """The tokens, whether their phones are the Dutch ones, and notes.
 
     A token has its `clip`, `level`, `tier` (the speaker that the tier names), `channel`, times and `label`.
     """
     tiers = [
         (clip, level, tier)
-        for clip in source.clips
-        for level, own in alignments.tiers.get(clip.name, {}).items()
-        for tier in own
+        for clip in corpus.clips
+        for level, of_level in alignments.tiers.get(clip.name, {}).items()
+        for tier in of_level
     ]
     heads = pd.DataFrame(
         [(c.name, level, t.speaker, t.channel, c.span[1] - c.span[0] if c.span else np.inf) for c, level, t in tiers],
@@ -100,11 +100,11 @@ class _Sieve:
         self.drop(inside[~marks], "lie in a word marked as noise or unknown")
 
     def respell(self, level: str, spell: Callable[[str], str]) -> None:
-        labels, own = self.tokens["label"], self.tokens["level"] == level
-        spelt = labels[own].map({label: spell(label) for label in labels[own].unique()}).astype(str)
-        self.tokens = self.tokens.assign(label=labels.mask(own, spelt))
+        labels, is_level = self.tokens["label"], self.tokens["level"] == level
+        spelt = labels[is_level].map({label: spell(label) for label in labels[is_level].unique()}).astype(str)
+        self.tokens = self.tokens.assign(label=labels.mask(is_level, spelt))
 
     def _where(self, test: Callable[[str], object], level: str | None) -> pd.Series:
         labels = self.tokens["label"]
-        found = labels.isin([label for label in labels.unique() if test(label)])
-        return found & (self.tokens["level"] == level) if level else found
+        passes = labels.isin([label for label in labels.unique() if test(label)])
+        return passes & (self.tokens["level"] == level) if level else passes

@@ -39,7 +39,7 @@ def phone_inventory(phones: pd.Series, language: str) -> Inventory:
 
     keyed = ({phone_key(label): ipa for label, ipa in spelling.items()} for spelling in _SPELLINGS.values())
     readings = [{old: ipa[phone_key(new)] for old, new in labels.items() if phone_key(new) in ipa} for ipa in keyed]
-    reading = max(readings, key=lambda found: tokens[list(found)].sum())
+    reading = max(readings, key=lambda known: tokens[list(known)].sum())
     share, heard = tokens[list(reading)].sum() / tokens.sum(), set(reading.values())
     is_dutch = share >= 0.5 if language else share >= 0.95 and len(heard) >= dutch.ENOUGH_PHONES and "ə" in heard
     if len(_MFA_DUTCH & set(labels.values())) > 1:

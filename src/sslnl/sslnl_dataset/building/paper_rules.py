@@ -27,7 +27,7 @@ def sample_subset(tokens: pd.DataFrame, *, per_speaker: int, words: Collection[s
     """`tokens` have a `clip`, `level`, times, `label`, `speaker_id` and the source's `split`, which may be empty."""
     sample, n_speakers = Sample(), tokens["speaker_id"].nunique()
     last = tokens.groupby("clip")["end_time"].transform("max")
-    tokens = tokens.assign(place=stretches(tokens["clip"], tokens["start_time"], last))
+    tokens = tokens.assign(stretch=stretches(tokens["clip"], tokens["start_time"], last))
     few = n_speakers < MIN_SPEAKERS
     more = PAPER_SPEAKERS / n_speakers if few else 1  # to come to the paper's size
     per_speaker, tokens = math.ceil(per_speaker * more), _with_reserves(tokens, POOL_SECONDS * more, seed)
@@ -36,7 +36,7 @@ def sample_subset(tokens: pd.DataFrame, *, per_speaker: int, words: Collection[s
             f"With {count(n_speakers, 'speaker')}, recordings (or 30 s stretches of long ones) stand in for speakers, "
             "in the split too. Scores on this subset end in _within, and say nothing about new speakers."
         )
-    tokens = tokens.assign(group=tokens["place" if few else "speaker_id"])
+    tokens = tokens.assign(group=tokens["stretch" if few else "speaker_id"])
     tokens = tokens.assign(split=_split(tokens, seed, sample.notes))
     unit = "recordings" if few else "speakers"
 
@@ -57,10 +57,10 @@ def sample_subset(tokens: pd.DataFrame, *, per_speaker: int, words: Collection[s
 
 def _with_reserves(tokens: pd.DataFrame, seconds: float, seed: int) -> pd.DataFrame:
     """Each speaker's recordings in a seeded order: the first `seconds` are the pool, and the rest wait their turn."""
-    places = tokens.groupby(["speaker_id", "place"]).agg(first=("start_time", "min"), last=("end_time", "max"))
-    lengths = (places["last"] - places["first"]).sample(frac=1, random_state=seed)
+    spans = tokens.groupby(["speaker_id", "stretch"]).agg(first=("start_time", "min"), last=("end_time", "max"))
+    lengths = (spans["last"] - spans["first"]).sample(frac=1, random_state=seed)
     before = lengths.groupby("speaker_id").cumsum() - lengths
-    return tokens.join((before - seconds).clip(lower=0).rename("reserve"), on=["speaker_id", "place"])
+    return tokens.join((before - seconds).clip(lower=0).rename("reserve"), on=["speaker_id", "stretch"])
 
 
 def _split(tokens: pd.DataFrame, seed: int, notes: list[str]) -> pd.Series:
@@ -90,7 +90,7 @@ def _add_phones(sample: Sample, phones: pd.DataFrame, n: int, unit: str, seed: i
 
 def _add_words(sample: Sample, words: pd.DataFrame, unit: str, seed: int) -> None:
     commonest = commonest_first(words["label"])
-    apart = sample_by(sample_by(words, ["label", "place"], 1, seed), ["label", "group"], 1, seed)
+    apart = sample_by(sample_by(words, ["label", "stretch"], 1, seed), ["label", "group"], 1, seed)
 
     sides = [sample_by(apart[apart["split"] == side], ["label"], n, seed) for side, n in CLUSTER_TOKENS.items()]
     drawn = pd.concat(sides).sort_index()

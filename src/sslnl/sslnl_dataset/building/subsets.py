@@ -54,10 +54,10 @@ def read_aligned(folders: Sequence[Path], how: Reading) -> list[Subset]:
     by_name = defaultdict(list)
     for folder, part in parts:
         name = part.credit.name
-        namesakes = [(place, other) for place, other in parts if other.credit.name.lower() == name.lower()]
-        if not layout_named(name).joins_folders and any(place != folder for place, _ in namesakes):
+        namesakes = [(its_folder, other) for its_folder, other in parts if other.credit.name.lower() == name.lower()]
+        if not layout_named(name).joins_folders and any(its_folder != folder for its_folder, _ in namesakes):
             name = f"{folder.resolve().parent.name}-{name}"
-            namesakes = [(place, other) for place, other in namesakes if place == folder]
+            namesakes = [(its_folder, other) for its_folder, other in namesakes if its_folder == folder]
         if any(other.language != part.language for _, other in namesakes):
             name = f"{name}-{part.language or folder.resolve().name}"
         name = " ".join(name.replace("\\", " ").replace("/", " ").split()).lstrip("=+-@.") or "speech"
@@ -80,75 +80,77 @@ def _read(folder: Path, how: Reading) -> list[Subset]:
     """A part for each language that has alignments."""
     listing = list_corpus(folder, whole_recordings=True)
     layout, strays = find_layout(listing)
-    source = read_listing(listing, layout, strays, speakers=speaker_table(how.speakers))
+    corpus = read_listing(listing, layout, strays, speakers=speaker_table(how.speakers))
     with few_warnings("encoding"):
-        alignments = _alignments(listing, layout, source, how)
+        alignments = _alignments(listing, layout, corpus, how)
     tiers = alignments.tiers.items()
-    aligned = {name for name, levels in tiers if any(tier.intervals for own in levels.values() for tier in own)}
+    aligned = {
+        name for name, levels in tiers if any(tier.intervals for of_level in levels.values() for tier in of_level)
+    }
     if not aligned:
         raise SslnlError(
             f"{folder} has no TextGrid, ELAN or CTM alignments named after its recordings. Make them with "
             "`sslnl align` and build from the folder that it writes, or give their folder with --alignments."
         )
-    parts = by_language(_with_listed_languages(source))
+    parts = by_language(_with_listed_languages(corpus))
     if bare := [part.language for part in parts if aligned.isdisjoint(clip.name for clip in part.clips)]:
         alignments.notes.append(f"Left out, for lack of alignments: the recordings in {some(bare)}.")
     return [_part(part, alignments, how) for part in parts if part.language not in bare]
 
 
-def _with_listed_languages(source: Corpus) -> Corpus:
+def _with_listed_languages(corpus: Corpus) -> Corpus:
     """The phones of two languages are never one class, so a table's `language` column counts too."""
-    listed = pd.Series([clip.labels.get("language", "") for clip in source.clips]).replace(MISSING, "")
+    listed = pd.Series([clip.labels.get("language", "") for clip in corpus.clips]).replace(MISSING, "")
     if not (listed != "").any():
-        return source
+        return corpus
     languages = in_one_spelling(listed, lambda name: language_code(name).casefold())
-    clips = [replace(clip, language=language) for clip, language in zip(source.clips, languages, strict=True)]
-    return replace(source, clips=clips)
+    clips = [replace(clip, language=language) for clip, language in zip(corpus.clips, languages, strict=True)]
+    return replace(corpus, clips=clips)
 
 
-def _part(source: Corpus, alignments: Alignments, how: Reading) -> Subset:
-    folder, notes = source.folder, [*source.notes, *alignments.notes]
-    notes += dropped([c.name for c in source.clips if c.name not in alignments.tiers], "for lack of an alignment")
-    tokens, dutch, said = aligned_tokens(source, alignments, language_code(how.language or source.language))
+def _part(corpus: Corpus, alignments: Alignments, how: Reading) -> Subset:
+    folder, notes = corpus.folder, [*corpus.notes, *alignments.notes]
+    notes += dropped([c.name for c in corpus.clips if c.name not in alignments.tiers], "for lack of an alignment")
+    tokens, dutch, said = aligned_tokens(corpus, alignments, language_code(how.language or corpus.language))
     if tokens.empty:
         raise SslnlError("\n- ".join([f"{folder} has no token that can be sampled:", *said]))
 
-    speakers, origin = find_speakers(source, tokens, how.speakers)
+    speakers, origin = find_speakers(corpus, tokens, how.speakers)
     notes += dropped(tokens["clip"][speakers == ""].unique(), "for lack of a speaker")
     people = sorted(set(speakers.unique()) - {""})
     if unfit := [name for name in people if FORMULA.match(name) or not name.isprintable()]:
         raise SslnlError(f"{folder}: the speaker {unfit[0]!r} cannot stand in a table as plain text. Rename it.")
     notes.append(f"{count(len(people), 'speaker')}, from {origin}: {some(people)}.")
 
-    clips = {clip.name: clip for clip in source.clips if clip.name in alignments.tiers}
+    clips = {clip.name: clip for clip in corpus.clips if clip.name in alignments.tiers}
     roles = split_roles((clip.split for clip in clips.values()), folder)
-    follows_split = layout_named(source.credit.name).build_follows_split
+    follows_split = layout_named(corpus.credit.name).build_follows_split
     splits = {name: roles[clip.split] if follows_split else "" for name, clip in clips.items()}
     short = short_names(clips)
     tokens = tokens.assign(speaker_id=speakers, split=tokens["clip"].map(splits), clip=tokens["clip"].map(short))
-    credit = replace(source.credit, alignments=alignments.maker or source.credit.alignments)
+    credit = replace(corpus.credit, alignments=alignments.maker or corpus.credit.alignments)
     return Subset(
         credit,
         {short[name]: clip for name, clip in clips.items()},
         tokens[speakers != ""],
         dutch,
-        source.synthetic,
+        corpus.synthetic,
         notes + said,
-        source.language if layout_of(source).keeps_locale else language_code(source.language),
+        corpus.language if layout_of(corpus).keeps_locale else language_code(corpus.language),
     )
 
 
-def _alignments(listing: Listing, layout: Layout, source: Corpus, how: Reading) -> Alignments:
+def _alignments(listing: Listing, layout: Layout, corpus: Corpus, how: Reading) -> Alignments:
     """Those that were given, or else the corpus's own, or else the files among its recordings."""
     if how.alignments:
         if not how.alignments.is_dir():
             raise SslnlError(f"{how.alignments} is not a folder. Give the folder that holds the alignments.")
-        given = find_alignments(source, files_under(how.alignments), how.tiers)
-        return given if given.tiers else published_alignments(listing, layout, source) or given
+        given = find_alignments(corpus, files_under(how.alignments), how.tiers)
+        return given if given.tiers else published_alignments(listing, layout, corpus) or given
     files = dict(listing.files)
     for folder in itertools.chain(*listing.unlisted.values()):
         files |= {path.relative_to(listing.folder).as_posix(): path for path in files_under(folder).values()}
-    return published_alignments(listing, layout, source) or find_alignments(source, files, how.tiers)
+    return published_alignments(listing, layout, corpus) or find_alignments(corpus, files, how.tiers)
 
 
 def _joined(name: str, parts: list[Subset], language: str | None) -> Subset:

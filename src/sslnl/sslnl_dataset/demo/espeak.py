@@ -42,9 +42,9 @@ def speak(variant: str, speed: int, sentences: dict[str, str]) -> dict[str, list
     samples, events, text = bytearray(), [], ""
 
     @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_int, ctypes.POINTER(_Event))
-    def receive(wav: int | None, n_samples: int, found: Any) -> int:
+    def receive(wav: int | None, n_samples: int, new_events: Any) -> int:
         samples.extend(ctypes.string_at(wav, 2 * n_samples) if wav else b"")
-        for event in itertools.takewhile(lambda event: event.type != _END_OF_LIST, found):
+        for event in itertools.takewhile(lambda event: event.type != _END_OF_LIST, new_events):
             if event.type == _WORD:
                 events.append(("word", text[event.text_position - 1 :][: event.length], event.sample / rate))
             elif event.type == _PHONEME:

@@ -60,8 +60,8 @@ def _make(folder: Path) -> None:
     ).set_axis(["file_name", "speaker_id", "text", "split"], axis="columns")
 
     def speak(voice: tuple[str, int, str]) -> dict[str, Any]:
-        own = recordings[recordings["speaker_id"] == f"espeak-{voice[0]}"]
-        return _espeak(folder, voice[0], voice[1], dict(zip(own["file_name"], own["text"], strict=True)))
+        rows = recordings[recordings["speaker_id"] == f"espeak-{voice[0]}"]
+        return _espeak(folder, voice[0], voice[1], dict(zip(rows["file_name"], rows["text"], strict=True)))
 
     by_voice = run_all(speak, _VOICES, "Making the synthetic demo")
     events = {name: onsets for spoken in by_voice for name, onsets in spoken.items()}

@@ -10,9 +10,9 @@ from datasets.builder import Key
 
 from sslnl.loaders.corpora.registry import works_of_set
 from sslnl.loaders.eval_set import TABLES
-from sslnl.sslnl_dataset.huggingface.exported import DEFAULT, FORMAT_VERSION, remember_place
+from sslnl.sslnl_dataset.huggingface.exported import DEFAULT, FORMAT_VERSION, cache_location
 from sslnl.sslnl_dataset.huggingface.rows import Rows, features
-from sslnl.sslnl_dataset.sources import open_set, with_own_vectors
+from sslnl.sslnl_dataset.sources import open_set, with_word_vectors
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 
@@ -27,8 +27,8 @@ class Sslnl(datasets.ArrowBasedBuilder):
         if data_files:
             raise SslnlError("load_dataset('sslnl') takes a set's folder as data_dir, not data_files.")
         data = data_dir or "sslnl"
-        self.rows = Rows(eval_set := with_own_vectors(open_set(data)))
-        remember_place(eval_set, os.path.abspath(data) if os.path.exists(data) and data_dir else os.fspath(data))
+        self.rows = Rows(eval_set := with_word_vectors(open_set(data)))
+        cache_location(eval_set, os.path.abspath(data) if os.path.exists(data) and data_dir else os.fspath(data))
         for note in eval_set.caveats():
             log.warning(note)
         # The library's cache is keyed on this alone, so an edited set never gets its old rows.

@@ -1,4 +1,4 @@
-"""The rows of a dataset, in Parquet files, on the Hub or in memory -> a set's contents.
+"""The rows of a dataset, in Parquet files, on the Hub or in memory -> a RawSet.
 
 The rows alone are the set, so whatever was filtered or changed in them is what gets scored.
 """
@@ -20,7 +20,7 @@ from sslnl.loaders.about import About
 from sslnl.loaders.eval_set import TABLES, Contrasts, EvalSet, Note
 from sslnl.loaders.formats.audio import SUFFIXES
 from sslnl.loaders.hub import HubPath, hub_errors
-from sslnl.sslnl_dataset.reading.contents import Contents, oddities
+from sslnl.sslnl_dataset.reading.raw_set import RawSet, oddities
 from sslnl.sslnl_dataset.reading.token_tables import OPTIONAL, REQUIRED, typed_tokens
 from sslnl.util.cache import cache_path, get_cached, put_cached
 from sslnl.util.errors import SslnlError, first_line
@@ -40,11 +40,11 @@ def described(eval_set: EvalSet) -> str:
     """The `about` of every row: what the set is besides its tokens."""
     about = About(eval_set.name, eval_set.synthetic, eval_set.vectors or "", sources=eval_set.sources)
     about = about.in_languages(eval_set.languages)
-    found_again = set(oddities(eval_set.tokens, eval_set.recordings))
+    recomputed = set(oddities(eval_set.tokens, eval_set.recordings))
     more = {
         "format_version": FORMAT_VERSION,
         "contrasts": eval_set.contrasts and asdict(eval_set.contrasts),
-        "notes": [asdict(note) for note in eval_set.notes if note not in found_again],
+        "notes": [asdict(note) for note in eval_set.notes if note not in recomputed],
         "tokens": Counter(eval_set.tokens["table"]),
     }
     return json.dumps(asdict(about) | more, ensure_ascii=False)
@@ -65,7 +65,7 @@ def set_id(eval_set: EvalSet) -> str:
     return digest(audio, pairs, eval_set.word_vectors or eval_set.vectors)[:16]
 
 
-def remember_place(eval_set: EvalSet, data: str) -> None:
+def cache_location(eval_set: EvalSet, data: str) -> None:
     put_cached("places", digest(set_id(eval_set)), data)
 
 
@@ -81,7 +81,7 @@ def on_hub(name: str) -> HubPath | None:
     return None
 
 
-def read_hub(hub: HubPath, name: str) -> Contents:
+def read_hub(hub: HubPath, name: str) -> RawSet:
     with hub_errors(name):
         hub = hub.pinned_to((hub / "README.md").fetch())
         shards = [(hub / SHARDS / file).fetch() for file in sorted((hub / SHARDS).files()) if file.endswith(".parquet")]
@@ -90,13 +90,13 @@ def read_hub(hub: HubPath, name: str) -> Contents:
     return read_shards(shards, name)
 
 
-def read_shards(shards: list[Path], place: str) -> Contents:
+def read_shards(shards: list[Path], location: str) -> RawSet:
     import pyarrow as pa  # slow to import, and most sets are plain folders
     import pyarrow.parquet as pq
 
-    found = Counter(named.groups() for path in shards if (named := _SHARD.fullmatch(path.name)))
-    if short := [split for (split, of), n in found.items() if n != int(of)]:
-        raise SslnlError(f"{place} lacks Parquet files of {some(short)}. Copy or export the set again.")
+    n_shards = Counter(named.groups() for path in shards if (named := _SHARD.fullmatch(path.name)))
+    if short := [split for (split, of), n in n_shards.items() if n != int(of)]:
+        raise SslnlError(f"{location} lacks Parquet files of {some(short)}. Copy or export the set again.")
 
     def rows() -> Iterator[Row]:
         for path in shards:
@@ -106,10 +106,10 @@ def read_shards(shards: list[Path], place: str) -> Contents:
             except (pa.ArrowException, OSError) as error:
                 raise SslnlError(f"{path} cannot be read ({first_line(error)}). Copy or export it again.") from error
 
-    return _from_recordings(rows(), place)
+    return _from_recordings(rows(), location)
 
 
-def read_dataset(data: Any, open_set: Callable[[str], EvalSet]) -> Contents:
+def read_dataset(data: Any, open_set: Callable[[str], EvalSet]) -> RawSet:
     """What `load_dataset` returned: any config, whole or one split, streaming or not."""
     parts = list(data.values()) if isinstance(data, Mapping) else [data]
     if not parts or not all(hasattr(part, "with_format") for part in parts):
@@ -124,52 +124,52 @@ def read_dataset(data: Any, open_set: Callable[[str], EvalSet]) -> Contents:
     return _from_recordings(itertools.chain([first], rows), "The dataset")
 
 
-def _from_recordings(rows: Iterable[Row], place: str) -> Contents:
+def _from_recordings(rows: Iterable[Row], location: str) -> RawSet:
     tokens: dict[str, list[Row]] = defaultdict(list)
     audio: dict[str, Path] = {}
     abouts = set()
     for row in rows:
         if missing := [column for column in ("audio", "audio_filepath", "subset", "about") if column not in row]:
             raise SslnlError(
-                f"{place} has no column {some(missing)}. Give the rows as sslnl made them, with those kept."
+                f"{location} has no column {some(missing)}. Give the rows as sslnl made them, with those kept."
             )
         name = row["audio_filepath"]
         if not (content := (row["audio"] or {}).get("bytes")):
-            raise SslnlError(f"{place} has no audio bytes for {name}. Keep the file's bytes in its `audio` column.")
+            raise SslnlError(f"{location} has no audio bytes for {name}. Keep the file's bytes in its `audio` column.")
         if audio.setdefault(name, stored := _stored(content, PurePosixPath(name).suffix.lower())) != stored:
-            raise SslnlError(f"{place} has two different recordings named {name}. Give each its own audio_filepath.")
+            raise SslnlError(f"{location} has two different recordings named {name}. Give each its own audio_filepath.")
         abouts.add(row["about"])
         for table, column in COLUMNS.items():
             tokens[table] += [
                 token | {"audio_filepath": name, "subset": row["subset"]} for token in row.get(column) or ()
             ]
     if len(abouts) > 1:
-        raise SslnlError(f"{place} mixes the rows of several sets. Score each on its own.")
-    return _contents(place, "".join(abouts), tokens, audio)
+        raise SslnlError(f"{location} mixes the rows of several sets. Score each on its own.")
+    return _raw_set(location, "".join(abouts), tokens, audio)
 
 
-def _from_tokens(rows: list[Row], open_set: Callable[[str], EvalSet]) -> Contents:
+def _from_tokens(rows: list[Row], open_set: Callable[[str], EvalSet]) -> RawSet:
     table = "phone" if "phone" in rows[0] else "word-rsa" if "text_vector" in rows[0] else "word-clustering"
     wanted = {row["set_id"] for row in rows}
     for data in filter(None, (get_cached("places", digest(rows[0]["set_id"])), f"./{FOLDER}")):
         with suppress(SslnlError):
             if wanted == {set_id(eval_set := open_set(data))}:
                 audio = {public: eval_set.recordings[name].path for name, public in public_names(eval_set).items()}
-                return _contents("The dataset", described(eval_set), {table: rows}, audio)
+                return _raw_set("The dataset", described(eval_set), {table: rows}, audio)
     raise SslnlError(
         f"The config {table} has no audio, and its set has changed or is not on this machine. "
         "Give the default config: call load_dataset without a config name."
     )
 
 
-def _contents(place: str, about: str, tokens: Mapping[str, list[Row]], audio: Mapping[str, Path]) -> Contents:
+def _raw_set(location: str, about: str, tokens: Mapping[str, list[Row]], audio: Mapping[str, Path]) -> RawSet:
     tokens = {table: rows for table, rows in tokens.items() if rows}
     if not tokens:
-        raise SslnlError(f"{place} has no tokens. Keep at least one of the columns {some(COLUMNS.values())}.")
+        raise SslnlError(f"{location} has no tokens. Keep at least one of the columns {some(COLUMNS.values())}.")
     try:
         given = json.loads(about)
         if given["format_version"] > FORMAT_VERSION:
-            raise SslnlError(f"{place} was written by a later version of sslnl. Upgrade sslnl to read it.")
+            raise SslnlError(f"{location} was written by a later version of sslnl. Upgrade sslnl to read it.")
         listed = given["contrasts"]
         contrasts = listed and Contrasts(listed["name"], tuple((a, b) for a, b in listed["pairs"]))
         typed = [typed_tokens(_cells(rows, TABLES[table]), table) for table, rows in tokens.items()]
@@ -178,8 +178,8 @@ def _contents(place: str, about: str, tokens: Mapping[str, list[Row]], audio: Ma
             if len(rows) < (whole := given["tokens"].get(table, 0)):
                 text = f"This is a part of the set: {len(rows):,} of the table's {whole:,} tokens, over all subsets."
                 notes += [Note(table, subset, text) for subset in sorted({row["subset"] for row in rows})]
-        return Contents(
-            place=place,
+        return RawSet(
+            location=location,
             about=About.of(given),
             tokens=pd.concat([rows for rows, _ in typed], ignore_index=True),
             locate=audio.get,
@@ -189,7 +189,7 @@ def _contents(place: str, about: str, tokens: Mapping[str, list[Row]], audio: Ma
             problems=tuple(problem for _, problems in typed for problem in problems),
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise SslnlError(f"{place} is not as sslnl wrote it ({error!r}). Load or export it again.") from error
+        raise SslnlError(f"{location} is not as sslnl wrote it ({error!r}). Load or export it again.") from error
 
 
 def _cells(rows: list[Row], label: str) -> pd.DataFrame:

@@ -17,15 +17,15 @@ def write_parquet(folder: Path, rows: Rows) -> dict[str, dict[str, str]]:
     """Returns the pattern of the files of each config and split."""
     patterns: dict[str, dict[str, str]] = {}
     for config in rows.configs:
-        place = SHARDS if config == DEFAULT else config
-        (folder / place).mkdir(parents=True)
+        subfolder = SHARDS if config == DEFAULT else config
+        (folder / subfolder).mkdir(parents=True)
         for split, tokens in rows.splits(config).items():
             batches = rows.batches(config, tokens)
             n = math.ceil(len(batches) / _BATCHES_PER_SHARD)
             for shard in range(n):
-                path = folder / place / f"{split}-{shard:05}-of-{n:05}.parquet"
+                path = folder / subfolder / f"{split}-{shard:05}-of-{n:05}.parquet"
                 with pq.ParquetWriter(path, features(config).arrow_schema, **_OPTIONS) as writer:
                     for table in rows.tables(config, batches[shard * _BATCHES_PER_SHARD :][:_BATCHES_PER_SHARD]):
                         writer.write_table(table)
-            patterns.setdefault(config, {})[split] = f"{place}/{split}-*.parquet"
+            patterns.setdefault(config, {})[split] = f"{subfolder}/{split}-*.parquet"
     return patterns

@@ -88,11 +88,11 @@ class Rows:
             return [tokens]
         batch, size, rows, numbers = 0, 0, 0, {}
         for name in tokens["file"].unique():
-            if (own := self.eval_set.recordings[name].path.stat().st_size) > _MAX_BYTES:
+            if (n_bytes := self.eval_set.recordings[name].path.stat().st_size) > _MAX_BYTES:
                 raise SslnlError(f"{name} is over 2 GB, which a dataset's row cannot hold. Save it as FLAC, or cut it.")
-            if rows == _BATCH_ROWS or (rows and size + own > _BATCH_BYTES):
+            if rows == _BATCH_ROWS or (rows and size + n_bytes > _BATCH_BYTES):
                 batch, size, rows = batch + 1, 0, 0
-            numbers[name], size, rows = batch, size + own, rows + 1
+            numbers[name], size, rows = batch, size + n_bytes, rows + 1
         return [part for _, part in tokens.groupby(tokens["file"].map(numbers))]
 
     def tables(self, config: str, batches: Sequence[pd.DataFrame]) -> Iterator[pa.Table]:

@@ -35,15 +35,15 @@ def reconstruct(corpus: str, tokens: pd.DataFrame) -> tuple[dict[str, Path], str
 def _segments(ids: list[str]) -> tuple[dict[str, Path], str]:
     if copy := _users_copy("SSLNL_MLS"):
         folders = [path for pattern in ("audio", "*/audio", "*/*/audio") for path in sorted(copy.glob(pattern))]
-        found = {
+        files = {
             path.stem: path
             for suffix in reversed(audio.SUFFIXES)
             for folder in folders
             for segment in ids
             if (path := folder.joinpath(*segment.split("_")[:2], segment + suffix)).is_file()
         }
-        _refuse_missing(ids, found, f"{copy} (SSLNL_MLS)", "Give the folder mls_dutch, or unset it to download them.")
-        return found, "taken from a copy of MLS"
+        _refuse_missing(ids, files, f"{copy} (SSLNL_MLS)", "Give the folder mls_dutch, or unset it to download them.")
+        return files, "taken from a copy of MLS"
 
     def fetch(folder: Path) -> None:
         for segment, content in mls.segments_on_hub(ids):
@@ -61,18 +61,18 @@ def _turns(tokens: pd.DataFrame) -> tuple[dict[str, Path], str]:
         by_dialogue = tokens.groupby(tokens["turn"].str.partition("_")[0])
         names = sorted(by_dialogue.groups)
         dialogues = ifadv.find_dialogues(files_under(copy or _from_zenodo("Annotations.zip", names)))
-        place, remedy = str(copy or "IFADV's Zenodo record"), "Set SSLNL_IFADV to a whole, unpacked copy of IFADV."
-        _refuse_missing(names, dialogues, place, remedy)
+        origin, remedy = str(copy or "IFADV's Zenodo record"), "Set SSLNL_IFADV to a whole, unpacked copy of IFADV."
+        _refuse_missing(names, dialogues, origin, remedy)
         turns: list[Clip] = []
         problems: list[str] = []
         for name, rows in by_dialogue:
-            found, faults = confirmed_turns(dialogues[name], rows)
-            turns += found
+            confirmed, faults = confirmed_turns(dialogues[name], rows)
+            turns += confirmed
             problems += faults
         if problems:
             refuse([*abridged(problems), _NO_GUESSING], "The IFADV audio, when cut again,")
         heard = _by_stem(copy or _from_zenodo("AudioFLAC.zip", names))
-        _refuse_missing(names, heard, f"The audio of {place}", remedy)
+        _refuse_missing(names, heard, f"The audio of {origin}", remedy)
 
         def write(turn: Clip) -> None:
             (folder / turn.name).write_bytes(audio.encoded(replace(turn, path=heard[turn.name.partition("_")[0]])))
@@ -103,6 +103,6 @@ def _by_stem(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in audio_among(files_under(folder)).values()}
 
 
-def _refuse_missing(wanted: Collection[str], found: Collection[str], place: str, remedy: str) -> None:
-    if missing := [name for name in wanted if name not in found]:
-        raise SslnlError(f"{place} lacks {count(len(missing), 'recording')} of the set ({some(missing, 3)}). {remedy}")
+def _refuse_missing(wanted: Collection[str], present: Collection[str], origin: str, remedy: str) -> None:
+    if missing := [name for name in wanted if name not in present]:
+        raise SslnlError(f"{origin} lacks {count(len(missing), 'recording')} of the set ({some(missing, 3)}). {remedy}")

@@ -17,8 +17,8 @@ from sslnl.loaders.speech import Credit
 from sslnl.services.zenodo import find_record
 from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts
 from sslnl.sslnl_dataset.official.reconstruction import reconstruct
-from sslnl.sslnl_dataset.reading.contents import Contents, with_subsets
 from sslnl.sslnl_dataset.reading.folder import read_folder
+from sslnl.sslnl_dataset.reading.raw_set import RawSet, with_subsets
 from sslnl.util.cache import cache_path
 from sslnl.util.errors import SslnlError, refuse
 from sslnl.util.files import file_digest
@@ -41,7 +41,7 @@ PAPER_COUNTS = {
 }
 
 
-def download_official(contrasts: Contrasts | None) -> Contents:
+def download_official(contrasts: Contrasts | None) -> RawSet:
     try:
         record = find_record(RECORD)
     except SslnlError as error:
@@ -50,16 +50,16 @@ def download_official(contrasts: Contrasts | None) -> Contents:
         ) from error
     usable = [f for f in record.files if is_archive(f.name) or f.name.lower().endswith((".csv", *audio.SUFFIXES))]
     parts = (file.fetch() for file in sorted(usable, key=lambda file: file.size))
-    if not (contents := _gathered([], parts, contrasts)):
+    if not (raw := _gathered([], parts, contrasts)):
         raise SslnlError(
             f"Zenodo record {record.id} has none of {some(_TABLE_FILES)} in {some(f.name for f in record.files)}. "
             "Download it by hand, put its tables in annotations/ under those names, and give that folder."
         )
-    contents = as_official(contents, Credit(NAME, record.licence, f"https://zenodo.org/records/{record.id}"))
-    return replace(contents, about=replace(contents.about, name=NAME))
+    raw = as_official(raw, Credit(NAME, record.licence, f"https://zenodo.org/records/{record.id}"))
+    return replace(raw, about=replace(raw.about, name=NAME))
 
 
-def read_copy(path: Path, contrasts: Contrasts | None) -> Contents | None:
+def read_copy(path: Path, contrasts: Contrasts | None) -> RawSet | None:
     """A set whose tables lie somewhere in a folder or an archive, as after a download by hand."""
     if path.is_file():
         return _gathered([], [path], contrasts)
@@ -68,51 +68,51 @@ def read_copy(path: Path, contrasts: Contrasts | None) -> Contents | None:
     return _gathered(list(files_under(path, ours_too=True).values()), archives, contrasts) if near or archives else None
 
 
-def looks_official(contents: Contents) -> bool:
+def looks_official(raw: RawSet) -> bool:
     """Whether it is a set of MLS and IFADV that names no sources, as one that sslnl built does."""
-    return not contents.about.sources and set(contents.tokens["subset"].str.lower()) - {""} == _CORPORA.keys()
+    return not raw.about.sources and set(raw.tokens["subset"].str.lower()) - {""} == _CORPORA.keys()
 
 
-def as_official(contents: Contents, release: Credit | None = None) -> Contents:
+def as_official(raw: RawSet, release: Credit | None = None) -> RawSet:
     """With its credits, the paper's word vectors, notes on counts that differ, and any audio that it lacks."""
-    tokens = with_subsets(contents.tokens)
+    tokens = with_subsets(raw.tokens)
     subsets = {name.lower(): name for name in tokens["subset"].unique()}
-    found: dict[str, Path] = {}
+    remade: dict[str, Path] = {}
     credits = []
     for key, rows in tokens.groupby(tokens["subset"].str.lower()):
         credit = replace(_CORPORA.get(key, Credit("")), name=subsets[key])
         names = rows["audio_filepath"].unique()
         pattern = mls.SEGMENT if key == "mls" else ifadv.TURN
-        if not any(map(contents.locate, names)):
+        if not any(map(raw.locate, names)):
             if odd := [name for name in names if not pattern.fullmatch(PurePosixPath(name).stem)]:
                 raise SslnlError(
-                    f"{contents.place} lacks the audio of {subsets[key]}, and {odd[0]} is not named as a segment of "
+                    f"{raw.location} lacks the audio of {subsets[key]}, and {odd[0]} is not named as a segment of "
                     "MLS or a turn of IFADV, so it cannot be made again. Put the audio where the tables point."
                 )
-            refuse(contents.problems, contents.place)  # before anything large is fetched
+            refuse(raw.problems, raw.location)  # before anything large is fetched
             files, how = reconstruct(key, rows)
-            found |= files
+            remade |= files
             credit = replace(credit, reconstructed=how)
         credits.append(credit)
     credits.append(release or Credit(NAME, url=f"https://zenodo.org/records/{RECORD}"))
     return replace(
-        contents,
-        about=replace(contents.about, sources=tuple(credits), language="nl", vectors=contents.about.vectors or VECTORS),
-        locate=lambda name: found.get(name) or contents.locate(name),
+        raw,
+        about=replace(raw.about, sources=tuple(credits), language="nl", vectors=raw.about.vectors or VECTORS),
+        locate=lambda name: remade.get(name) or raw.locate(name),
         notes=tuple(_against_the_paper(tokens, subsets)),
     )
 
 
-def _gathered(files: list[Path], parts: Iterable[Path], contrasts: Contrasts | None) -> Contents | None:
+def _gathered(files: list[Path], parts: Iterable[Path], contrasts: Contrasts | None) -> RawSet | None:
     """Take in one part after another, until the tables and all their audio are there."""
-    contents = _among(files, contrasts)
+    raw = _among(files, contrasts)
     parts = iter(parts)  # each may be a download
-    while not (contents and set(contents.tokens["table"]) == set(TABLES) and has_its_audio(contents)):
+    while not (raw and set(raw.tokens["table"]) == set(TABLES) and has_its_audio(raw)):
         if not (part := next(parts, None)):
             break
         files = [*files, *_opened(part, depth=2)]
-        contents = _among(files, contrasts)
-    return contents
+        raw = _among(files, contrasts)
+    return raw
 
 
 def _opened(path: Path, depth: int) -> Iterator[Path]:
@@ -123,26 +123,26 @@ def _opened(path: Path, depth: int) -> Iterator[Path]:
         yield path
 
 
-def _among(files: list[Path], contrasts: Contrasts | None) -> Contents | None:
+def _among(files: list[Path], contrasts: Contrasts | None) -> RawSet | None:
     by_name = defaultdict(list)
     for path in files:
         by_name[path.name.lower()].append(path)
-    tables = {table: found for name, table in _TABLE_FILES.items() if (found := _the_one(by_name[name]))}
+    tables = {table: file for name, table in _TABLE_FILES.items() if (file := _the_one(by_name[name]))}
     if not tables:
         return None
     beside = next(iter(tables.values())).parent
     root = beside.parent if beside.name.lower() == "annotations" else beside
     listed = None if contrasts else _the_one(by_name[CONTRASTS])
-    contents = read_folder(root, tables, read_contrasts(listed) if listed else contrasts)
-    if not ((fetched := root.is_relative_to(cache_path())) or looks_official(contents)):
+    raw = read_folder(root, tables, read_contrasts(listed) if listed else contrasts)
+    if not ((fetched := root.is_relative_to(cache_path())) or looks_official(raw)):
         # Any other set keeps to its own folder, and takes nothing from those beside it.
         if len({path.parent for path in tables.values()}) > 1:
             raise SslnlError(f"These are tables of several sets: {some(tables.values())}. Give the folder of one.")
         return read_folder(root, tables, contrasts)
-    if fetched and contents.about.name == root.name:  # the cache's names mean nothing
-        name = NAME if looks_official(contents) else "unnamed"
-        contents = replace(contents, about=replace(contents.about, name=name))
-    return replace(contents, locate=partial(_locate, contents.locate, by_name))
+    if fetched and raw.about.name == root.name:  # the cache's names mean nothing
+        name = NAME if looks_official(raw) else "unnamed"
+        raw = replace(raw, about=replace(raw.about, name=name))
+    return replace(raw, locate=partial(_locate, raw.locate, by_name))
 
 
 def _locate(locate: Callable[[str], Path | None], by_name: Mapping[str, list[Path]], name: str) -> Path | None:
@@ -159,8 +159,8 @@ def _the_one(paths: list[Path]) -> Path | None:
     return paths[0] if paths else None
 
 
-def has_its_audio(contents: Contents) -> bool:
-    return all(map(contents.locate, contents.tokens["audio_filepath"].unique()))
+def has_its_audio(raw: RawSet) -> bool:
+    return all(map(raw.locate, raw.tokens["audio_filepath"].unique()))
 
 
 def _is_likely(path: Path) -> bool:

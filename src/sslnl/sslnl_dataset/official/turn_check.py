@@ -43,15 +43,15 @@ def _mismatches(dialogue: Dialogue, turns: dict[str, Clip], tokens: pd.DataFrame
             yield f"{name}: {dialogue.transcript.name} has no turn of that number on that channel."
             continue
         words, phones = (rows[(rows["table"] == "phone") == wanted] for wanted in (False, True))
-        own_words, own_phones = dialogue.aligned(turn)
-        spoken = [*turn.text.split(), *(interval.label for interval in own_words.intervals)]
+        word_tier, phone_tier = dialogue.aligned(turn)
+        spoken = [*turn.text.split(), *(interval.label for interval in word_tier.intervals)]
         said = {form for word in spoken for form in _word_forms(word)}
         if (end := rows["end_time"].max()) > (seconds := turn.span[1] - turn.span[0]) + END_TOLERANCE:
             yield f"{name}: a token ends at {end:g} s, but that turn lasts {seconds:.2f} s."
         elif sum(not _word_forms(word) & said for word in words["label"]) > len(words) / 2:
             yield f"{name}: that turn has other words ({turn.text[:60]!r})."
         else:
-            timings[name] = _offsets(words, own_words, _word_forms) + _offsets(phones, own_phones, _phone_forms)
+            timings[name] = _offsets(words, word_tier, _word_forms) + _offsets(phones, phone_tier, _phone_forms)
 
     telling = {name: offsets for name, offsets in timings.items() if len(offsets) >= _TOKENS_THAT_TELL}
     astray = [name for name, offsets in telling.items() if len(_near(offsets)) < len(offsets) / 3]
@@ -66,9 +66,9 @@ def _mismatches(dialogue: Dialogue, turns: dict[str, Clip], tokens: pd.DataFrame
 
 def _offsets(rows: pd.DataFrame, tier: Tier, forms: Callable[[str], set[str]]) -> list[float]:
     """For each token, the seconds from the nearest one of its label in the tier; infinity if there is none."""
-    own = [((start + end) / 2, forms(label)) for start, end, label in tier.intervals]
+    middles = [((start + end) / 2, forms(label)) for start, end, label in tier.intervals]
     return [
-        min(((start + end) / 2 - at for at, said in own if said & label), key=abs, default=float("inf"))
+        min(((start + end) / 2 - at for at, said in middles if said & label), key=abs, default=float("inf"))
         for start, end, label in zip(rows["start_time"], rows["end_time"], map(forms, rows["label"]), strict=True)
     ]
 

@@ -20,7 +20,7 @@ from sslnl.loaders.speaker_table import read_speaker_table
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts
-from sslnl.sslnl_dataset.reading.contents import Contents
+from sslnl.sslnl_dataset.reading.raw_set import RawSet
 from sslnl.sslnl_dataset.reading.token_tables import read_tokens
 from sslnl.util.errors import collecting, refuse
 
@@ -31,7 +31,7 @@ def tables_in(folder: Path) -> dict[str, Path]:
     return {table: path for table in TABLES if (path := find_table(folder, "annotations", table_file(table)))}
 
 
-def read_folder(folder: Path, tables: Mapping[str, Path], contrasts: Contrasts | None) -> Contents:
+def read_folder(folder: Path, tables: Mapping[str, Path], contrasts: Contrasts | None) -> RawSet:
     """The set with these token tables. `contrasts` replaces its own list."""
     problems: list[str] = []
     rows, about, pairs = [], About(), contrasts
@@ -42,14 +42,14 @@ def read_folder(folder: Path, tables: Mapping[str, Path], contrasts: Contrasts |
             problems += faults
     with collecting(problems):
         about = read_about(folder)
-    if not contrasts and (own := find_table(folder, CONTRASTS) or find_table(folder, "annotations", CONTRASTS)):
+    if not contrasts and (listed := find_table(folder, CONTRASTS) or find_table(folder, "annotations", CONTRASTS)):
         with collecting(problems):
-            pairs = read_contrasts(own)
+            pairs = read_contrasts(listed)
     if not rows:
         refuse(problems, str(folder))
     vectors = str(find(folder, WORD_VECTORS) or about.vectors)
-    return Contents(
-        place=str(folder),
+    return RawSet(
+        location=str(folder),
         about=replace(about, name=about.name or folder.resolve().name, vectors=vectors),
         tokens=pd.concat(rows, ignore_index=True),
         locate=partial(_locate, folder),

@@ -13,7 +13,7 @@ from sslnl.util.errors import BadAudioError
 
 
 def usable_recordings(
-    locate: Callable[[str], Path | None], tokens: pd.DataFrame, place: str
+    locate: Callable[[str], Path | None], tokens: pd.DataFrame, location: str
 ) -> tuple[dict[str, Recording], list[str]]:
     """The recordings that can be used, and the problems with the others and with spans in them."""
     first_rows = tokens[tokens["audio_filepath"] != ""].drop_duplicates("audio_filepath")
@@ -26,7 +26,7 @@ def usable_recordings(
     names = first_rows["audio_filepath"]
     problems = describe(
         first_rows[~names.isin(present)],
-        lambda r: f"{r.audio_filepath} does not exist. Paths count from {place}.",
+        lambda r: f"{r.audio_filepath} does not exist. Paths count from {location}.",
     )
     problems += describe(first_rows[names.isin(faults)], lambda r: f"{r.audio_filepath} {faults[r.audio_filepath]}")
     rows = tokens[tokens["audio_filepath"].isin(recordings)]
@@ -73,8 +73,8 @@ def unit_question(token: Any) -> str:
 
 def _silences(tokens: pd.DataFrame, recordings: Mapping[str, Recording]) -> list[str]:
     """Where a model would be given silence: on the wrong channel, or for most of a table."""
-    places = list(zip(tokens["audio_filepath"], tokens["channel"], strict=True))
-    is_silent = pd.Series([channel in recordings[name].silent for name, channel in places], tokens.index, dtype=bool)
+    channels = list(zip(tokens["audio_filepath"], tokens["channel"], strict=True))
+    is_silent = pd.Series([channel in recordings[name].silent for name, channel in channels], tokens.index, dtype=bool)
     silent = tokens[is_silent].drop_duplicates(["audio_filepath", "channel"])
     faults = [recordings[row.audio_filepath].wrong_channel(row.channel) for row in silent.itertuples()]
     silent = silent.assign(fault=pd.Series(faults, silent.index, dtype=str))

@@ -33,14 +33,14 @@ def with_groups_and_splits(
         rows = rows.assign(group=groups)
         few = rows["group"].nunique() < MIN_SPEAKERS or 0 < rows["speaker_id"][known].nunique() < MIN_SPEAKERS
         if few:
-            seconds = rows["audio_filepath"].map({name: found.seconds for name, found in recordings.items()})
+            seconds = rows["audio_filepath"].map({name: recording.seconds for name, recording in recordings.items()})
             files = rows["audio_filepath"].replace(copies)
             rows = rows.assign(group=stretches(files, rows["start_time"], seconds))
         for table, part in rows.groupby("table"):
             part = part.assign(within=few or not part["known"].all(), split_made=(part["split"] == "").all())
             said = []
-            if found := (part["known"] & ~part["given"]).sum():
-                said.append(f"The speakers of {count(found, 'token')} were taken from other tables or file names.")
+            if n_filled := (part["known"] & ~part["given"]).sum():
+                said.append(f"The speakers of {count(n_filled, 'token')} were taken from other tables or file names.")
             if unknown := (~part["known"]).sum():
                 said.append(f"For {count(unknown, 'token')} the speaker is unknown, so each recording stands for one.")
             if repeated := sorted(copies.keys() & set(part["audio_filepath"])):
@@ -64,10 +64,10 @@ def _one_group_for_copies(rows: pd.DataFrame, recordings: dict[str, Recording]) 
 
     One recording may hold several speakers. A copy of it, or the same span of it, cannot hold other ones.
     """
-    sounds = {name: found.sound for name, found in recordings.items() if 0 not in found.silent}
+    sounds = {name: recording.sound for name, recording in recordings.items() if 0 not in recording.silent}
     heard = rows.assign(sound=rows["audio_filepath"].map(sounds)).dropna(subset="sound")
-    places = heard.groupby(["sound", "channel"])
-    copied = heard[(places["audio_filepath"].transform("nunique") > 1) & (places["group"].transform("nunique") > 1)]
+    by_sound = heard.groupby(["sound", "channel"])
+    copied = heard[(by_sound["audio_filepath"].transform("nunique") > 1) & (by_sound["group"].transform("nunique") > 1)]
     spans = ["sound", "channel", "start_time", "end_time"]
     repeated = heard[heard.groupby(spans)["group"].transform("nunique") > 1]
     if copied.empty and repeated.empty:

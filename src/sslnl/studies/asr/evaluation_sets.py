@@ -30,7 +30,7 @@ class EvaluationSet:
 
 def evaluation_set(speech: Transcribed, split: str | None, language: str | None, seed: int) -> EvaluationSet:
     """By default the test split if there is one, and otherwise all. Audio that cannot be used is refused."""
-    source, split = speech.source, split or default_split(speech.source)
+    source, split = speech.corpus, split or default_split(speech.corpus)
     language = language or source.language
     clips, notes, is_made = _clips_of(speech, split, seed)
     # What is not there cannot be left out of a test set in silence. A split that is made is of what is there.
@@ -55,7 +55,7 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
     if numbered := sum(any(map(str.isdigit, utterance.text)) for utterance in utterances):
         notes.append(f"With digits in the reference, which are not spelt out: {count(numbered, 'utterance')}.")
     rows = sorted((u.key, u.text, who, *u.choices) for u, who in zip(utterances, speakers, strict=True))
-    digests, origin = {"utterances": digest(rows)}, Origin.of(speech.place)
+    digests, origin = {"utterances": digest(rows)}, Origin.of(speech.location)
     options = {"casing": "Turkish" if lower_case("I", language) == "ı" else "usual"}
     if is_made:
         options["seed"] = str(seed)
@@ -88,7 +88,7 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
 
 def _clips_of(speech: Transcribed, split: str, seed: int) -> tuple[list[Clip], list[str], bool]:
     """With notes, and whether the split had to be made. `split` is all, a role, or one of the source's own names."""
-    source, notes = speech.source, list(speech.source.notes)
+    source, notes = speech.corpus, list(speech.corpus.notes)
     clips, is_made = [clip for clip in source.clips if _is_in(clip, split)], False
     if split in SPLITS:
         split_roles((clip.split for clip in source.clips), source.folder)

@@ -17,18 +17,18 @@ from sslnl.util.wording import count
 @dataclass(frozen=True)
 class Transcribed:
     name: str
-    source: Corpus  # its clips all have a transcript, which may be empty
-    place: str
+    corpus: Corpus  # its clips all have a transcript, which may be empty
+    location: str
 
 
 def read_transcribed(paths: Sequence[Path], components: Sequence[str] | None) -> list[Transcribed]:
     check_apart(paths)
-    found = [(path, one) for path in paths for one in _read(path, components)]
-    uses = Counter(one.name for _, one in found)
-    names = [one.name if uses[one.name] == 1 else "/".join(path.resolve().parts[-2:]) for path, one in found]
+    parts = [(path, part) for path in paths for part in _read(path, components)]
+    uses = Counter(part.name for _, part in parts)
+    names = [part.name if uses[part.name] == 1 else "/".join(path.resolve().parts[-2:]) for path, part in parts]
     if len(set(names)) < len(names):
         raise SslnlError("Two sources have the same name, which the results go by. Rename a folder.")
-    return [replace(one, name=name) for (_, one), name in zip(found, names, strict=True)]
+    return [replace(part, name=name) for (_, part), name in zip(parts, names, strict=True)]
 
 
 def _read(path: Path, components: Sequence[str] | None) -> list[Transcribed]:
@@ -42,24 +42,24 @@ def _read(path: Path, components: Sequence[str] | None) -> list[Transcribed]:
         if layout.select and (selection := layout.select(listing, components)):
             name, listing = selection
             return [_with_text(name, path, read_listing(listing, *find_layout(listing)))]
-    source = read_listing(listing, *find_layout(listing))
-    return [_with_text(_name(part), path, part) for part in by_language(source)]
+    corpus = read_listing(listing, *find_layout(listing))
+    return [_with_text(_name(part), path, part) for part in by_language(corpus)]
 
 
-def _name(source: Corpus) -> str:
-    name = layout_of(source).set_name
-    return name.format(language=source.language) if name and source.language else source.folder.resolve().name
+def _name(corpus: Corpus) -> str:
+    name = layout_of(corpus).set_name
+    return name.format(language=corpus.language) if name and corpus.language else corpus.folder.resolve().name
 
 
-def _with_text(name: str, path: Path, source: Corpus) -> Transcribed:
+def _with_text(name: str, path: Path, corpus: Corpus) -> Transcribed:
     """An empty cell of a table says that nothing is spoken. A clip that no table lists has no transcript."""
-    clips = [clip for clip in source.clips if clip.text or "text" in clip.labels]
+    clips = [clip for clip in corpus.clips if clip.text or "text" in clip.labels]
     if not any(clip.text for clip in clips):
         raise SslnlError(
-            f"{source.folder} has no transcripts. Put a {METADATA} there with the columns file_name, text and "
+            f"{corpus.folder} has no transcripts. Put a {METADATA} there with the columns file_name, text and "
             "speaker_id, or an STM file."
         )
-    notes = list(source.notes)
-    if n_dropped := len(source.clips) - len(clips):
+    notes = list(corpus.notes)
+    if n_dropped := len(corpus.clips) - len(clips):
         notes.append(f"Left out, for lack of a transcript: {count(n_dropped, 'clip')}.")
-    return Transcribed(name, replace(source, clips=clips, notes=tuple(notes)), location_of(path))
+    return Transcribed(name, replace(corpus, clips=clips, notes=tuple(notes)), location_of(path))

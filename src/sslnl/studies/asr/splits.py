@@ -17,38 +17,38 @@ _MEASURED_AT_ONCE = 20_000  # clips
 Splits = dict[str, list[Clip]]
 
 
-def default_split(source: Corpus) -> str:
+def default_split(corpus: Corpus) -> str:
     """The test split if there is one, and otherwise all, unless that would put training rows among others."""
-    roles = set(split_roles((clip.split for clip in source.clips), source.folder).values()) - {""}
-    if layout_of(source).makes_test_split or "test" in roles:
+    roles = set(split_roles((clip.split for clip in corpus.clips), corpus.folder).values()) - {""}
+    if layout_of(corpus).makes_test_split or "test" in roles:
         return "test"
     if len(roles) > 1:
         raise SslnlError(
-            f"{source.folder} has a train and a validation split, but no test split. Choose with --split validation."
+            f"{corpus.folder} has a train and a validation split, but no test split. Choose with --split validation."
         )
     return "all"
 
 
-def splits_of(source: Corpus, seed: int) -> tuple[Splits, list[str]]:
+def splits_of(corpus: Corpus, seed: int) -> tuple[Splits, list[str]]:
     """With notes. A source that has splits but none for validation gives some of its training speakers for it."""
-    roles = split_roles((clip.split for clip in source.clips), source.folder)
-    own: Splits = defaultdict(list)
-    for clip in source.clips:
-        own[roles[clip.split]].append(clip)
-    others = own.pop("", [])
-    if not own:
+    roles = split_roles((clip.split for clip in corpus.clips), corpus.folder)
+    splits: Splits = defaultdict(list)
+    for clip in corpus.clips:
+        splits[roles[clip.split]].append(clip)
+    others = splits.pop("", [])
+    if not splits:
         return _made(others, ("test", "validation"), seed)
     notes = []
-    if others and "train" not in own:
-        held = {clip.speaker for clips in own.values() for clip in clips} - {""}
-        own["train"] = [clip for clip in others if clip.speaker not in held]
+    if others and "train" not in splits:
+        held = {clip.speaker for clips in splits.values() for clip in clips} - {""}
+        splits["train"] = [clip for clip in others if clip.speaker not in held]
         notes.append("It has no train split, so that is the clips of the speakers who are in no other.")
     elif others:
         notes.append(f"Left out, as they are in none of its splits: {count(len(others), 'clip')}.")
-    if own["train"] and not own["validation"]:
-        made, how = _made(own["train"], ("validation",), seed)
-        own, notes = own | made, notes + how
-    return {name: own[name] for name in SPLITS}, notes
+    if splits["train"] and not splits["validation"]:
+        made, how = _made(splits["train"], ("validation",), seed)
+        splits, notes = splits | made, notes + how
+    return {name: splits[name] for name in SPLITS}, notes
 
 
 def up_to(clips: Sequence[Clip], hours: float, seed: int) -> list[Clip]:
@@ -73,7 +73,7 @@ def _made(clips: Sequence[Clip], held_out: Sequence[str], seed: int) -> tuple[Sp
     }
     if not any(clip.speaker for clip in clips):
         del keys["speaker"]
-    unit = next((unit for unit, own in keys.items() if len(set(own)) > 2), "utterance")
+    unit = next((unit for unit, values in keys.items() if len(set(values)) > 2), "utterance")
     if len(clips) <= len(held_out):
         raise SslnlError(
             f"{count(len(clips), 'utterance')} cannot be split into train and {some(held_out)}. Give more."

@@ -28,7 +28,7 @@ class Utterance:
 def checked(clips: Sequence[Clip], folder: Path, label: str, language: str) -> tuple[list[Utterance], list[str]]:
     """The clips that can be used, and what is wrong with the others."""
     recordings = check_recordings((clip.path for clip in clips), f"Checking {label}")
-    found, faults, n_silent = [], {}, 0
+    utterances, faults, n_silent = [], {}, 0
     for clip in clips:
         if isinstance(recording := recordings[clip.path], BadAudioError):
             faults[clip.path] = str(recording)
@@ -51,14 +51,14 @@ def checked(clips: Sequence[Clip], folder: Path, label: str, language: str) -> t
             tuple(way if way == OPTIONAL else normalise(way, language) for way in part) for part in clip.choices
         )
         file = clip.path.relative_to(folder).as_posix()
-        found.append(Utterance(clip, file, normalise(clip.text, language), end - start, key, choices))
-    if n_silent > len(found) / 2:
+        utterances.append(Utterance(clip, file, normalise(clip.text, language), end - start, key, choices))
+    if n_silent > len(utterances) / 2:
         raise SslnlError(
             f"Most recordings of {label} are silent, but have a transcript. Save them again from their source."
         )
-    if sum(len(u.text) > _MOST_LETTERS_A_SECOND * u.seconds for u in found) > len(found) / 2:
+    if sum(len(u.text) > _MOST_LETTERS_A_SECOND * u.seconds for u in utterances) > len(utterances) / 2:
         raise SslnlError(
             f"Most utterances of {label} are far too short for their words. Are the times in minutes, or in another "
             "unit? Give seconds."
         )
-    return found, list(faults.values())
+    return utterances, list(faults.values())

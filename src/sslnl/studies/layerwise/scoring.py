@@ -78,7 +78,7 @@ class Study:
         )
 
         results = Results(models={model.id: model}, tasks={key: task.record for key, task in tasks.items()})
-        origin = Origin.of(self.eval_set.place).key
+        origin = Origin.of(self.eval_set.location).key
         for layer in layers:
             for record in results.tasks.values():
                 outcome = outcomes[layer][record.id]

@@ -43,7 +43,7 @@ class Task:
 def plan_tasks(eval_set: EvalSet, measures: list[Measure], vectors: str | None) -> tuple[list[Task], list[Skipped]]:
     """The tasks that this set allows, and why it does not allow the others."""
     resources = GivenResources(eval_set.contrasts, partial(vectors_for, eval_set, vectors))
-    tasks, skipped, origin = [], [], Origin.of(eval_set.place, digest=str(eval_set.about()["digest"]))
+    tasks, skipped, origin = [], [], Origin.of(eval_set.location, digest=str(eval_set.about()["digest"]))
 
     def option(what: str) -> str:
         """The name of what a task rests on, where the user gave that in place of the set's own."""

@@ -28,10 +28,10 @@ def full_grid(columns: Sequence[str], speakers: Mapping[Cell, int], target: str)
         if len(full) == size:
             return sorted(full), reasons
         has = Counter(pair for cell in full for pair in enumerate(cell))
-        spare = [i for i, own in enumerate(levels) if len(own) > 2] or range(len(levels))
+        spare = [i for i, values in enumerate(levels) if len(values) > 2] or range(len(levels))
         shares = {(i, value): has[i, value] * len(levels[i]) / size for i in spare for value in levels[i]}
         worst = min(shares, key=lambda pair: (shares[pair], columns[pair[0]] == target))
-        hopeless = [(i, value) for i, own in enumerate(levels) for value in own if not has[i, value]]
+        hopeless = [(i, value) for i, values in enumerate(levels) for value in values if not has[i, value]]
         gone = [pair for pair in hopeless if pair in shares] or hopeless or [worst]
         reasons += [_why(columns, levels, speakers, *pair) for pair in gone]
         for i, value in gone:
@@ -39,9 +39,9 @@ def full_grid(columns: Sequence[str], speakers: Mapping[Cell, int], target: str)
         kept = list(map(set, levels))
         full = [cell for cell in full if all(map(set.__contains__, kept, cell))]
     alone = [
-        f"{column} has only {some(own) or 'empty cells'}"
-        for column, own in zip(columns, levels, strict=True)
-        if len(own) < 2
+        f"{column} has only {some(values) or 'empty cells'}"
+        for column, values in zip(columns, levels, strict=True)
+        if len(values) < 2
     ]
     return [], reasons or alone
 

@@ -38,7 +38,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Grid:
     """The columns are sorted, so that swapping the target and the domain gives the same sample."""
 
     columns: list[str]
@@ -46,11 +46,11 @@ class Layout:
     notes: list[str]
 
 
-def lay_out(catalogue: Catalogue, design: Design) -> Layout:
+def balanced_grid(catalogue: Catalogue, design: Design) -> Grid:
     """Going by the tables alone. A default column is balanced only where it crosses with the required ones."""
     known = known_clips(catalogue, design.required)
     optional = [c for c in design.wanted if c not in design.required and catalogue.labels[c][known].nunique() > 1]
-    for extra in (own for n in range(len(optional), -1, -1) for own in itertools.combinations(optional, n)):
+    for extra in (chosen for n in range(len(optional), -1, -1) for chosen in itertools.combinations(optional, n)):
         columns = sorted([*design.required, *extra])
         labels, notes = labelled(catalogue, columns)
         groups = labels.assign(_speaker=catalogue.speakers.codes[labels.index]).groupby(columns, observed=True)
@@ -58,13 +58,13 @@ def lay_out(catalogue: Catalogue, design: Design) -> Layout:
         cells, reasons = full_grid(columns, speakers, design.target)
         if cells:
             _check_levels(design, columns, cells)
-            rows = {_cell(cell): labels.index.to_numpy()[own] for cell, own in groups.indices.items()}
+            rows = {_cell(cell): labels.index.to_numpy()[indices] for cell, indices in groups.indices.items()}
             notes += [
                 f"Not balanced in {c}, which does not cross with {some(design.required)} here."
                 for c in optional
                 if c not in extra
             ]
-            return Layout(columns, {cell: rows[cell] for cell in cells}, notes + too_few(reasons))
+            return Grid(columns, {cell: rows[cell] for cell in cells}, notes + too_few(reasons))
     raise SslnlError(
         f"{catalogue.name} cannot be balanced in {some(design.required)}: {'; '.join(reasons[:5])}. Each column needs "
         f"two values, and each combination of them {MIN_SPEAKERS} speakers. Give more data, or other columns."

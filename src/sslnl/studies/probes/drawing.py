@@ -23,7 +23,7 @@ _FRAMES_A_SECOND = silence.RATE // silence.FRAME
 _STEP = 64  # snippets that each stream gives in one round
 
 
-class Drawn(NamedTuple):
+class Snippet(NamedTuple):
     source: Corpus
     clip: Clip
     row: int  # in the catalogue
@@ -32,10 +32,10 @@ class Drawn(NamedTuple):
     start: float  # seconds into the file
 
 
-Stream = Iterator[Drawn]
+Stream = Iterator[Snippet]
 
 
-class Drawer:
+class SnippetSampler:
     """Draws snippets of one length. It gives no audio twice, also where a file stands under two names."""
 
     def __init__(self, seconds: float, seed: int) -> None:
@@ -50,8 +50,8 @@ class Drawer:
         """The snippets of each speaker of these rows. The speakers' order depends on the seed and their names."""
         codes = catalogue.speakers.codes[rows]
         order = np.argsort(codes, kind="stable")
-        own, firsts = np.unique(codes[order], return_index=True)
-        names = catalogue.speakers.categories[own].tolist()
+        present, firsts = np.unique(codes[order], return_index=True)
+        names = catalogue.speakers.categories[present].tolist()
         keys = {name: digest(self.seed, name) for name in names}
         of_each = dict(zip(names, np.split(rows[order], firsts[1:]), strict=True))
         return {
@@ -60,48 +60,48 @@ class Drawer:
 
     def in_step(
         self, streams: Mapping[Any, Stream], n: int, label: str, *, evenly: bool = True
-    ) -> dict[Any, list[Drawn]]:
+    ) -> dict[Any, list[Snippet]]:
         """Up to `n` snippets of each stream. `evenly`, all stop soon after one has run out.
 
         So does a stream that gives little but copies.
         """
-        found: dict[Any, list[Drawn]] = {key: [] for key in streams}
+        snippets: dict[Any, list[Snippet]] = {key: [] for key in streams}
         active, goal, given = list(streams), 0, dict.fromkeys(streams, 0)
 
-        def more(key: Any) -> list[Drawn]:
-            return list(itertools.islice(streams[key], goal - len(found[key])))
+        def more(key: Any) -> list[Snippet]:
+            return list(itertools.islice(streams[key], goal - len(snippets[key])))
 
         with ThreadPoolExecutor(worker_count()) as pool, progress_bar(label, n * len(streams)) as advance:
             while active and (len(active) == len(streams) or not evenly):
                 goal = min(n, goal + min(_STEP, 1 + goal // 8))
                 for key, new in zip(list(active), list(pool.map(more, active)), strict=True):
                     given[key] += len(new)
-                    if len(found[key]) + len(new) < goal or given[key] > _STEP + 4 * len(found[key]):
+                    if len(snippets[key]) + len(new) < goal or given[key] > _STEP + 4 * len(snippets[key]):
                         active.remove(key)
-                    found[key] += filter(self._is_no_copy, new)
+                    snippets[key] += filter(self._is_no_copy, new)
                     advance(len(new))
-                if all(len(found[key]) == n for key in active):
+                if all(len(snippets[key]) == n for key in active):
                     break
-        return found
+        return snippets
 
-    def _is_no_copy(self, drawn: Drawn) -> bool:
-        own = id(drawn.source), drawn.row
-        if is_copy := self._owners.setdefault((drawn.audio, drawn.clip.channel, drawn.clip.span), own) != own:
+    def _is_no_copy(self, drawn: Snippet) -> bool:
+        owner = id(drawn.source), drawn.row
+        if is_copy := self._owners.setdefault((drawn.audio, drawn.clip.channel, drawn.clip.span), owner) != owner:
             self.copies.add(drawn.clip.name)
         return not is_copy
 
     def _of(self, catalogue: Catalogue, rows: NDArray[np.intp], speaker: str, key: str) -> Stream:
         rng = np.random.default_rng(int(key[:16], 16))
         for row in rng.permutation(catalogue.by_name(rows)).tolist():
-            source, clip = catalogue.clip(row)
+            corpus, clip = catalogue.clip(row)
             try:
                 audio, starts = self._starts(clip)
             except (BadAudioError, OSError) as error:
                 reason = error.reason if isinstance(error, BadAudioError) else f"cannot be read ({error.strerror})."
-                self.faults.add(f"{clip.path.relative_to(source.folder).as_posix()} {reason}")
+                self.faults.add(f"{clip.path.relative_to(corpus.folder).as_posix()} {reason}")
                 continue
             for start in rng.permutation(starts).tolist():
-                yield Drawn(source, clip, row, speaker, audio, start / _FRAMES_A_SECOND)
+                yield Snippet(corpus, clip, row, speaker, audio, start / _FRAMES_A_SECOND)
 
     def _starts(self, clip: Clip) -> tuple[str, list[int]]:
         audio = self._digests[clip.path] = self._digests.get(clip.path) or file_digest(clip.path)

@@ -14,8 +14,8 @@ from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.speakers import speaker_key
 from sslnl.results.probe_terms import CORPUS
 from sslnl.studies.probes.cells import MIN_SPEAKERS, Cell, cell_name, full_grid
-from sslnl.studies.probes.design import Design, Layout, known_clips, labelled, too_few
-from sslnl.studies.probes.drawing import Drawer, Drawn, Stream, in_turn, tried
+from sslnl.studies.probes.design import Design, Grid, known_clips, labelled, too_few
+from sslnl.studies.probes.drawing import Snippet, SnippetSampler, Stream, in_turn, tried
 from sslnl.util.csv_files import NUMERIC
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import run_all
@@ -23,7 +23,7 @@ from sslnl.util.wording import count, duration, some
 
 MAX_SNIPPETS = 1_000_000
 _TRIED = 12  # speakers of a cell who are known to have a snippet before any is given a side
-_PLACE = ["source", "file_name", "channel", "start_time", "end_time", "speaker_id", "split"]
+_OF_ALL = ["source", "file_name", "channel", "start_time", "end_time", "speaker_id", "split"]
 _OF_TRAIN = ["size_hours", "group_of_speakers", "shuffled_label"]
 
 
@@ -50,12 +50,12 @@ class Sample:
         taken = NUMERIC | set(self.rows)
         labels = self.labels.rename(columns=lambda name: f"label_{name}" if name in taken else name)
         return pd.concat(
-            [self.rows[_PLACE], labels, self.rows[_OF_TRAIN].astype({"group_of_speakers": "Int64"})], axis=1
+            [self.rows[_OF_ALL], labels, self.rows[_OF_TRAIN].astype({"group_of_speakers": "Int64"})], axis=1
         )
 
 
 class _Entry(NamedTuple):
-    snippet: Drawn
+    snippet: Snippet
     cell: Cell
     split: str
     size_hours: float = np.nan
@@ -64,10 +64,10 @@ class _Entry(NamedTuple):
 
 
 def draw_sample(
-    catalogue: Catalogue, layout: Layout, design: Design, seconds: float, others: Sequence[Catalogue]
+    catalogue: Catalogue, grid: Grid, design: Design, seconds: float, others: Sequence[Catalogue]
 ) -> Sample:
-    drawer, columns = Drawer(seconds, design.seed), layout.columns
-    speakers, notes = _speakers_by_cell(drawer, catalogue, layout, design, seconds)
+    sampler, columns = SnippetSampler(seconds, design.seed), grid.columns
+    speakers, notes = _speakers_by_cell(sampler, catalogue, grid, design, seconds)
     languages = len({cell[columns.index("language")] for cell in speakers}) if "language" in columns else 1
     hours_each = seconds * len(speakers) / languages / 3600  # the size that one snippet of each cell makes
 
@@ -76,17 +76,17 @@ def draw_sample(
 
     asked = {"test": quota(design.test_hours), "train": quota(design.train_hours[-1])}
     tested = _test_speakers(speakers, asked["test"])
-    sides: dict[str, dict[Cell, list[Drawn]]] = {}
+    sides: dict[str, dict[Cell, list[Snippet]]] = {}
     for side, n in asked.items():
-        if side == "train" and min(n, min(map(len, layout.rows.values()))) * len(speakers) > MAX_SNIPPETS:
+        if side == "train" and min(n, min(map(len, grid.rows.values()))) * len(speakers) > MAX_SNIPPETS:
             raise SslnlError(f"That is over {MAX_SNIPPETS:,} snippets. Ask for fewer hours with --train-size.")
         streams = {
-            cell: in_turn(s for name, s in own.items() if (name in tested) == (side == "test"))
-            for cell, own in speakers.items()
+            cell: in_turn(s for name, s in of_cell.items() if (name in tested) == (side == "test"))
+            for cell, of_cell in speakers.items()
         }
-        found = drawer.in_step(streams, n, f"Sampling {side} snippets of {seconds:g} s")
-        short = min(found, key=lambda cell: len(found[cell]))
-        if not (has := len(found[short])):
+        by_cell = sampler.in_step(streams, n, f"Sampling {side} snippets of {seconds:g} s")
+        short = min(by_cell, key=lambda cell: len(by_cell[cell]))
+        if not (has := len(by_cell[short])):
             raise TooFewSnippetsError(
                 f"{cell_name(columns, short)} has no {side} snippet of {seconds:g} s, once speakers who are in several "
                 "cells are kept to one side and copies are left out. Give more speakers, or another --seed."
@@ -98,7 +98,7 @@ def draw_sample(
                 f"for, as {cell_name(columns, short)} gives only {count(has, 'snippet')} of {seconds:g} s, and every "
                 "cell gets as many."
             )
-        sides[side] = {cell: own[:has] for cell, own in found.items()}
+        sides[side] = {cell: of_cell[:has] for cell, of_cell in by_cell.items()}
 
     most = len(next(iter(sides["train"].values())))
     sizes = sorted({min(most, quota(hours)) for hours in design.train_hours})
@@ -110,14 +110,14 @@ def draw_sample(
     entries += [_Entry(drawn, cell, "test") for cell, snippets in sides["test"].items() for drawn in snippets]
     classes = {cell[columns.index(design.target)] for cell in speakers}
     for other in others:
-        snippets, its_notes = _other_corpus(drawer, other, design, seconds, classes, trained)
+        snippets, its_notes = _other_corpus(sampler, other, design, seconds, classes, trained)
         cells = other.labels.iloc[[drawn.row for drawn in snippets]][columns].itertuples(index=False, name=None)
         entries += [_Entry(drawn, cell, CORPUS + other.name) for drawn, cell in zip(snippets, cells, strict=True)]
         notes += other.notes + [f"{other.name}: {note}" for note in its_notes]
-    for passed, why in ((drawer.faults, "as unusable"), (drawer.copies, "as copies of other clips")):
+    for passed, why in ((sampler.faults, "as unusable"), (sampler.copies, "as copies of other clips")):
         if passed:
             notes.append(f"Passed over, {why}: {count(len(passed), 'clip')}. {some(sorted(passed), 3)}")
-    return _as_sample(entries, columns, seconds, catalogue.notes + layout.notes + notes)
+    return _as_sample(entries, columns, seconds, catalogue.notes + grid.notes + notes)
 
 
 def _as_sample(entries: Sequence[_Entry], columns: list[str], seconds: float, notes: list[str]) -> Sample:
@@ -130,7 +130,7 @@ def _as_sample(entries: Sequence[_Entry], columns: list[str], seconds: float, no
         items.append((snippet.audio, clip.channel, start, end, clip.path))
     return Sample(
         seconds,
-        pd.DataFrame(rows, columns=_PLACE + _OF_TRAIN),
+        pd.DataFrame(rows, columns=_OF_ALL + _OF_TRAIN),
         pd.DataFrame([entry.cell for entry in entries], columns=columns),
         pd.DataFrame(items, columns=["audio", "channel", "start_time", "end_time", "path"]),
         notes,
@@ -138,66 +138,66 @@ def _as_sample(entries: Sequence[_Entry], columns: list[str], seconds: float, no
 
 
 def _speakers_by_cell(
-    drawer: Drawer, catalogue: Catalogue, layout: Layout, design: Design, seconds: float
+    sampler: SnippetSampler, catalogue: Catalogue, grid: Grid, design: Design, seconds: float
 ) -> tuple[dict[Cell, dict[str, Stream]], list[str]]:
     """For the cells in which enough speakers have a clip that is long enough."""
 
     def speakers_of(cell: Cell) -> dict[str, Stream]:
-        return tried(drawer.speakers(catalogue, layout.rows[cell]), _TRIED)
+        return tried(sampler.speakers(catalogue, grid.rows[cell]), _TRIED)
 
-    found = dict(zip(layout.rows, run_all(speakers_of, list(layout.rows), "Finding speakers"), strict=True))
-    cells, reasons = full_grid(layout.columns, {cell: len(own) for cell, own in found.items()}, design.target)
+    speakers = dict(zip(grid.rows, run_all(speakers_of, list(grid.rows), "Finding speakers"), strict=True))
+    cells, reasons = full_grid(grid.columns, {cell: len(streams) for cell, streams in speakers.items()}, design.target)
     who = f"speakers with {seconds:g} s of speech in one clip"
     if not cells:
-        faults = f" Unusable: {count(len(drawer.faults), 'clip')}. {min(drawer.faults)}" if drawer.faults else ""
+        faults = f" Unusable: {count(len(sampler.faults), 'clip')}. {min(sampler.faults)}" if sampler.faults else ""
         raise TooFewSnippetsError(
             f"The clips are too short for snippets of {seconds:g} s, which are never padded. Each cell needs "
             f"{MIN_SPEAKERS} {who}, but {'; '.join(reasons[:5])}. Give a shorter --snippet, or more data.{faults}"
         )
-    return {cell: found[cell] for cell in cells}, too_few(reasons, who)
+    return {cell: speakers[cell] for cell in cells}, too_few(reasons, who)
 
 
 def _test_speakers(speakers: Mapping[Cell, Mapping[str, Stream]], most: int) -> set[str]:
     """Every third of a cell's speakers, until each test snippet has its own. Small cells choose first."""
     is_test: dict[str, bool] = {}
-    for own in sorted(speakers.values(), key=len):
-        settled = [is_test[name] for name in own if name in is_test]
+    for streams in sorted(speakers.values(), key=len):
+        settled = [is_test[name] for name in streams if name in is_test]
         seen, tests = len(settled), sum(settled)
-        for name in (name for name in own if name not in is_test):
+        for name in (name for name in streams if name not in is_test):
             is_test[name] = tests < most and 3 * tests <= seen
             seen, tests = seen + 1, tests + is_test[name]
     return {name for name, tested in is_test.items() if tested}
 
 
 def _train_rows(
-    train: Mapping[Cell, list[Drawn]], target: int, seed: int
-) -> Iterator[tuple[Drawn, Cell, int, int, str]]:
+    train: Mapping[Cell, list[Snippet]], target: int, seed: int
+) -> Iterator[tuple[Snippet, Cell, int, int, str]]:
     """Each snippet with its cell, its rank there, and its speaker's group and shuffled label.
 
-    Both are dealt evenly in each cell, in the order of the ranks, so a larger sample keeps them.
+    Both are spread evenly in each cell, in the order of the ranks, so a larger sample keeps them.
     """
     classes = sorted({cell[target] for cell in train})
 
-    def deck(number: int) -> Iterator[str]:
+    def label_cycle(number: int) -> Iterator[str]:
         rng = np.random.default_rng([seed, number])
         return itertools.chain.from_iterable(rng.permutation(classes).tolist() for _ in itertools.count())
 
-    decks = {cell: deck(number) for number, cell in enumerate(train)}
-    seats = {cell: itertools.count(2 * number) for number, cell in enumerate(train)}
+    labels = {cell: label_cycle(number) for number, cell in enumerate(train)}
+    counters = {cell: itertools.count(2 * number) for number, cell in enumerate(train)}
     groups: dict[str, int] = {}
     shuffled: dict[str, dict[str, str]] = defaultdict(dict)
     for rank, of_each_cell in enumerate(zip(*train.values(), strict=True)):
         for cell, drawn in zip(train, of_each_cell, strict=True):
             if drawn.speaker not in groups:
-                groups[drawn.speaker] = next(seats[cell]) % GROUPS
+                groups[drawn.speaker] = next(counters[cell]) % GROUPS
             if cell[target] not in shuffled[drawn.speaker]:
-                shuffled[drawn.speaker][cell[target]] = next(decks[cell])
+                shuffled[drawn.speaker][cell[target]] = next(labels[cell])
             yield drawn, cell, rank, groups[drawn.speaker], shuffled[drawn.speaker][cell[target]]
 
 
 def _other_corpus(
-    drawer: Drawer, corpus: Catalogue, design: Design, seconds: float, classes: set[str], trained: set[str]
-) -> tuple[list[Drawn], list[str]]:
+    sampler: SnippetSampler, corpus: Catalogue, design: Design, seconds: float, classes: set[str], trained: set[str]
+) -> tuple[list[Snippet], list[str]]:
     """Up to the test size of each of its languages, spread over the speakers and not balanced."""
     known_clips(corpus, [design.target])
     labels, notes = labelled(corpus, [design.target])
@@ -213,15 +213,17 @@ def _other_corpus(
         )
     rows = values.index[values.isin(classes) & ~voices.isin(shared)].to_numpy()
     by_language = pd.Series(rows).groupby(corpus.labels["language"].array[rows], observed=True)
-    streams = {language: in_turn(drawer.speakers(corpus, own.to_numpy()).values()) for language, own in by_language}
+    streams = {
+        language: in_turn(sampler.speakers(corpus, group.to_numpy()).values()) for language, group in by_language
+    }
     n = max(1, int(design.test_hours * 3600 / seconds + 1e-6))
-    found = drawer.in_step(streams, n, f"Sampling {corpus.name}", evenly=False)
-    if not (drawn := [one for own in found.values() for one in own]):
+    snippets = sampler.in_step(streams, n, f"Sampling {corpus.name}", evenly=False)
+    if not (drawn := [snippet for group in snippets.values() for snippet in group]):
         problem = f"{corpus.name} has no snippet of {seconds:g} s to test on."
         raise TooFewSnippetsError(" ".join([problem, *notes, "Give other --test-data, or a shorter --snippet."]))
-    if len(drawn) < n * len(found):
+    if len(drawn) < n * len(snippets):
         notes.append(
-            f"It gives {duration(len(drawn) * seconds / 3600)} of the {duration(n * len(found) * seconds / 3600)} "
+            f"It gives {duration(len(drawn) * seconds / 3600)} of the {duration(n * len(snippets) * seconds / 3600)} "
             "asked for."
         )
     return drawn, notes

@@ -16,10 +16,10 @@ from sslnl.util.wording import count, some
 
 
 @dataclass(frozen=True)
-class Contents:
+class RawSet:
     """A set as it was read, with nothing filled in."""
 
-    place: str  # for messages
+    location: str  # for messages
     about: About
     tokens: pd.DataFrame  # of all tables
     locate: Callable[[str], Path | None]  # an audio_filepath's file
@@ -30,32 +30,32 @@ class Contents:
     problems: tuple[str, ...] = ()
 
 
-def checked(contents: Contents, *, fitted: Collection[str] = (), seed: int = 0) -> EvalSet:
+def checked(raw: RawSet, *, fitted: Collection[str] = (), seed: int = 0) -> EvalSet:
     """`fitted` names the tables whose split will be used."""
-    problems = list(contents.problems)
-    tokens, spelling_notes = with_one_spelling(with_subsets(contents.tokens), contents.about)
-    recordings, faults = usable_recordings(contents.locate, tokens, contents.place)
+    problems = list(raw.problems)
+    tokens, spelling_notes = with_one_spelling(with_subsets(raw.tokens), raw.about)
+    recordings, faults = usable_recordings(raw.locate, tokens, raw.location)
     listed: dict[str, str] = {}
-    if contents.listed_speakers and (tokens["speaker_id"] == "").any():
+    if raw.listed_speakers and (tokens["speaker_id"] == "").any():
         with collecting(problems):
-            listed = contents.listed_speakers(tokens["audio_filepath"].unique())
+            listed = raw.listed_speakers(tokens["audio_filepath"].unique())
     tokens, notes = with_groups_and_splits(tokens, recordings, listed, seed)
-    for note in contents.notes:  # a split that was made before an export is still one that was made
+    for note in raw.notes:  # a split that was made before an export is still one that was made
         if note.split_only:
             tokens.loc[(tokens["table"] == note.table) & (tokens["subset"] == note.subset), "split_made"] = True
-    refuse(problems + faults + _untrained_labels(tokens[tokens["table"].isin(fitted)]), contents.place)
+    refuse(problems + faults + _untrained_labels(tokens[tokens["table"].isin(fitted)]), raw.location)
     return EvalSet(
-        name=contents.about.name,
+        name=raw.about.name,
         tokens=tokens,
         recordings=recordings,
-        notes=tuple(dict.fromkeys([*contents.notes, *spelling_notes, *notes, *oddities(tokens, recordings)])),
-        contrasts=contents.contrasts,
-        vectors=contents.about.vectors or None,
-        word_vectors=contents.word_vectors,
-        synthetic=contents.about.synthetic,
-        sources=contents.about.sources,
+        notes=tuple(dict.fromkeys([*raw.notes, *spelling_notes, *notes, *oddities(tokens, recordings)])),
+        contrasts=raw.contrasts,
+        vectors=raw.about.vectors or None,
+        word_vectors=raw.word_vectors,
+        synthetic=raw.about.synthetic,
+        sources=raw.about.sources,
         seed=seed,
-        languages={subset: contents.about.language_of(subset) for subset in tokens["subset"].unique()},
+        languages={subset: raw.about.language_of(subset) for subset in tokens["subset"].unique()},
     )
 
 
