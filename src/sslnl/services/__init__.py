@@ -1,1 +1,1 @@
-"""Clients for Zenodo and WebMAUS, on one HTTP set-up."""
+"""Clients for Zenodo, the Hub and WebMAUS, on one HTTP set-up and one retry rule."""

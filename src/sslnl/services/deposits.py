@@ -11,7 +11,7 @@ from urllib.parse import quote, urlsplit
 from rich import filesize
 
 from sslnl.services.http import is_busy, retry_with_token, send
-from sslnl.services.zenodo import LICENCES, api_url
+from sslnl.services.zenodo import LICENCES, api_url, host
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import file_digest
 from sslnl.util.progress import log, progress_bar
@@ -51,18 +51,25 @@ class Zenodo:
         self._token = os.environ.get(self.variable, "").strip()
         if not re.fullmatch(r"[!-~]+", self._token):
             raise SslnlError(
-                f"Set {self.variable} to a token of {'sandbox.' * sandbox}zenodo.org with the scopes deposit:write and "
+                f"Set {self.variable} to a token of {host(sandbox=sandbox)} with the scopes deposit:write and "
                 "deposit:actions. --dry-run needs none."
             )
 
     def find(self, number: int) -> Deposit | None:
         """None where there is no such deposit of this user's."""
-        return self._retry(lambda: self._find(number))
+
+        def step() -> Deposit | None:
+            answer = self._call("GET", f"{_DEPOSITS}/{number}", absent=(403, 404, 410))
+            return answer and self._deposit(answer)
+
+        return self._retry(step)
 
     def latest(self, deposit: Deposit) -> Deposit:
         """The newest published version of a published deposit."""
         answer = self._retry(lambda: self._call("GET", f"/records/{deposit.id}/versions/latest", absent=(404,)))
-        return (answer and int(answer["id"]) != deposit.id and self.find(int(answer["id"]))) or deposit
+        if answer and int(answer["id"]) != deposit.id:
+            return self.find(int(answer["id"])) or deposit
+        return deposit
 
     def draft_ids(self) -> list[int]:
         return [draft.id for draft in self._retry(self._drafts)]
@@ -79,7 +86,7 @@ class Zenodo:
     def new_version(self, latest: Deposit) -> Deposit:
         def step() -> Deposit:
             if draft := next((d for d in self._drafts() if d.concept == latest.concept), None):
-                return self._deposit(self._call("GET", f"{_DEPOSITS}/{draft.id}"))
+                return self._current(draft)
             link = self._call("POST", f"{_DEPOSITS}/{latest.id}/actions/newversion")["links"]["latest_draft"]
             return self._deposit(self._call("GET", link))
 
@@ -122,10 +129,10 @@ class Zenodo:
 
     def publish(self, draft: Deposit) -> Deposit:
         def step() -> Deposit:
-            now = self._deposit(self._call("GET", f"{_DEPOSITS}/{draft.id}"))
-            return (
-                now if now.published else self._deposit(self._call("POST", f"{_DEPOSITS}/{draft.id}/actions/publish"))
-            )
+            now = self._current(draft)
+            if now.published:
+                return now
+            return self._deposit(self._call("POST", f"{_DEPOSITS}/{draft.id}/actions/publish"))
 
         return self._retry(step)
 
@@ -140,9 +147,8 @@ class Zenodo:
             headers = {"Content-Type": "application/octet-stream", "Content-Length": str(size)}
             return self._call("PUT", url, content=iter(chunk, b""), headers=headers, timeout=900)["checksum"]
 
-    def _find(self, number: int) -> Deposit | None:
-        answer = self._call("GET", f"{_DEPOSITS}/{number}", absent=(403, 404, 410))
-        return answer and self._deposit(answer)
+    def _current(self, deposit: Deposit) -> Deposit:
+        return self._deposit(self._call("GET", f"{_DEPOSITS}/{deposit.id}"))
 
     def _drafts(self) -> list[Deposit]:
         """The server ignores `status`, and lists the newest version of each record, published or not."""
@@ -181,11 +187,9 @@ class Zenodo:
                 said.get("message", ""),
                 *(f"{e.get('field')}: {e.get('message') or e.get('messages')}" for e in said.get("errors", ())),
             ]
-            remedy = (
-                f"Check {self.variable} and its scopes."
-                if response.status_code in (401, 403)
-                else "Mend that, and run the same command again."
-            )
+            remedy = "Mend that, and run the same command again."
+            if response.status_code in (401, 403):
+                remedy = f"Check {self.variable} and its scopes."
             raise SslnlError(
                 f"Zenodo refused ({response.status_code}): {' '.join(why)[:500]} {remedy}".replace(self._token, "***")
             )

@@ -24,6 +24,10 @@ class UnreachableError(SslnlError):
     """A service gave no usable answer, even when asked again."""
 
 
+class GarbledError(SslnlError):
+    """An answer arrived, but damaged."""
+
+
 def send(method: str, url: str, *, headers: dict[str, str] | None = None, timeout: float = 60, **options: Any) -> Any:
     """The response to one try."""
     return get_session().request(method, url, headers=_HEADERS | (headers or {}), timeout=timeout, **options)
@@ -36,7 +40,7 @@ def request(method: str, url: str, *, starts_a_job: bool = False, **options: Any
         response = send(method, url, **options)
         return response.raise_for_status() if is_busy(response) else response
 
-    return retry(step, lambda error: _is_passing(error) and not (starts_a_job and _may_be_running(error)))
+    return retry(step, lambda error: _is_transient(error) and not (starts_a_job and _may_be_running(error)))
 
 
 def download(url: str, file: BinaryIO, size: int, name: str) -> None:
@@ -52,22 +56,28 @@ def is_busy(response: Any) -> bool:
     return response.status_code in (408, 429) or response.status_code >= 500
 
 
-def _is_passing(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     """A network error or a busy answer, and not a refusal."""
     response = _response_of(error)
     is_address = isinstance(error, httpx.UnsupportedProtocol)
     return isinstance(error, _FAILURES) and not is_address and (response is None or is_busy(response))
 
 
-def retry(step: Callable[[], Result], is_worth_it: Callable[[BaseException], bool] = _is_passing) -> Result:
+def retry(
+    step: Callable[[], Result], is_worth_it: Callable[[BaseException], bool] = _is_transient, tries: int = _TRIES
+) -> Result:
     """Take a step again with growing pauses, or waiting as long as the service asks. The last error is raised."""
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception(is_worth_it),
-        stop=tenacity.stop_after_attempt(_TRIES),
+        stop=tenacity.stop_after_attempt(tries),
         wait=_pause,
         reraise=True,
     )
     return retrying(step)
+
+
+def is_garbled(error: BaseException) -> bool:
+    return isinstance(error, GarbledError)
 
 
 def retry_with_token(step: Callable[[], Result], service: str, *, secret: str) -> Result:
@@ -76,7 +86,7 @@ def retry_with_token(step: Callable[[], Result], service: str, *, secret: str) -
         return retry(step)
     except _FAILURES as error:
         failure = f"The exchange with {service} failed ({first_line(error)}).".replace(secret, "***")
-        if _is_passing(error):
+        if _is_transient(error):
             raise UnreachableError(f"{failure} Run the same command again to go on.") from None
         said = (getattr(error, "server_message", None) or "").replace(secret, "***")[:300]
         raise SslnlError(f"{failure} {said} Check the name, and that the token may write there.") from None

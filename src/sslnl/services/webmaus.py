@@ -3,10 +3,11 @@
 import os
 import re
 import time
+from contextlib import suppress
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
-from sslnl.services.http import UnreachableError, reaching, request
+from sslnl.services.http import GarbledError, UnreachableError, is_garbled, reaching, request, retry
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 
@@ -16,9 +17,8 @@ non-profit research by members of academic institutions, and uploads are deleted
 Read its terms: https://clarin.phonetik.uni-muenchen.de/BASWebServices/help/termsOfUsage
 You must be allowed to pass these people's voices on. Cite Kisler, Reichel and Schiel (2017)."""
 
-BUSY_PAUSE, GARBLED_PAUSE = 20.0, 2.0  # seconds
+BUSY_PAUSE = 20.0  # seconds
 _MAX_WAIT, _MAX_JOB = 3600, 1800
-_TRIES = 3
 _WORDS_WITHOUT_CHUNKER = 2900  # it takes 3,000, and counts a number as the words that spell it
 _AGAIN = "Run the same command again: what is aligned is not sent twice."
 
@@ -36,8 +36,8 @@ def align(wav: bytes, text: str, language: str) -> str:
     files = {"SIGNAL": ("speech.wav", wav, "audio/wav"), "TEXT": ("speech.txt", text.encode(), "text/plain")}
     pipe = "G2P_CHUNKER_MAUS_PHO2SYL" if len(re.findall(r"\w+", text)) > _WORDS_WITHOUT_CHUNKER else "G2P_MAUS_PHO2SYL"
     fields = {"PIPE": pipe, "LANGUAGE": language, "OUTFORMAT": "TextGrid", "PRESEG": "true"}
-    for attempt in range(_TRIES):
-        time.sleep(GARBLED_PAUSE * attempt)
+
+    def run_pipeline() -> ElementTree.Element:
         _wait_for_room()
         with reaching("WebMAUS", error=SslnlError):
             response = request(
@@ -45,9 +45,9 @@ def align(wav: bytes, text: str, language: str) -> str:
             )
         if response.is_error:
             raise SslnlError(f"WebMAUS refused it with HTTP status {response.status_code}.")
-        if (answer := _parsed(response.content)) is not None:
-            return _result(answer)
-    raise SslnlError("WebMAUS answered with something that is not its usual XML.")
+        return _parsed(response.content)
+
+    return _result(retry(run_pipeline, is_garbled, tries=3))
 
 
 def _wait_for_room() -> None:
@@ -67,12 +67,11 @@ def _wait_for_room() -> None:
         time.sleep(BUSY_PAUSE)
 
 
-def _parsed(body: bytes) -> ElementTree.Element | None:
-    try:
-        answer = ElementTree.fromstring(body)
-    except ElementTree.ParseError:
-        return None
-    return answer if answer.tag == "WebServiceResponseLink" else None
+def _parsed(body: bytes) -> ElementTree.Element:
+    with suppress(ElementTree.ParseError):
+        if (answer := ElementTree.fromstring(body)).tag == "WebServiceResponseLink":
+            return answer
+    raise GarbledError("WebMAUS answered with something that is not its usual XML.")
 
 
 def _result(answer: ElementTree.Element) -> str:

@@ -9,9 +9,8 @@ from urllib.parse import quote
 from filelock import FileLock
 from rich import filesize
 
-from sslnl.services.http import UnreachableError, download, reaching, request
+from sslnl.services.http import GarbledError, UnreachableError, download, is_garbled, reaching, request, retry
 from sslnl.util.cache import cache_path, get_cached, put_cached
-from sslnl.util.errors import SslnlError
 from sslnl.util.files import check_free_space, digest, file_digest, stamp
 from sslnl.util.progress import log
 
@@ -32,27 +31,26 @@ class File:
         path = folder / Path(self.name.replace("\\", "/")).name.lstrip(".")
         with FileLock(folder / ".lock"):
             if not self._is_whole(path):
-                self._download(partial := folder / ".partial")
+                log.warning(f"Fetching {self.name} ({filesize.decimal(self.size)}) from Zenodo record {self.record}.")
+                partial = folder / ".partial"
+                retry(lambda: self._download(partial), is_garbled, tries=2)  # the part that was kept may be at fault
                 partial.replace(path)
         return path
 
     def _download(self, partial: Path) -> None:
         url = f"{api_url()}/records/{self.record}/files/{quote(self.name, safe='')}/content"
-        log.warning(f"Fetching {self.name} ({filesize.decimal(self.size)}) from Zenodo record {self.record}.")
-        for _ in range(2):  # the second time from the start, in case the part that was kept is at fault
-            partial.touch()
-            with partial.open("r+b") as file, reaching("Zenodo", _by_hand(self.record)):
-                if file.seek(0, os.SEEK_END) > self.size:
-                    file.truncate(file.seek(0))
-                check_free_space(partial.parent, self.size - file.tell(), self.name)
-                download(url, file, self.size, self.name)
-            if self._is_whole(partial):
-                return
+        partial.touch()
+        with partial.open("r+b") as file, reaching("Zenodo", _by_hand(self.record)):
+            if file.seek(0, os.SEEK_END) > self.size:
+                file.truncate(file.seek(0))
+            check_free_space(partial.parent, self.size - file.tell(), self.name)
+            download(url, file, self.size, self.name)
+        if not self._is_whole(partial):
             partial.unlink()
-        raise SslnlError(
-            f"{self.name} from Zenodo record {self.record} does not match its checksum, so it was thrown away. "
-            "Try again later, or on another network."
-        )
+            raise GarbledError(
+                f"{self.name} from Zenodo record {self.record} does not match its checksum, so it was thrown away. "
+                "Try again later, or on another network."
+            )
 
     def _is_whole(self, path: Path) -> bool:
         if not path.is_file():
@@ -98,7 +96,11 @@ def _record(answer: dict[str, Any]) -> Record:
 
 
 def api_url(*, sandbox: bool = False) -> str:
-    return (os.environ.get("SSLNL_ZENODO_URL") or f"https://{'sandbox.' * sandbox}zenodo.org/api").rstrip("/")
+    return (os.environ.get("SSLNL_ZENODO_URL") or f"https://{host(sandbox=sandbox)}/api").rstrip("/")
+
+
+def host(*, sandbox: bool) -> str:
+    return "sandbox.zenodo.org" if sandbox else "zenodo.org"
 
 
 def _by_hand(number: int) -> str:
