@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sslnl.alignment import webmaus as aligning
-from sslnl.api.arguments import Name, check_seed, listed
+from sslnl.api.arguments import Name, check_seed, listed, optional_path
 from sslnl.loaders.about import ABOUT, About, read_about
 from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.corpora.reader import read_corpus
@@ -48,7 +48,7 @@ def align(
     if minutes is not None and not minutes > 0:
         raise SslnlError(f"--minutes is {minutes}. Give a number above 0.")
     origin, folder = Path(source).expanduser(), Path(out).expanduser()
-    speech = read_corpus(origin, whole_recordings=True, speakers=Path(speakers).expanduser() if speakers else None)
+    speech = read_corpus(origin, whole_recordings=True, speakers=optional_path(speakers))
     code = aligning.maus_language(language, speech)
     about = About(synthetic=speech.synthetic, language=code, sources=(replace(speech.credit, alignments="WebMAUS"),))
     _check_folder(folder, origin, about)

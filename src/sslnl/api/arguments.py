@@ -12,14 +12,18 @@ Name = str | os.PathLike[str]
 
 def flatten(items: Iterable[Any]) -> list[Any]:
     """Names or models given one by one, or as a list. Paths become text."""
-    flat = (
-        one for item in items for one in (item if isinstance(item, Iterable) and not isinstance(item, str) else [item])
-    )
-    return [os.fspath(one) if isinstance(one, os.PathLike) else one for one in flat]
+    flat: list[Any] = []
+    for item in items:
+        flat.extend(item if isinstance(item, Iterable) and not isinstance(item, str) else [item])
+    return [os.fspath(item) if isinstance(item, os.PathLike) else item for item in flat]
 
 
 def paths(names: Name | Iterable[Name | Iterable[Name]] | None) -> list[Path]:
     return [Path(name).expanduser() for name in flatten(flatten([names or []]))]
+
+
+def optional_path(name: Name | None) -> Path | None:
+    return Path(name).expanduser() if name else None
 
 
 def listed(value: str | int | Iterable[str | int] | None) -> list[str] | None:

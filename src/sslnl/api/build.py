@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, paths
+from sslnl.api.arguments import Name, check_seed, optional_path, paths
 from sslnl.encoders.word_vectors import word_vectors
 from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.folders import check_not_among
@@ -62,14 +62,14 @@ def build(
     output = Output(folder, "build", [*folders, alignments, speakers, words, vectors])
     output.check()
     check_not_among(folder, folders)
-    listed = read_word_list(Path(words).expanduser()) if words else None
-    how = Reading(
-        alignments=Path(alignments).expanduser() if alignments else None,
+    word_list = read_word_list(Path(words).expanduser()) if words else None
+    reading = Reading(
+        alignments=optional_path(alignments),
         tiers={"word": word_tier, "phone": phone_tier},
         speakers=os.fspath(speakers) if speakers else None,
         language=language,
     )
-    subsets = [sampled(s, per_speaker=per_speaker, words=listed, seed=seed) for s in read_aligned(folders, how)]
+    subsets = [sampled(s, per_speaker=per_speaker, words=word_list, seed=seed) for s in read_aligned(folders, reading)]
 
     credits = tuple(replace(c, licence=c.licence or licence or "") for c in (s.credit for s in subsets))
     notes = [f"{credit.name}: {note}" for credit, subset in zip(credits, subsets, strict=True) for note in subset.notes]
@@ -88,7 +88,7 @@ def build(
             notes += _store_vectors(staging, vectors, rsa_words)
         sampling = {
             "sslnl": VERSION, "seed": seed, "per_speaker": per_speaker, "kept": _kept(tokens), "notes": notes,
-            "word_list": words and {"name": Path(words).name, "digest": digest(sorted(listed or ()))},
+            "word_list": words and {"name": Path(words).name, "digest": digest(sorted(word_list or ()))},
         }  # fmt: skip
         synthetic = any(subset.synthetic for subset in subsets)
         languages = {subset.credit.name: subset.language for subset in subsets}

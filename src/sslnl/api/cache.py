@@ -27,7 +27,10 @@ def cache(*, clear: str | Iterable[str] | None = None) -> dict[str, int]:
         raise SslnlError(f"The cache has no part {some(unknown)}. Choose from {some(PARTS)} or all.")
     for part in PARTS if "all" in names else names:
         for path in _entries(part):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
     return {
         part: sum(file.stat().st_size for path in _entries(part) for file in (path, *path.rglob("*")) if file.is_file())
         for part in PARTS

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from sslnl.api.arguments import Name, paths
+from sslnl.api.arguments import Name, optional_path, paths
 from sslnl.model_card.cards import FIGURE, README, Card, metadata_for
 from sslnl.model_card.citing import Links
 from sslnl.model_card.release.package import main_folder
@@ -36,7 +36,7 @@ def card(
     check_writable(main)
     with locked(main):
         about = metadata_for(main, os.fspath(metadata) if metadata else None, licence) or {}
-        files = Card.of(main, subject, about, paths(results), next(iter(paths(manifest)), None)).files(Links())
+        files = Card.of(main, subject, about, paths(results), optional_path(manifest)).files(Links())
         if FIGURE not in files:
             (main / FIGURE).unlink(missing_ok=True)
         for name, content in files.items():

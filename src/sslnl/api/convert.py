@@ -35,7 +35,8 @@ def convert(
         pretrained: The checkpoint that an old CTC model was fine-tuned from, if it does not hold its architecture.
         fairseq_python: The Python, or the folder, of an environment with fairseq, to check against as well.
     """
-    output = Output(folder := Path(out).expanduser(), "convert", [checkpoint, dict, pretrained])
+    folder = Path(out).expanduser()
+    output = Output(folder, "convert", [checkpoint, dict, pretrained])
     output.check()
     python = _python(os.fspath(fairseq_python)) if fairseq_python else None
     dictionary, earlier = (locate(os.fspath(name)) if name else None for name in (dict, pretrained))

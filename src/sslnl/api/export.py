@@ -41,7 +41,8 @@ def export(
     """
     check_seed(seed)
     local = None if isinstance(data, str) and data in ("sslnl", "demo") else data
-    output = Output(folder := Path(out).expanduser(), "export", [local, vectors, contrasts])
+    folder = Path(out).expanduser()
+    output = Output(folder, "export", [local, vectors, contrasts])
     output.check()
     eval_set = open_set(data, contrasts=contrasts, seed=seed)
     eval_set = with_word_vectors(eval_set, os.fspath(vectors) if vectors else None)

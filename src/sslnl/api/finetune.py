@@ -110,15 +110,10 @@ def finetune(
         (chosen,) = (row for row in history if row["step"] == trainer.state.best_global_step)
         table = utterances.table()
         hours_used = (table["end_time"] - table["start_time"]).groupby([table["source"], table["split"]]).sum() / 3600
+        options = {"hours": hours, "components": listed(components), "language": language, "pass_seconds": pass_seconds}
         record = describe_run(
             "finetune",
-            {
-                "hours": hours,
-                "components": listed(components),
-                "language": language,
-                "pass_seconds": pass_seconds,
-                **given,
-            },
+            options | given,
             plan=plan,
             parent={"name": display_names([parent.record])[parent.record.id]}
             | {key: getattr(parent.record, key) for key in ("id", "weights_digest", "revision", "language")},

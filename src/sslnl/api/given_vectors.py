@@ -23,6 +23,7 @@ from sslnl.loaders.splits import train_or_test
 from sslnl.sslnl_dataset.contrasts import given_contrasts
 from sslnl.sslnl_dataset.reading.speakers import seeded_split
 from sslnl.sslnl_dataset.reading.token_tables import MAX_TOKENS
+from sslnl.sslnl_dataset.sources import Data, open_set
 from sslnl.studies.layerwise.layer import Layer
 from sslnl.studies.layerwise.tasks import GivenResources
 from sslnl.util.errors import SslnlError, UndefinedScoreError
@@ -76,7 +77,7 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
             estimate, _ = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, inputs)
     except UndefinedScoreError as error:
         raise SslnlError(f"{measure.name} has no value on these tokens: {error}.") from error
-    name = measure.name + WITHIN * (not known or inputs.shares_speakers)
+    name = measure.name if known and not inputs.shares_speakers else measure.name + WITHIN
     if not known:
         estimate = replace(estimate, ci_low=None, ci_high=None, leave_one_out={}, why_no_interval="it needs speakers")
         if estimate.balanced:
@@ -84,8 +85,12 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
     return as_result(estimate, name, inputs.sources, notes + inputs.notes)
 
 
-def with_given_vectors(eval_set: EvalSet, vectors: Any) -> tuple[EvalSet, str | None]:
+def open_for_measures(
+    data: Data, measures: Iterable[Measure], *, contrasts: Any, vectors: Any, seed: int
+) -> tuple[EvalSet, str | None]:
     """The set with word vectors that were given as a dict, or else as it is with their file or Hub id."""
+    fitted = {measure.table for measure in measures if measure.fitted}
+    eval_set = open_set(data, contrasts=contrasts, fitted=fitted, seed=seed)
     if vectors is None or isinstance(vectors, str | os.PathLike):
         return eval_set, os.fspath(vectors) if vectors else None
     return replace(eval_set, vectors=GIVEN, word_vectors=as_word_vectors(vectors, eval_set.tokens["label"])), None
@@ -137,7 +142,7 @@ def _column(name: str, value: Any) -> Array:
         raise SslnlError(
             f"{name} is not a regular array ({error}). Pool each token's frames into one vector."
         ) from error
-    if array.ndim != 1 + (name in _MATRICES) or not all(array.shape[1:]):
+    if array.ndim != (2 if name in _MATRICES else 1) or not all(array.shape[1:]):
         wanted = "a row for each token; pool its frames first" if name in _MATRICES else "one value for each token"
         raise SslnlError(f"{name} has the shape {array.shape}. Give {wanted}.")
     wrong = ~np.isfinite(array).all(axis=1) if name in _MATRICES else pd.isna(array) | (array.astype(str) == "")

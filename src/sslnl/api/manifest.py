@@ -165,7 +165,7 @@ def _hours(speech: Mapping[str, Corpus], preset: str | None, hours: Hours) -> tu
             raise SslnlError(f"--hours {item} is not a number above 0, or NAME=HOURS for one of {some(speech)}.")
         asked |= dict.fromkeys(names, to_number(number.strip()))
     absent = [f"{name} ({n:g} hours)" for name, n in of_preset.items() if name not in speech]
-    return asked, [f"The preset {preset} also has {some(absent)}, for which no folder was given."] * bool(absent)
+    return asked, [f"The preset {preset} also has {some(absent)}, for which no folder was given."] if absent else []
 
 
 def _plain(name: str) -> str:

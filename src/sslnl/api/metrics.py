@@ -49,11 +49,8 @@ def by_subset_and_layer(results: Results, layers: tuple[str, ...]) -> dict[str, 
     for task in results.tasks.values():
         scores = {score.layer: score.estimate for score in results.scores if score.task == task.id}
         reasons = {skipped.layer: skipped.reason for skipped in results.skipped if skipped.subset == task.subset}
-        notes = [
-            *[SYNTHETIC.format(task.data)] * task.synthetic,
-            *(f"The model {note}" for note in model.notes),
-            *task.notes,
-        ]
+        notes = [SYNTHETIC.format(task.data)] if task.synthetic else []
+        notes += [f"The model {note}" for note in model.notes] + task.notes
         by_subset[task.subset] = {
             layer: as_result(scores.get(layer) or reasons[layer], task.measure, task.sources, notes) for layer in layers
         }
@@ -69,9 +66,5 @@ def as_result(estimate: Estimate | str, measure: str, sources: Mapping[str, str]
         notes = [*notes, f"Not scored: {estimate}."]
     elif estimate.why_no_interval:
         notes = [*notes, f"No interval: {estimate.why_no_interval}."]
-    return (
-        numbers
-        | {"measure": measure}
-        | {what.replace(" ", "_"): name for what, name in sources.items()}
-        | {"notes": list(notes)}
-    )
+    origins = {what.replace(" ", "_"): name for what, name in sources.items()}
+    return {**numbers, "measure": measure, **origins, "notes": list(notes)}

@@ -4,22 +4,18 @@ import re
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_pooling, check_seed, flatten, listed, paths
-from sslnl.api.runs import encoder_job, run_jobs
+from sslnl.api.arguments import Name, check_pooling, check_seed, listed, paths
+from sslnl.api.runs import encoder_job, models_with_layers, results_folder, run_jobs
 from sslnl.encoders.pooling import WINDOW_SECONDS, Pooling
 from sslnl.loaders.catalogue import Catalogue, read_catalogue
 from sslnl.loaders.formats.tables import plain_name, to_number
 from sslnl.loaders.languages import sole_language
-from sslnl.models import choose_layers, find_models
-from sslnl.reporting.folder import earlier_results
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
-from sslnl.results.records import Results
 from sslnl.studies.probes.design import Design, balanced_grid, known_clips
 from sslnl.studies.probes.experiment import Experiment
 from sslnl.studies.probes.sample import Sample, TooFewSnippetsError, draw_sample
@@ -75,10 +71,8 @@ def probe(
     check_seed(seed)
     check_pooling(pooling)
     design, lengths = _design(target, across, balance, train_size, test_size, seed), _lengths(snippet)
-    folder = None if out is None else Path(out).expanduser()
-    earlier = earlier_results(folder) if folder else Results()
-    found = find_models(flatten(models))
-    plan = list(zip(found, choose_layers(found, listed(layers)), strict=True))
+    folder, earlier = results_folder(out)
+    plan = models_with_layers(models, listed(layers))
 
     sources, corpora = paths(data), paths(test_data)
     columns = list(dict.fromkeys([*design.wanted, "language"]))
@@ -88,21 +82,21 @@ def probe(
     for other in others:
         known_clips(other, [design.target])
     experiments = [Experiment(sample, design, pooling) for sample in _samples(catalogue, design, lengths, others)]
-    speech = [source for own in (catalogue, *others) for source in own.sources]
+    speech = [source for corpus in (catalogue, *others) for source in corpus.sources]
     tasks = [experiment.tasks(catalogue, others) for experiment in experiments]
-    again = {(model.name, layer) for model, own in plan for layer in own}
-    refuse_clash(earlier, [task for own in tasks for task in own.values()], again)
+    rescored = {(model.name, layer) for model, chosen in plan for layer in chosen}
+    refuse_clash(earlier, [task for by_key in tasks for task in by_key.values()], rescored)
 
     options = asdict(design) | {
-        "models": [model.name for model in found], "layers": listed(layers), "snippet": lengths, "pooling": pooling,
+        "models": [model.name for model, _ in plan], "layers": listed(layers), "snippet": lengths, "pooling": pooling,
         "data": list(map(str, sources)), "test_data": list(map(str, corpora)), "language": language,
         "device": device,
     }  # fmt: skip
     samples = {experiment.file: csv_text(experiment.sample.table()) for experiment in experiments}
     about = describe_run("probe", options, seed=seed, samples=list(samples), sources=[asdict(s.credit) for s in speech])
-    studies = [(partial(experiment.score, own), about) for experiment, own in zip(experiments, tasks, strict=True)]
+    studies = [(partial(experiment.score, part), about) for experiment, part in zip(experiments, tasks, strict=True)]
     spoken = language or sole_language(catalogue.labels["language"].unique())
-    jobs = [encoder_job(model.in_language(spoken), own, studies, device=device, seed=seed) for model, own in plan]
+    jobs = [encoder_job(model.in_language(spoken), chosen, studies, device=device, seed=seed) for model, chosen in plan]
     return run_jobs(jobs, folder, attached=samples)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 from rich import filesize
 
-from sslnl.api.arguments import Name, paths
+from sslnl.api.arguments import Name, optional_path, paths
 from sslnl.model_card.cards import README, metadata_for
 from sslnl.model_card.citing import for_zenodo
 from sslnl.model_card.release.package import Extras, Package, main_folder, package_of
@@ -67,15 +67,15 @@ def release(
     if ((publish or record) and not zenodo) or (public and not hub):
         raise SslnlError("--publish and --record go with --zenodo, and --public with --hub.")
     site = Zenodo(sandbox=sandbox) if zenodo and not dry_run else None
-    if not (main := main_folder(root := Path(folder).expanduser())).is_dir():
+    root = Path(folder).expanduser()
+    if not (main := main_folder(root)).is_dir():
         raise SslnlError(f"{root} is not a folder. Give one that convert, finetune or export wrote.")
     read_states(main)
     if not dry_run:
         check_writable(main)
     given = os.fspath(metadata) if metadata else None
     about = metadata_for(main, given, licence, needed=zenodo or not (main / README).is_file())
-    original, run, settings = (next(iter(paths(name)), None) for name in (checkpoint, manifest, config))
-    extras = Extras(original, run, settings, paths(results))
+    extras = Extras(optional_path(checkpoint), optional_path(manifest), optional_path(config), paths(results))
 
     with _scratch(main) as scratch:
         package = package_of(root, about, extras, scratch)

@@ -31,12 +31,10 @@ def report(*results: Name | Iterable[Name], out: Name) -> pd.DataFrame:
     folders = [folder.parent if folder.is_file() else folder for folder in folders]
     parts = [(folder, load_results(folder)) for folder in folders]
     refuse_other_versions([(target, earlier_results(target)), *parts])
-    attached = {
-        name: table
-        for part in parts
-        if part[0].resolve() != target.resolve()
-        for name, table in attached_in(*part).items()
-    }
+    attached: dict[str, str] = {}
+    for folder, part in parts:
+        if folder.resolve() != target.resolve():
+            attached |= attached_in(folder, part)
     whole = add_to_folder(target, reduce(merged, (part for _, part in parts)), attached)
     for note in caveats(whole):
         log.warning(note)

@@ -25,7 +25,13 @@ from sslnl.util.progress import tell
 from sslnl.util.wording import some
 
 _COMMANDS: dict[str, Any] = {"score": score, "probe": probe, "finetune": finetune, "wer": wer}
-_OF_ONE_STUDY = {"ssl-nl": ("train_data", "steps"), "gender-language": ("snippet", "train_size", "test_size")}
+_DOWNLOADS_OF_A_SET = {
+    "sslnl": [
+        f"the SSL-NL set (Zenodo record {official.RECORD}); if that has no audio, parts of MLS and IFADV (over 3 GB)",
+        f"{official.VECTORS} (several GB, and twice that in memory)",
+    ],
+    "demo": ["a small text encoder, for the demo's words"],
+}
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class _Step:
     options: dict[str, Any]
 
     def __str__(self) -> str:
-        given = {f"--{name.replace('_', '-')}": flatten([value]) for name, value in self.options.items() if value}
+        given = {_flag(name): flatten([value]) for name, value in self.options.items() if value}
         words = (str(word) for option, values in given.items() for word in (option, *values))
         return shlex.join(["sslnl", self.command, *self.models, *words])
 
@@ -45,7 +51,7 @@ class _Plan:
     steps: list[_Step]
     downloads: list[str]
     corpora: list[tuple[str, bool, str]]  # what the user supplies, whether it was given, and what goes without it
-    swapped: list[str]
+    swapped: dict[str, bool]  # for the models, the data and the settings, whether they are not the paper's
 
 
 def reproduce(
@@ -87,25 +93,19 @@ def reproduce(
         dry_run: Only say what it downloads, needs and runs. In Python, it then returns None.
         show: In Python, the function that gets that plan. By default it goes to standard error.
     """
-    given = {
-        "train_data": train_data,
-        "steps": steps,
-        "snippet": snippet,
-        "train_size": train_size,
-        "test_size": test_size,
-    }
-    if study not in _OF_ONE_STUDY:
-        raise SslnlError(f"There is no study {study}. Choose {' or '.join(_OF_ONE_STUDY)}.")
-    if odd := [
-        f"--{name.replace('_', '-')}" for name, value in given.items() if value and name not in _OF_ONE_STUDY[study]
-    ]:
-        raise SslnlError(f"{study} has no use for {some(odd)}. Leave that out.")
+    of_ssl_nl = {"train_data": train_data, "steps": steps}
+    of_probes = {"snippet": snippet, "train_size": train_size, "test_size": test_size}
+    foreign: dict[str, dict[str, Any]] = {"ssl-nl": of_probes, "gender-language": of_ssl_nl}
+    if study not in foreign:
+        raise SslnlError(f"There is no study {study}. Choose {' or '.join(foreign)}.")
+    if unused := [_flag(name) for name, value in foreign[study].items() if value]:
+        raise SslnlError(f"{study} has no use for {some(unused)}. Leave that out.")
     folder, names, sources = Path(out).expanduser(), flatten([models or []]), flatten([data or []])
     shared = {"seed": seed, "device": device, "out": folder}
     if study == "ssl-nl":
         plan = _ssl_nl(names, sources, paths(train_data), paths(test_data), layers, steps, shared)
     else:
-        settings = {name: value for name, value in (given | {"layers": layers}).items() if value}
+        settings = {name: value for name, value in (of_probes | {"layers": layers}).items() if value}
         plan = _gender_language(names, sources, paths(test_data), settings, shared)
     show(_described(plan))
     if dry_run:
@@ -122,7 +122,8 @@ def reproduce(
             _COMMANDS[step.command](*step.models, **step.options)
         except FailedModelsError as error:
             failures.append(str(error))
-    results, mark = load_results(folder), {"reproduces": study, "swapped": plan.swapped}
+    results = load_results(folder)
+    mark = {"reproduces": study, "swapped": [part for part, is_swapped in plan.swapped.items() if is_swapped]}
     runs = {key: run if key in before else run | mark for key, run in results.runs.items()}
     table = add_to_folder(folder, replace(results, runs=runs, skipped=[]), {}).table()
     if failures:
@@ -134,7 +135,7 @@ def _ssl_nl(
     names: list[str], sets: list[str], train: list[Path], tests: list[Path], layers: str | None, steps: int | None,
     shared: dict[str, Any],
 ) -> _Plan:  # fmt: skip
-    if sets[1:] or (not train and (tests or steps)):
+    if len(sets) > 1 or (not train and (tests or steps)):
         raise SslnlError("ssl-nl takes one set as --data, and --test-data and --steps only with --train-data.")
     models, data = names or list(SSL_NL_MODELS), sets[0] if sets else "sslnl"
     todo = [_Step("score", models, {"data": data, "layers": layers, **shared})]
@@ -147,22 +148,15 @@ def _ssl_nl(
             for name, out in tuned.items()
         ]
         todo.append(_Step("wer", list(map(str, tuned.values())), {"data": train, "split": "test", **shared}))
-        todo += [replace(todo[-1], options={"data": tests, **shared})] * bool(tests)
-    of_the_set = [
-        f"the SSL-NL set (Zenodo record {official.RECORD}); if that has no audio, parts of MLS and IFADV (over 3 GB)",
-        f"{official.VECTORS} (several GB, and twice that in memory)",
+        if tests:
+            todo.append(replace(todo[-1], options={"data": tests, **shared}))
+    downloads = _fetched(models) + _DOWNLOADS_OF_A_SET.get(data, [])
+    corpora = [
+        ("CGN, which is licensed (--train-data)", bool(train), "Table 1 is left out"),
+        ("IFADV, MLS, Common Voice and N-Best (--test-data)", bool(tests), "those columns stay empty"),
     ]
-    return _Plan(
-        todo,
-        _fetched(models)
-        + of_the_set * (data == "sslnl")
-        + ["a small text encoder, for the demo's words"] * (data == "demo"),
-        [
-            ("CGN, which is licensed (--train-data)", bool(train), "Table 1 is left out"),
-            ("IFADV, MLS, Common Voice and N-Best (--test-data)", bool(tests), "those columns stay empty"),
-        ],
-        ["models"] * (set(models) != SSL_NL_MODELS.keys()) + ["data"] * (data != "sslnl") + ["settings"] * bool(steps),
-    )
+    swapped = {"models": set(models) != SSL_NL_MODELS.keys(), "data": data != "sslnl", "settings": bool(steps)}
+    return _Plan(todo, downloads, corpora, swapped)
 
 
 def _gender_language(
@@ -175,16 +169,19 @@ def _gender_language(
         _Step("probe", models, {"target": "gender", "across": "language", "test_data": tests, **options}),
         _Step("probe", models, {"target": "language", "across": "gender", **options}),
     ]
-    return _Plan(
-        todo * bool(sources),
-        _fetched(models),
-        [
-            ("Common Voice 15 in en, es, fr, lg and sw (--data)", bool(sources), "nothing can run"),
-            ("Pangloss recordings with a speakers.csv (--test-data)", bool(tests), "section 3.3 is left out"),
-        ],
-        ["models"] * (models != [GENDER_LANGUAGE_MODEL])
-        + ["settings"] * any(value != GENDER_LANGUAGE_SETTINGS[name] for name, value in settings.items()),
-    )
+    corpora = [
+        ("Common Voice 15 in en, es, fr, lg and sw (--data)", bool(sources), "nothing can run"),
+        ("Pangloss recordings with a speakers.csv (--test-data)", bool(tests), "section 3.3 is left out"),
+    ]
+    swapped = {
+        "models": models != [GENDER_LANGUAGE_MODEL],
+        "settings": any(value != GENDER_LANGUAGE_SETTINGS[name] for name, value in settings.items()),
+    }
+    return _Plan(todo if sources else [], _fetched(models), corpora, swapped)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _fetched(models: list[str]) -> list[str]:

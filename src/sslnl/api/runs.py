@@ -10,9 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from sslnl.api.arguments import Name, flatten
 from sslnl.encoders.model_record import ModelRecord
-from sslnl.models import Model
-from sslnl.reporting.folder import add_to_folder
+from sslnl.models import Model, choose_layers, find_models
+from sslnl.reporting.folder import add_to_folder, earlier_results
 from sslnl.reporting.notes import caveats, skipped_notes
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, selected
@@ -30,6 +31,19 @@ class Job:
     loaded: Callable[[], AbstractContextManager[tuple[Any, ModelRecord]]]
     # Each takes the loaded model, its record and the run's id, with the description of that run.
     studies: list[tuple[Callable[[Any, ModelRecord, str], Results], dict[str, Any]]] = field(default_factory=list)
+
+
+def results_folder(out: Name | None) -> tuple[Path | None, Results]:
+    """The folder to write to, if any, and the results that it has already."""
+    if out is None:
+        return None, Results()
+    folder = Path(out).expanduser()
+    return folder, earlier_results(folder)
+
+
+def models_with_layers(names: Iterable[Any], layers: list[str] | None) -> list[tuple[Model, tuple[str, ...]]]:
+    models = find_models(flatten(names))
+    return list(zip(models, choose_layers(models, layers), strict=True))
 
 
 def by_adapter(model: Model, study: Study, language: str | None) -> list[tuple[Model, Study]]:

@@ -3,22 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, flatten, listed
-from sslnl.api.given_vectors import with_given_vectors
-from sslnl.api.runs import by_adapter, encoder_job, run_jobs
+from sslnl.api.arguments import Name, check_seed, listed
+from sslnl.api.given_vectors import open_for_measures
+from sslnl.api.runs import by_adapter, encoder_job, models_with_layers, results_folder, run_jobs
 from sslnl.evaluate_metrics.measures import choose_measures
-from sslnl.models import choose_layers, find_models
-from sslnl.reporting.folder import earlier_results
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
 from sslnl.results.records import Results
 from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
-from sslnl.sslnl_dataset.sources import Data, data_name, open_set
+from sslnl.sslnl_dataset.sources import Data, data_name
 from sslnl.studies.layerwise.scatter import scatter_tokens
 from sslnl.studies.layerwise.scoring import Study
 from sslnl.studies.layerwise.tasks import plan_tasks
@@ -62,31 +59,26 @@ def score(
             saved first, and the error has their rows as `table`.
     """
     check_seed(seed)
-    names, layer_names, phone_names = flatten(models), listed(layers), listed(phones)
+    layer_names, phone_names = listed(layers), listed(phones)
     wanted = choose_measures(listed(measures))
-    folder = None if out is None else Path(out).expanduser()
-    earlier = earlier_results(folder) if folder else Results()
-    resolved = find_models(names)
-    plan = list(zip(resolved, choose_layers(resolved, layer_names), strict=True))
+    folder, earlier = results_folder(out)
+    plan = models_with_layers(models, layer_names)
 
     options = {
-        "models": [model.name for model in resolved], "measures": [measure.name for measure in wanted],
+        "models": [model.name for model, _ in plan], "measures": [measure.name for measure in wanted],
         "layers": layer_names, "vectors": vectors and data_name(vectors),
         "contrasts": None if contrasts is None else data_name(contrasts),
         "phones": phone_names, "language": language, "device": device,
     }  # fmt: skip
-    fitted = {measure.table for measure in wanted if measure.fitted}
     contrasts, studies, skipped = given_contrasts(contrasts), [], []
-    for source_data in _each_set(data):
-        eval_set, source = with_given_vectors(
-            open_set(source_data, contrasts=contrasts, fitted=fitted, seed=seed), vectors
-        )
+    for set_data in _each_set(data):
+        eval_set, source = open_for_measures(set_data, wanted, contrasts=contrasts, vectors=vectors, seed=seed)
         scatters = scatter_tokens(eval_set, phone_names, seed)
         tasks, set_skipped = plan_tasks(eval_set, wanted, source)
         skipped += set_skipped
         study = Study(eval_set, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
         facts = {"seed": seed, "data": eval_set.about(), "sources": [asdict(credit) for credit in eval_set.sources]}
-        studies.append((study, describe_run("score", options | {"data": data_name(source_data)}, **facts)))
+        studies.append((study, describe_run("score", options | {"data": data_name(set_data)}, **facts)))
     records = [task.record for study, _ in studies for task in study.tasks]
     refuse_clash(earlier, records, {(model.name, layer) for model, chosen in plan for layer in chosen})
 

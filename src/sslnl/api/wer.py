@@ -3,18 +3,16 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed, paths
-from sslnl.api.runs import Job, run_jobs
+from sslnl.api.runs import Job, results_folder, run_jobs
 from sslnl.loaders.splits import asked_split, split_role
 from sslnl.models import find_models
-from sslnl.reporting.folder import earlier_results
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
-from sslnl.results.records import NO_LAYER, Results
+from sslnl.results.records import NO_LAYER
 from sslnl.studies.asr.evaluation_sets import evaluation_set
 from sslnl.studies.asr.scoring import overlap_notes, score_set
 from sslnl.studies.asr.sources import read_transcribed
@@ -48,15 +46,12 @@ def wer(
     """
     check_seed(seed)
     split = split and asked_split(split)
-    folder = None if out is None else Path(out).expanduser()
-    earlier = earlier_results(folder) if folder else Results()
-    recognisers, speech = find_models(flatten(models), head=True), read_transcribed(paths(data), listed(components))
+    folder, earlier = results_folder(out)
+    recognisers = find_models(flatten(models), head=True)
+    speech = read_transcribed(paths(data), listed(components))
     sets = [evaluation_set(source, split, language, seed) for source in speech]
-    refuse_clash(
-        earlier,
-        [task for test_set in sets for task in test_set.tasks.values()],
-        {(m.name, NO_LAYER) for m in recognisers},
-    )
+    tasks = [task for test_set in sets for task in test_set.tasks.values()]
+    refuse_clash(earlier, tasks, {(model.name, NO_LAYER) for model in recognisers})
 
     options = {
         "models": [model.name for model in recognisers], "data": list(map(str, paths(data))), "split": split,
@@ -69,10 +64,8 @@ def wer(
     for model in recognisers:
         for test_set in sets:
             adapted = model.in_language(language, test_set.language)
-            job = jobs.setdefault(
-                (model.name, adapted.language), Job(model.name, partial(adapted.loaded, device=device))
-            )
-            job.studies.append(
-                (partial(score_set, test_set, overlap_notes(model, test_set, asked_for=asked_for)), about)
-            )
+            job = Job(model.name, partial(adapted.loaded, device=device))
+            job = jobs.setdefault((model.name, adapted.language), job)
+            notes = overlap_notes(model, test_set, asked_for=asked_for)
+            job.studies.append((partial(score_set, test_set, notes), about))
     return run_jobs(list(jobs.values()), folder)

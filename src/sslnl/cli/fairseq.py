@@ -44,13 +44,8 @@ def manifest(sources: list[Path], out: Path, **options: Any) -> None:
     rows = sslnl.manifest(sources, out=out, **options)
     table = plain_table("source", "split", "hours", "clips", "speakers")
     for row in rows.itertuples():
-        table.add_row(
-            row.source,
-            row.split,
-            f"{row.hours:,.2f}",
-            f"{row.clips:,}",
-            f"{row.n_speakers:,}" if row.n_speakers else "",
-        )
+        speakers = f"{row.n_speakers:,}" if row.n_speakers else ""
+        table.add_row(row.source, row.split, f"{row.hours:,.2f}", f"{row.clips:,}", speakers)
     table.add_row("all", "", f"{rows['hours'].sum():,.2f}", f"{rows['clips'].sum():,}", style="bold")
     console.print(table)
     training = json.loads((out.expanduser() / RECORD).read_bytes())["command"]

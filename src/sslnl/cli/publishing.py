@@ -20,10 +20,8 @@ def release(**options: Any) -> None:
     if done and done.hub:
         print(f"  {done.hub} ({'public' if done.public else 'private; --public opens it'})")
     if done and done.zenodo is not None:
-        print(
-            f"  {done.zenodo}, DOI {done.doi} "
-            f"({'published' if done.published else 'a draft; --publish makes it final'})"
-        )
+        state = "published" if done.published else "a draft; --publish makes it final"
+        print(f"  {done.zenodo}, DOI {done.doi} ({state})")
 
 
 @command(results=Form("OUT", Path))

@@ -8,13 +8,13 @@ import torch
 from transformers import TrainerCallback
 
 from sslnl.api.arguments import Name, check_seed, listed
-from sslnl.api.given_vectors import with_given_vectors
+from sslnl.api.given_vectors import open_for_measures
 from sslnl.api.metrics import Scorer
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_model
 from sslnl.reporting.notes import caveats
 from sslnl.sslnl_dataset.contrasts import Pairs
-from sslnl.sslnl_dataset.sources import Data, open_set
+from sslnl.sslnl_dataset.sources import Data
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 
@@ -47,8 +47,7 @@ class SslnlCallback(TrainerCallback):
         if steps is not None and steps < 1:
             raise SslnlError(f"steps is {steps}. Give 1 or more.")
         wanted = choose_measures(listed(measures))
-        fitted = {measure.table for measure in wanted if measure.fitted}
-        eval_set, source = with_given_vectors(open_set(data, contrasts=contrasts, fitted=fitted, seed=seed), vectors)
+        eval_set, source = open_for_measures(data, wanted, contrasts=contrasts, vectors=vectors, seed=seed)
         self._scorer = Scorer(eval_set, wanted, source)
         self._layers, self._steps, self._seed = listed(layers), steps, seed
         self._trainer, self._extractor = trainer, feature_extractor

@@ -9,13 +9,12 @@ import pyarrow as pa
 from datasets import Features, List, Value
 
 from sslnl.api.arguments import check_seed, listed
-from sslnl.api.given_vectors import checked_columns, score_vectors, with_given_vectors
+from sslnl.api.given_vectors import checked_columns, open_for_measures, score_vectors
 from sslnl.api.metrics import Scorer, by_subset_and_layer
 from sslnl.evaluate_metrics.measures import MEASURES, Measure
 from sslnl.model_card.metric_cards import METRICS, MetricCard
 from sslnl.models import choose_layers, find_model
 from sslnl.reporting.notes import caveats
-from sslnl.sslnl_dataset.sources import open_set
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 from sslnl.util.wording import some
@@ -28,7 +27,7 @@ _COLUMNS = {
     "text_vectors": List(Value("float64")),
 }
 _OF_A_MODEL = ("model", "data", "layers", "device", "language", "feature_extractor")
-_USUAL_NAMES = {"predictions": "embeddings", "references": "labels", "prediction": "embeddings", "reference": "labels"}
+_ALIASES = {"predictions": "embeddings", "references": "labels", "prediction": "embeddings", "reference": "labels"}
 
 
 class _Metric(evaluate.Metric):
@@ -84,7 +83,7 @@ class _Metric(evaluate.Metric):
         return {name: pa.concat_arrays(column.chunks) for name, column in columns.items()}
 
     def _known(self, inputs: dict[str, Any], names: list[str]) -> dict[str, Any]:
-        inputs = {_USUAL_NAMES.get(name, name): value for name, value in inputs.items() if value is not None}
+        inputs = {_ALIASES.get(name, name): value for name, value in inputs.items() if value is not None}
         if unknown := [name for name in inputs if name not in names]:
             raise SslnlError(
                 f"{self.card.name} takes no {unknown[0]}= here. It takes {', '.join(dict.fromkeys(names))}."
@@ -125,10 +124,9 @@ class SslnlSilhouette(_Metric):
 def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[str, Any]:
     model = find_model(inputs["model"], feature_extractor=inputs.get("feature_extractor"))
     (layers,) = choose_layers([model], listed(inputs.get("layers")))
-    data, fitted = inputs.get("data", "sslnl"), [measure.table] if measure.fitted else []
-    eval_set = open_set(data, contrasts=inputs.get("contrasts"), fitted=fitted, seed=seed)
-    eval_set, vectors = with_given_vectors(eval_set, inputs.get("vectors"))
-    scorer = Scorer(eval_set, [measure], vectors)
+    data, contrasts, vectors = inputs.get("data", "sslnl"), inputs.get("contrasts"), inputs.get("vectors")
+    eval_set, source = open_for_measures(data, [measure], contrasts=contrasts, vectors=vectors, seed=seed)
+    scorer = Scorer(eval_set, [measure], source)
     results = scorer(model, layers, device=inputs.get("device"), seed=seed, language=inputs.get("language"))
     for note in caveats(results):
         log.warning(note)
