@@ -68,7 +68,9 @@ def for_zenodo(metadata: Metadata, kind: Kind) -> dict[str, Any]:
         if not _has_its_check_digit(orcid):
             raise SslnlError(f"The ORCID {orcid} has a wrong digit, so Zenodo would refuse it. Mend it.")
     hub = metadata.get("repository-artifact")
-    paragraphs = [metadata.get("abstract") or metadata["title"], *[f"Also at {hub}"] * bool(hub)]
+    paragraphs = [metadata.get("abstract") or metadata["title"]]
+    if hub:
+        paragraphs.append(f"Also at {hub}")
     return {
         "title": " ".join(metadata["title"].split()),
         "upload_type": "dataset" if kind == "dataset" else "software",
@@ -79,7 +81,7 @@ def for_zenodo(metadata: Metadata, kind: Kind) -> dict[str, Any]:
             for author in metadata["authors"]
         ],
         "license": metadata["license"].lower(),
-        "related_identifiers": [{"identifier": hub, "relation": "isIdenticalTo"}] * bool(hub),
+        "related_identifiers": [{"identifier": hub, "relation": "isIdenticalTo"}] if hub else [],
         **{key: metadata[key] for key in ("version", "keywords") if key in metadata},
     }
 

@@ -27,10 +27,10 @@ def dataset_card(eval_set: EvalSet, files: Mapping[str, Mapping[str, str]]) -> s
         for config, splits in files.items()
     ]
     head = DatasetCardData(
-        pretty_name=eval_set.name + " (synthetic speech)" * eval_set.synthetic,
+        pretty_name=f"{eval_set.name} (synthetic speech)" if eval_set.synthetic else eval_set.name,
         license=sorted({hub_licence(source.licence) for source in eval_set.sources}) or "unknown",
         task_categories=["feature-extraction"],
-        tags=["sslnl", "audio", *["synthetic"] * eval_set.synthetic],
+        tags=["sslnl", "audio", "synthetic"] if eval_set.synthetic else ["sslnl", "audio"],
         configs=configs,
     )
     works = works_of_set(set(eval_set.tokens["subset"]))
@@ -63,5 +63,7 @@ def set_facts(eval_set: EvalSet, files: Mapping[str, Mapping[str, str]]) -> dict
 
 
 def hub_licence(licence: str) -> str:
+    if not licence:
+        return "unknown"
     spelt = "-".join(licence.lower().split())
-    return spelt if _HUB_LICENCE.fullmatch(spelt) else "other" if licence else "unknown"
+    return spelt if _HUB_LICENCE.fullmatch(spelt) else "other"

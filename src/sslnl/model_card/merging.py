@@ -15,7 +15,8 @@ _SECTION = re.compile(r"^<!-- sslnl:(\w+) -->\n(.*?)^<!-- /sslnl:\1 -->$", re.DO
 
 
 def head_and_body(card: str) -> tuple[dict[str, Any], str]:
-    match = _HEAD.match(card := card.replace("\r\n", "\n"))
+    card = card.replace("\r\n", "\n")
+    match = _HEAD.match(card)
     try:
         return (dict(yaml.safe_load(match[1]) or {}), card[match.end() :]) if match else ({}, card)
     except (yaml.YAMLError, TypeError, ValueError) as error:
@@ -31,9 +32,8 @@ def merged_head(current: Mapping[str, Any], old: Mapping[str, Any], new: Mapping
     head = dict(new)
     for key, value in current.items():
         if isinstance(value, list) and isinstance(new.get(key, []), list):
-            head[key] = new.get(key, []) + [
-                item for item in value if item not in [*old.get(key, []), *new.get(key, [])]
-            ]
+            ours = [*old.get(key, []), *new.get(key, [])]
+            head[key] = new.get(key, []) + [item for item in value if item not in ours]
         elif value != old.get(key):
             head[key] = value
     return {key: value for key, value in head.items() if value != []}
@@ -52,9 +52,8 @@ def merged_body(current: str, old: Mapping[str, str], new: Mapping[str, str]) ->
         name, text = match.groups()
         if new.get(name) == old.get(name):
             return match[0]
-        changes = difflib.SequenceMatcher(
-            None, old.get(name, text).splitlines(), lines := text.splitlines(), False
-        ).get_opcodes()
+        lines = text.splitlines()
+        changes = difflib.SequenceMatcher(None, old.get(name, text).splitlines(), lines, autojunk=False).get_opcodes()
         if edits := "\n".join(line for tag, _, _, a, b in changes if tag != "equal" for line in lines[a:b]).strip("\n"):
             log.warning(
                 f"The card's section “{name}” has new facts. What you wrote in it now stands below it: check that "
@@ -66,10 +65,8 @@ def merged_body(current: str, old: Mapping[str, str], new: Mapping[str, str]) ->
     there = {match[1] for match in _SECTION.finditer(body)}
     for i, name in enumerate(names):
         if name not in there and (name not in old or not current.strip()):
-            following = next((f"<!-- sslnl:{other} -->" for other in names[i:] if other in there), None)
-            body = (
-                body.replace(following, f"{marked(name)}\n\n{following}", 1)
-                if following
-                else f"{body}\n\n{marked(name)}"
-            )
+            if following := next((f"<!-- sslnl:{other} -->" for other in names[i:] if other in there), None):
+                body = body.replace(following, f"{marked(name)}\n\n{following}", 1)
+            else:
+                body += f"\n\n{marked(name)}"
     return body.strip("\n") + "\n"

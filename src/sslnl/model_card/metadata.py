@@ -145,16 +145,11 @@ def _typed(given: dict[str, Any]) -> Metadata:
         if key in _TEXTS:
             metadata[key] = _text(key, value)
         elif key in (*OUR_KEYS, "keywords"):
-            items = (
-                value
-                if isinstance(value, list)
-                else _text(key, value).split(",")
-                if key in ("keywords", "language")
-                else [value]
-            )
-            metadata[key] = list(dict.fromkeys(_text(key, item) for item in items))
+            if key in ("keywords", "language") and not isinstance(value, list):
+                value = _text(key, value).split(",")
+            metadata[key] = list(dict.fromkeys(_text(key, item) for item in _as_list(value)))
         elif key == "authors":
-            metadata[key] = [_author(author) for author in (value if isinstance(value, list) else [value])]
+            metadata[key] = [_author(author) for author in _as_list(value)]
         elif key in _PASSED_ON:
             metadata[key] = value
         elif key not in ("cff-version", "type"):
@@ -162,6 +157,10 @@ def _typed(given: dict[str, Any]) -> Metadata:
                 f"there is no key {key}. Choose from {some(['authors', 'keywords', *_TEXTS, *OUR_KEYS], 30)}."
             )
     return metadata
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _text(key: str, value: Any) -> str:
@@ -190,13 +189,10 @@ def _licence(name: str) -> str:
     def plain(text: str) -> str:
         return re.sub(r"\W|_|licen[cs]e", "", text.lower()).removesuffix("only")
 
-    if not (
-        matches := [
-            licence for licence in LICENCES if plain(name) in (plain(licence), plain(licence.replace("CC0-1.0", "CC0")))
-        ]
-    ):
-        raise ValueError(f"The licence {name} is not one of {some(LICENCES, 30)}. For another, give its license-url.")
-    return matches[0]
+    for licence in LICENCES:
+        if plain(name) in (plain(licence), plain(licence.replace("CC0-1.0", "CC0"))):
+            return licence
+    raise ValueError(f"The licence {name} is not one of {some(LICENCES, 30)}. For another, give its license-url.")
 
 
 def _may_be_several(names: str) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 def count(n: int, noun: str) -> str:
     """`1 token`, `1,200 tokens`, `2 stretches`."""
-    return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("ch") else "s")
+    ending = "es" if noun.endswith("ch") else "s"
+    return f"1 {noun}" if n == 1 else f"{n:,} {noun}{ending}"
 
 
 def dropped(names: Collection[str], why: str, noun: str = "recording") -> list[str]:
@@ -16,10 +17,9 @@ def dropped(names: Collection[str], why: str, noun: str = "recording") -> list[s
 def duration(hours: float) -> str:
     """`20 h`, `1.25 h`, `30 min`, `36 s`."""
     seconds = round(hours * 3600, 1)
-    value, unit = (
-        (hours, "h") if seconds >= 3600 else (round(hours * 60, 1), "min") if seconds >= 120 else (seconds, "s")
-    )
-    return f"{round(value, 2):,g} {unit}"
+    if seconds >= 3600:
+        return f"{round(hours, 2):,g} h"
+    return f"{round(hours * 60, 1):g} min" if seconds >= 120 else f"{seconds:g} s"
 
 
 def error_rates(rates: Mapping[str, float], prefix: str = "") -> str:

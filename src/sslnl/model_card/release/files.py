@@ -59,6 +59,7 @@ _NAMING_PEOPLE = {
     "extract.json": ("extract.json", "tokens.csv", "*.npy"),
     RECORD: ("train.tsv", "valid.tsv", RECORD),
 }
+_ZENODO_TOKENS = ("ZENODO_TOKEN", "ZENODO_SANDBOX_TOKEN")
 _CGN_RECORDING = re.compile(r"f[nv]\d{6}(?!\d)", re.IGNORECASE)
 
 
@@ -74,10 +75,9 @@ class ReleaseFiles:
         """Hidden files never count."""
         for name, path in files_under(folder).items():
             if any(fnmatch.fnmatch(name, pattern) for pattern in _OF_TRAINING):
-                why = (
-                    "give it as --checkpoint" if name.endswith(".pt") and "check" in name else "left over from training"
-                )
-                self.excluded[prefix + (name.partition("/")[0] + "/" * ("/" in name))] = why
+                is_checkpoint = name.endswith(".pt") and "check" in name
+                top = "".join(name.partition("/")[:2])  # a folder is named once, with its slash
+                self.excluded[prefix + top] = "give it as --checkpoint" if is_checkpoint else "left over from training"
             elif _names_people(path):
                 self.excluded[prefix + name] = "it names speakers or recordings"
             elif path.name == UTTERANCES and path.with_name(FINETUNING).is_file():
@@ -93,7 +93,8 @@ class ReleaseFiles:
             ):
                 self.excluded[prefix + name] = "it may hold a secret"
             else:
-                refuse_cgn([name] * (path.suffix.lower() not in (".json", ".csv")))
+                if path.suffix.lower() not in (".json", ".csv"):
+                    refuse_cgn([name])
                 self.add(prefix + name, path)
 
     def add(self, name: str, path: Path, *, is_settings: bool = False) -> None:
@@ -120,7 +121,8 @@ class ReleaseFiles:
             )
 
     def add_checkpoint(self, source: Path) -> Path:
-        (target := self.scratch / "fairseq" / source.name).parent.mkdir(parents=True, exist_ok=True)
+        target = self.scratch / "fairseq" / source.name
+        target.parent.mkdir(parents=True, exist_ok=True)
         check_free_space(target.parent, source.stat().st_size if source.is_file() else 0, f"A copy of {source.name}")
         write_stripped(source, target)
         self.paths[f"fairseq/{source.name}"] = target
@@ -156,16 +158,14 @@ class ReleaseFiles:
             folders[f"{name.partition('/')[0]}.zip"].append(name)
         if twice := folders.keys() & flat.keys():
             raise SslnlError(f"{some(twice)} would stand for a file and for a folder on Zenodo. Rename one.")
-        check_free_space(
-            self.scratch,
-            sum(self.paths[name].stat().st_size for names in folders.values() for name in names),
-            "Packing for Zenodo",
-        )
+        size = sum(self.paths[name].stat().st_size for name in self.paths.keys() - flat.keys())
+        check_free_space(self.scratch, size, "Packing for Zenodo")
         for archive, names in folders.items():
             flat[archive] = self.scratch / ".archives" / archive
             with atomic(flat[archive]) as file, zipfile.ZipFile(file, "w") as packed:
                 for name in names:
-                    (entry := zipfile.ZipInfo(name)).external_attr = 0o644 << 16
+                    entry = zipfile.ZipInfo(name)
+                    entry.external_attr = 0o644 << 16
                     entry.file_size = self.paths[name].stat().st_size
                     with self.paths[name].open("rb") as source, packed.open(entry, "w") as target:
                         shutil.copyfileobj(source, target)
@@ -175,8 +175,10 @@ class ReleaseFiles:
         """Known before anything is packed, to within an archive's own few bytes a file."""
         sizes: dict[str, int] = defaultdict(int)
         for name, path in self.paths.items():
-            top, slash, _ = name.partition("/")
-            sizes[top + ".zip" * bool(slash)] += path.stat().st_size + (200 + 2 * len(name)) * bool(slash)
+            if "/" in name:
+                sizes[f"{name.partition('/')[0]}.zip"] += path.stat().st_size + 200 + 2 * len(name)
+            else:
+                sizes[name] += path.stat().st_size
         return sizes
 
 
@@ -216,11 +218,7 @@ def _has_a_token(path: Path) -> bool:
     size = path.stat().st_size
     if not size or (size > _SEARCHED_BYTES and path.suffix.lower() in _OF_NUMBERS):
         return False
-    tokens = (
-        token.strip()
-        for token in (get_token(), *map(os.environ.get, ("ZENODO_TOKEN", "ZENODO_SANDBOX_TOKEN")))
-        if token
-    )
+    tokens = [(token or "").strip() for token in (get_token(), *map(os.getenv, _ZENODO_TOKENS))]
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         is_there = (content.find(token.encode()) >= 0 for token in tokens if len(token) >= 12)
         return bool(re.search(_SECRET, content)) or any(is_there)

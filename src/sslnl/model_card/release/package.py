@@ -54,17 +54,18 @@ class Package:
             raise SslnlError(
                 f"evaluate.load finds this metric only under its own name. Give --hub {owner}/{self.name}."
             )
-        main = HubRepo(
-            hub if name or self.kind == "model" else f"{owner}/{self.name}",
-            "space" if self.kind == "metric" else self.kind,
-        )
-        files = self.files.paths
-        return {main: {n: path for n, path in files.items() if n.partition("/")[0] not in self.metrics}} | {
-            HubRepo(f"{owner}/{metric}", "space"): {
-                n.removeprefix(f"{metric}/"): p for n, p in files.items() if n.startswith(f"{metric}/")
-            }
-            for metric in self.metrics
-        }
+        if not name and self.kind != "model":
+            hub = f"{owner}/{self.name}"
+        main = HubRepo(hub, "space" if self.kind == "metric" else self.kind)
+        spaces = {metric: HubRepo(f"{owner}/{metric}", "space") for metric in self.metrics}
+        files: dict[HubRepo, dict[str, Path]] = {repo: {} for repo in (main, *spaces.values())}
+        for file, path in self.files.paths.items():
+            top, _, rest = file.partition("/")
+            if top in spaces:
+                files[spaces[top]][rest] = path
+            else:
+                files[main][file] = path
+        return files
 
 
 def main_folder(folder: Path) -> Path:
@@ -115,8 +116,6 @@ def package_of(folder: Path, metadata: Metadata | None, extras: Extras, scratch:
 def _check_metric(folder: Path) -> None:
     """Without running it."""
     name = folder.resolve().name
-    if (
-        name not in METRICS
-        or (folder / f"{name}.py").read_text("utf-8", "replace") != METRICS[name].files()[f"{name}.py"]
-    ):
+    script = f"{name}.py"
+    if name not in METRICS or (folder / script).read_text("utf-8", "replace") != METRICS[name].files()[script]:
         raise SslnlError(f"{folder} is not a metric as `sslnl export` writes it. Export it again.")

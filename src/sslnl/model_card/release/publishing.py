@@ -75,9 +75,8 @@ class Release:
         if not public and (name := next((name for name, is_public in visible.items() if is_public), None)):
             raise SslnlError(f"{name} is public, so all that goes there is too. Give --public if that is meant.")
         existing = [repo for repo in repos if visible[repo.repo] is not None]
-        deposit = (
-            self._known_deposit(self.zenodo, record, [r for r in repos[:1] if r in existing]) if self.zenodo else None
-        )
+        citing = [repo for repo in repos[:1] if repo in existing]
+        deposit = self._known_deposit(self.zenodo, record, citing) if self.zenodo else None
         self._settle_version(repos[0] if repos else None, {tag for repo in existing for tag in repo.tags()}, deposit)
 
         if self.zenodo:
@@ -119,11 +118,8 @@ class Release:
             return current
         self.state.deposit, self.state.doi = None, ""  # its draft was discarded on the site
         prefix = "5072" if zenodo.sandbox else "5281"
-        cited = (
-            int(n)
-            for repo in repos
-            for n in re.findall(rf"(?m)^doi: 10\.{prefix}/zenodo\.(\d+)", repo.text_of(CITATION))
-        )
+        doi = re.compile(rf"^doi: 10\.{prefix}/zenodo\.(\d+)", re.MULTILINE)
+        cited = (int(number) for repo in repos for number in doi.findall(repo.text_of(CITATION)))
         earlier = next(filter(None, map(zenodo.find, filter(None, [self.state.previous, *cited]))), None)
         return zenodo.latest(earlier) if earlier and earlier.published else earlier
 
@@ -133,29 +129,23 @@ class Release:
         same_destinations = (not repo or repo.url == state.hub_url) and (not self.zenodo or bool(state.doi))
         published = deposit and deposit.published and str(deposit.metadata.get("version") or "1")
         # A version is not on Zenodo yet where its deposit is the published record of another.
-        if (
-            state.version
-            and content == state.content
-            and same_destinations
-            and (not published or published == state.version)
-        ):
+        is_unchanged = state.version and content == state.content and same_destinations
+        if is_unchanged and (not published or published == state.version):
             return
-        taken = {tag.removeprefix("v") for tag in tags} | {version for version in [published] if version}
+        taken = {tag.removeprefix("v") for tag in tags}
+        if published:
+            taken.add(published)
         if state.version and not (repo and repo.url == state.hub_url) and state.hub:  # it may have a tag there
             taken.add(state.version)
-        version = (self.package.metadata or {}).get("version") or str(
-            1 + max((int(v) for v in taken if v.isdecimal()), default=0)
-        )
+        highest = max((int(v) for v in taken if v.isdecimal()), default=0)
+        version = (self.package.metadata or {}).get("version") or str(highest + 1)
         if version.removeprefix("v") in {v.removeprefix("v") for v in taken}:
             raise SslnlError(
                 f"Version {version} is released already, and this one differs. Raise `version` in the metadata."
             )
         if not deposit or deposit.published:
-            state.previous, state.deposit, state.doi = (
-                deposit.id if deposit else state.deposit or state.previous,
-                None,
-                "",
-            )
+            state.previous = deposit.id if deposit else state.deposit or state.previous
+            state.deposit, state.doi = None, ""
         state.content, state.version = content, version
         state.hub, state.hub_url = (repo.repo, repo.url) if repo else (state.hub, state.hub_url)
         self._save()
