@@ -21,8 +21,9 @@ import sslnl
 from sslnl import SslnlError
 from sslnl.conversion import config, encoder, tensors
 from sslnl.encoders.model_record import training_runs
+from sslnl.reporting.folder import load_results
+from sslnl.reporting.score_report import ScoreReport
 from sslnl.reporting.training_figure import training_figure
-from sslnl.results.files import load_results
 
 REAL = """hubert_base w2v2_args w2v2_args_ctc w2v2_args_ctc_bare w2v2_base w2v2_base_ctc w2v2_large w2v2_large_ctc
     w2v2_legacy w2v2_noproj w2v2_omegaconf"""
@@ -338,6 +339,7 @@ def test_the_training_figure_draws_the_scores(data, tmp_path):
     assert [[results.names[model.id] for model in run] for run in runs] == [
         [f"{r}/{n}.pt" for n in (10, 20, 30)] for r in ("a", "bb")
     ]
-    drawn = [line.get_xydata().tolist() for line in training_figure(results, "tones", runs[1]).axes[0].lines]
+    figure = training_figure(ScoreReport(results), "tones", runs[1])
+    drawn = [line.get_xydata().tolist() for line in figure.axes[0].lines]
     own = scores[scores["model"].str.startswith("bb")].groupby("layer", sort=False)
     assert drawn == [rows[["updates", "score"]].to_numpy(float).tolist() for _, rows in own]

@@ -116,7 +116,7 @@ def test_earlier_results_keep_their_rows_get_the_right_chance_and_stay_apart_fro
     assert len(after) == len(before) + 2
     assert set(after.query("measure == 'wer'")["normaliser"]) == {"sslnl-1", "sslnl-2"}
     assert all(text in page for text in ("normaliser sslnl-1", "normaliser sslnl-2", "are not comparable"))
-    assert "Lower</th>" not in page.partition('id="wer"')[2]  # no lead of one over the other
+    assert "Which model leads" not in page.split('id="wer-1"')[1]  # no lead of one over the other
 
 
 @pytest.mark.parametrize("command", ["score", "probe", "wer"])

@@ -14,8 +14,9 @@ from scipy import stats
 import sslnl
 from sslnl.encoders.model_record import ModelRecord, display_names
 from sslnl.models import Model
+from sslnl.reporting.folder import load_results
 from sslnl.reporting.layers_figure import layers_figure
-from sslnl.results.files import load_results
+from sslnl.reporting.score_report import ScoreReport
 from sslnl.util.csv_files import write_csv
 
 RSA = {"measures": "word_rsa"}
@@ -73,7 +74,7 @@ def test_what_a_run_writes(model, data, tmp_path):
 
 def test_models_of_different_depth_share_an_axis(model, data, tmp_path):
     sslnl.score(model, save_model(tmp_path / "short", num_hidden_layers=2), data=data, out=tmp_path / "out", **RSA)
-    deep, shallow, chance = layers_figure(load_results(tmp_path / "out")).axes[0].lines
+    deep, shallow, chance = layers_figure(ScoreReport(load_results(tmp_path / "out"))).axes[0].lines
     assert deep.get_xdata()[1:] == pytest.approx([0, 1 / 3, 2 / 3, 1])
     assert shallow.get_xdata()[1:] == pytest.approx([0, 1 / 2, 1])
     assert deep.get_ydata().tolist() == rows_in(tmp_path / "out").query("model == 'tiny'")["score"].tolist()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio
 from sslnl.evaluate_metrics.measure import (
+    Details,
     LayerData,
     Measure,
     Outcome,
@@ -35,10 +36,16 @@ _Pairs = Sequence[tuple[str, str]]
 _Map = Callable[..., Iterable[Any]]
 
 
+class ContrastScore(NamedTuple):
+    A: str
+    B: str
+    score: float
+
+
 @dataclass(frozen=True)
 class AbxResult:
     estimate: Estimate
-    by_contrast: list[tuple[str, str, float]]
+    by_contrast: list[ContrastScore]
 
 
 def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
@@ -82,7 +89,8 @@ def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
         min_speakers=4,
     )
     directions = {(p, q): [scores[d] for d in ((p, q), (q, p)) if d in scores] for p, q in contrasts}
-    return AbxResult(at_least_wilson(estimate), [(p, q, float(np.mean(s))) for (p, q), s in directions.items() if s])
+    by_contrast = [ContrastScore(*pair, float(np.mean(scores))) for pair, scores in directions.items() if scores]
+    return AbxResult(at_least_wilson(estimate), by_contrast)
 
 
 def triplet_counts(labels: Array, speakers: Array, contrasts: _Pairs) -> dict[tuple[str, str], Array]:
@@ -228,6 +236,7 @@ PHONE_ABX = Measure(
     table="phone",
     prepare=_prepare,
     compute=_compute,
+    details=Details(ContrastScore, "abx_contrasts.csv", anonymous=True),
     needs_speakers=True,
     min_speakers=4,
     rests_on="contrasts",

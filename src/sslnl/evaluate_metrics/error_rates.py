@@ -2,17 +2,45 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import jiwer
 import numpy as np
 
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, without_each
+from sslnl.evaluate_metrics.measure import Details, MeasureInfo
 from sslnl.evaluate_metrics.tokens import Array
 
 KINDS = ("substitutions", "deletions", "insertions")
 _COLUMN = {"substitute": 1, "delete": 2, "insert": 3}
+
+
+class Hypothesis(NamedTuple):
+    """What a model made of one utterance."""
+
+    file_name: str
+    start_time: float | None
+    end_time: float | None
+    speaker_id: str
+    reference: str
+    hypothesis: str
+    substitutions: int
+    deletions: int
+    insertions: int
+    as_decoded: str
+
+
+WER = MeasureInfo(
+    name="wer",
+    title="Word error rate",
+    quantity="WER",
+    higher_is_better=False,
+    bounds=(0, np.inf),
+    details=Details(Hypothesis, "hypotheses.csv"),
+)
+CER = replace(WER, name="cer", title="Character error rate", quantity="CER")
 
 
 def edit_counts(references: Sequence[str], hypotheses: Sequence[str], *, characters: bool = False) -> Array:

@@ -58,35 +58,56 @@ class LayerData(Protocol):
 
 class Outcome(NamedTuple):
     estimate: Estimate  # with the chance level, where there is one
-    details: Sequence[Sequence[Any]] = ()  # rows, such as a score for each contrast
+    details: Sequence[Sequence[Any]] = ()  # rows of the type that the measure's `details` names
 
 
 def all_tokens(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
     return TaskInputs(rows)
 
 
+class Details(NamedTuple):
+    """The rows that come with each score of a measure."""
+
+    row: Any  # a NamedTuple, whose fields are the columns
+    file: str  # in a results folder
+    anonymous: bool = False  # they name no speaker or recording, so they may be released
+
+
 @dataclass(frozen=True, kw_only=True)
-class Measure:
+class MeasureInfo:
+    """How a measure's scores read: all that a report needs to know of it."""
+
+    name: str
+    title: str
+    quantity: str  # the axis label
+    definition: str = ""
+    fitted: bool = False  # on train, and scored on test
+    higher_is_better: bool = True
+    bounds: tuple[float, float] = (0, 1)
+    ranked_by: str = ""  # a steadier measure that ranks layers and models in its place
+    axis: str = ""  # measures that name the same one are drawn on one scale
+    details: Details | None = None
+
+    @property
+    def level(self) -> str:
+        """Measures of one level stand side by side in figures."""
+        return ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measure(MeasureInfo):
     """`prepare` runs once, before any model loads, and `compute` on each layer. Both may raise UndefinedScoreError.
 
     `prepare` gets rows with a `label`, a `group` (the speaker) and, for a fitted measure, a `split`.
     """
 
-    name: str
-    title: str
-    quantity: str  # the axis label
-    definition: str
     table: str  # of the set: phone, word-clustering or word-rsa
     compute: Callable[[LayerData], Outcome]
     prepare: Callable[[pd.DataFrame, Resources], TaskInputs] = all_tokens
     pooling: Reduction = "mean"
-    fitted: bool = False  # on train, and scored on test
-    higher_is_better: bool = True
-    bounds: tuple[float, float] = (0, 1)
     needs_speakers: bool = False  # for the score itself, and not only for its interval
     min_speakers: int = 3  # for an interval
     rests_on: str = ""  # what its scores depend on besides the tokens
-    ranked_by: str = ""  # a steadier measure that ranks layers and models in its place
     works: tuple[str, ...] = ()  # the keys of what to cite for it, besides the SSL-NL paper
     one_blas_thread: bool = False  # where it has threads of its own, or NumPy's and SciPy's pools would fight
 

@@ -2,25 +2,31 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from typing import Annotated, NamedTuple
 
 import numpy as np
+from annotated_types import Gt
 
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import accuracy, balanced_accuracy
 from sslnl.evaluate_metrics.logistic import Logistic
-from sslnl.evaluate_metrics.measure import (
-    LayerData,
-    Measure,
-    Outcome,
-    train_and_test,
-)
+from sslnl.evaluate_metrics.measure import Details, LayerData, Measure, Outcome, train_and_test
 from sslnl.evaluate_metrics.tokens import Array, Split
+
+
+class Confusion(NamedTuple):
+    true: str
+    predicted: str
+    tokens: Annotated[int, Gt(0)]
+
+
+CONFUSIONS = Details(Confusion, "confusions.csv", anonymous=True)
 
 
 @dataclass(frozen=True)
 class ProbeResult:
     estimate: Estimate
-    confusions: list[tuple[str, str, int]]  # true label, predicted label, tokens
+    confusions: list[Confusion]
 
 
 def probe(split: Split) -> ProbeResult:
@@ -45,8 +51,9 @@ def probe(split: Split) -> ProbeResult:
     return ProbeResult(estimate, confusions(test.labels, predicted))
 
 
-def confusions(true: Array, predicted: Array) -> list[tuple[str, str, int]]:
-    return [(*pair, n) for pair, n in sorted(Counter(zip(true.tolist(), predicted.tolist(), strict=True)).items())]
+def confusions(true: Array, predicted: Array) -> list[Confusion]:
+    pairs = Counter(zip(true.tolist(), predicted.tolist(), strict=True))
+    return [Confusion(*pair, n) for pair, n in sorted(pairs.items())]
 
 
 def fit_logistic(split: Split) -> tuple[Array, Array, Array]:
@@ -69,6 +76,7 @@ PHONE_PROBE = Measure(
     table="phone",
     prepare=train_and_test,
     compute=_compute,
+    details=CONFUSIONS,
     fitted=True,
     one_blas_thread=True,
 )

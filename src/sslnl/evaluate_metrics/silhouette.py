@@ -82,6 +82,7 @@ def silhouettes(level: str, table: str) -> list[Measure]:
             fitted=True,
             bounds=(-1, 1),
             ranked_by=f"{level}_lda_shrunk" if projection == "lda" else "",
+            axis=f"{level} silhouette",
             one_blas_thread=projection == "lda_shrunk",
         )
 

@@ -12,7 +12,7 @@ from sslnl.api.given_vectors import open_for_measures
 from sslnl.api.metrics import Scorer
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_model
-from sslnl.reporting.notes import caveats
+from sslnl.reporting.caveats import caveats
 from sslnl.sslnl_dataset.contrasts import Pairs
 from sslnl.sslnl_dataset.sources import Data
 from sslnl.util.errors import SslnlError
@@ -105,7 +105,7 @@ class SslnlCallback(TrainerCallback):
             log.warning(f"No scores at step {state.global_step}: {error}")
             return {}
         self._tell(caveats(results))
-        return {"/".join(["eval_sslnl", *results.place(s)[1:]]): s.estimate.score for s in results.in_order()}
+        return {"/".join(["eval_sslnl", *results.row_key(s)[1:]]): s.estimate.score for s in results.in_order()}
 
     def _tell(self, notes: list[str]) -> None:
         for note in notes:

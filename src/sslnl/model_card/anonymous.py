@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
+from sslnl.reporting.registry import STUDIES
 from sslnl.results.merging import merged
 from sslnl.results.probe_terms import TEST_DATA
 from sslnl.results.records import Origin, Results, Score, TaskRecord
@@ -66,7 +67,9 @@ def anonymous_results(results: Results) -> Results:
 
     def score_of(score: Score) -> Score:
         numbered = {str(number): value for number, value in enumerate(score.estimate.leave_one_out.values(), start=1)}
-        details = [] if results.tasks[score.task].study == "wer" else score.details
+        task = results.tasks[score.task]
+        kind = STUDIES[task.study].measure(task).details
+        details = score.details if kind and kind.anonymous else []
         return replace(score, estimate=replace(score.estimate, leave_one_out=numbered), details=details)
 
     anonymous = replace(

@@ -25,8 +25,9 @@ from sslnl.model_card.metadata import (
     with_licence,
 )
 from sslnl.model_card.pages import sections
-from sslnl.model_card.scores import figure_of, languages_in, results_of_model, results_of_set, score_facts
+from sslnl.model_card.scores import figure_of, languages_in, results_of_model, results_of_set, score_facts, score_table
 from sslnl.model_card.subjects import Subject, ids_in_languages, training_facts
+from sslnl.reporting.registry import STUDIES
 from sslnl.results.credits import works_behind
 from sslnl.results.records import Results
 from sslnl.util.citations import SOFTWARE, SSL_NL, Work
@@ -36,7 +37,6 @@ from sslnl.util.progress import log
 from sslnl.util.records import damaged, read_record, record_text
 
 README, RECORD, FIGURE = "README.md", "sslnl-card.json", "sslnl-layers.png"
-_TASKS = {"score": "feature-extraction", "probe": "audio-classification", "wer": "automatic-speech-recognition"}
 
 
 @dataclass(frozen=True)
@@ -82,15 +82,15 @@ class Card:
             return card
         is_model = subject.kind == "model"
         ids = subject.ids + ids_in_languages(folder, languages_in(results)) if is_model else subject.ids
-        own = (
+        scored = (
             results_of_model(results, ids, " ".join(metadata["title"].split())[:60])
             if is_model
             else results_of_set(results, subject.ids[0])
         )
-        scores = score_facts(own, ids if is_model else None) | {
-            "works": [asdict(work) for _, work in works_behind(own)]
+        scores = score_facts(scored, ids if is_model else None) | {
+            "works": [asdict(work) for _, work in works_behind(scored)]
         }
-        return replace(card, scores=scores, figure=figure_of(own), results=own)
+        return replace(card, scores=scores, figure=figure_of(scored), results=scored)
 
     def files(self, links: Links) -> dict[str, bytes]:
         metadata, eval_set = links.added_to(self.metadata), self.subject.eval_set
@@ -100,18 +100,18 @@ class Card:
             old, exported = head_and_body(dataset_card(eval_set, split_files(current)))
             body = body.replace(exported.strip(), "")
         head = self._model_head(metadata) if eval_set is None else self._set_head(metadata)
-        own = self._sections(metadata, links, current)
+        written = self._sections(metadata, links, current)
         text = yaml.safe_dump(
             merged_head(current, {k: v for k, v in old.items() if k != "configs"}, head),
             sort_keys=False,
             allow_unicode=True,
             width=10**6,
         )
-        text = f"---\n{text}---\n\n{merged_body(body, self.written.get('sections', {}), own)}"
+        text = f"---\n{text}---\n\n{merged_body(body, self.written.get('sections', {}), written)}"
         (ModelCard if eval_set is None else DatasetCard)(text)  # it parses as the Hub's client reads it
         record = {
             "ids": self.subject.ids, "metadata": metadata, "training": self.training,
-            "scores": self.scores, "written": {"head": head, "sections": own},
+            "scores": self.scores, "written": {"head": head, "sections": written},
         }  # fmt: skip
         texts = {
             README: text,
@@ -122,7 +122,9 @@ class Card:
 
     def _sections(self, metadata: Metadata, links: Links, head: dict[str, Any]) -> dict[str, str]:
         eval_set = self.subject.eval_set
-        works = works_of_set(set(eval_set.tokens["subset"])) if eval_set else [SSL_NL] * ("published" in metadata)
+        works = [SSL_NL] if "published" in metadata else []
+        if eval_set:
+            works = works_of_set(set(eval_set.tokens["subset"]))
         works += [Work(**work) for work in self.scores["works"]] + [SOFTWARE] if self.scores else []
         return sections(
             "card.md.jinja",
@@ -134,6 +136,7 @@ class Card:
             place=links.hub or ".",
             training=self.training,
             scores=self.scores,
+            score_table=self.scores and score_table(self.scores["rows"], with_models=self.subject.kind != "model"),
             figure=FIGURE if self.figure else None,
             works={work.key: work for work in [as_work(metadata), *works]}.values(),
             **(set_facts(eval_set, split_files(head)) if eval_set else {}),
@@ -144,9 +147,9 @@ class Card:
         parent = (facts["finetuning"] or {}).get("parent", {})
         evaluations = [
             EvalResult(
-                task_type=_TASKS[row["study"]],
+                task_type=STUDIES[row["study"]].hub_task,
                 dataset_type=slug(re.sub(r"\W+", "-", row["data"].lower(), flags=re.ASCII))
-                + "-synthetic" * row["synthetic"],
+                + ("-synthetic" if row["synthetic"] else ""),
                 dataset_name=row["subset"]
                 if row["subset"].startswith(row["data"])
                 else f"{row['data']}: {row['subset']}",
@@ -161,7 +164,7 @@ class Card:
         return ModelCardData(
             **_shared_head(metadata, ["sslnl", "audio", facts["architecture"]]),
             library_name="transformers",
-            pipeline_tag=_TASKS["wer" if facts["transcribes"] else "score"],
+            pipeline_tag="automatic-speech-recognition" if facts["transcribes"] else "feature-extraction",
             base_model=parent["name"].partition("@")[0]
             if parent.get("revision") and "://" not in parent["name"]
             else None,
@@ -171,29 +174,31 @@ class Card:
 
     def _set_head(self, metadata: Metadata) -> dict[str, Any]:
         eval_set: Any = self.subject.eval_set
-        shared = _shared_head(metadata, ["sslnl", "audio", *["synthetic"] * eval_set.synthetic])
+        shared = _shared_head(metadata, ["sslnl", "audio", "synthetic"] if eval_set.synthetic else ["sslnl", "audio"])
         licences = sorted(
             {shared["license"], *(hub_licence(source.licence) for source in eval_set.sources if source.licence)}
         )
         shared["license"] = licences
         return DatasetCardData(
             **shared,
-            pretty_name=" ".join(metadata["title"].split()) + " (synthetic speech)" * eval_set.synthetic,
+            pretty_name=" ".join(metadata["title"].split()) + (" (synthetic speech)" if eval_set.synthetic else ""),
             task_categories=["feature-extraction"],
         ).to_dict()
 
 
 def metadata_for(folder: Path, given: str | None, licence: str | None, *, needed: bool = True) -> Metadata | None:
     """The file that is given, over what a person wrote in the folder's CITATION.cff, or else that of the last time."""
-    last, own = _record(folder).get("metadata", {}), {}
+    last, cited = _record(folder).get("metadata", {}), {}
     if (folder / CITATION).is_file():
-        own = read_metadata(str(folder / CITATION))
-        own = {key: value for key, value in own.items() if key != "message" or not value.startswith("If you use this")}
+        cited = read_metadata(str(folder / CITATION))
+        cited = {
+            key: value for key, value in cited.items() if key != "message" or not value.startswith("If you use this")
+        }
     if given:
-        found = {key: value for key, value in own.items() if value != last.get(key)} | read_metadata(given)
+        metadata = {key: value for key, value in cited.items() if value != last.get(key)} | read_metadata(given)
     else:
-        found = own | {key: last[key] for key in OUR_KEYS if key in last} if own else last
-    return complete(with_licence(with_language_codes(found), licence)) if found or needed else None
+        metadata = cited | {key: last[key] for key in OUR_KEYS if key in last} if cited else last
+    return complete(with_licence(with_language_codes(metadata), licence)) if metadata or needed else None
 
 
 def _shared_head(metadata: Metadata, tags: list[str]) -> dict[str, Any]:

@@ -1,27 +1,34 @@
 """What results say of one model, or of one set."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from sslnl.evaluate_metrics.layer_choice import best_layer_estimate
-from sslnl.evaluate_metrics.measures import measure_of
 from sslnl.model_card.anonymous import anonymous_results
-from sslnl.reporting import notes
-from sslnl.reporting.layers_figure import layers_figure
-from sslnl.reporting.probe_figures import probe_layers_figure
+from sslnl.model_card.pages import as_text
+from sslnl.reporting.caveats import caveats
+from sslnl.reporting.folder import load_results
+from sslnl.reporting.notes import subset_title
+from sslnl.reporting.registry import reports_of
 from sslnl.reporting.style import render, styled
-from sslnl.reporting.wer_tables import normaliser_ending
-from sslnl.results.comparisons import best_layer, ranked_tasks, thinned
-from sslnl.results.files import load_results
+from sslnl.reporting.tables import Table, cell_of, number
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, Score
-from sslnl.studies.probes.findings import findings_of
 from sslnl.util.errors import SslnlError
 from sslnl.util.local_paths import without_paths
-from sslnl.util.wording import count, duration, some
+from sslnl.util.wording import count, some
+
+# By header, the key in a row of `score_facts`.
+_COLUMNS = {
+    "data": "subset",
+    "measure": "title",
+    "layer": "layer",
+    "score": "shown",
+    "95% interval": "interval",
+    "over": "over",
+}
 
 
 def results_of_model(folders: Sequence[Path], ids: Collection[str], name: str) -> Results:
@@ -57,61 +64,49 @@ def results_of_set(folders: Sequence[Path], set_digest: str) -> Results:
     parts = []
     for folder in folders:
         results = load_results(folder)
-        own = [s for s in results.scores if results.runs.get(s.run, {}).get("data", {}).get("digest") == set_digest]
-        if not own:
+        scores = [s for s in results.scores if results.runs.get(s.run, {}).get("data", {}).get("digest") == set_digest]
+        if not scores:
             raise SslnlError(
                 f"{folder} holds results on another set. Score some models on this one, and give that folder."
             )
-        parts.append(_pruned(results, own))
+        parts.append(_pruned(results, scores))
     return anonymous_results(reduce(merged, parts, Results()))
 
 
 def score_facts(results: Results, ids: Collection[str] | None) -> dict[str, Any]:
     """The headline scores of these models, or of all, and the caveats."""
-    own = results if ids is None else results.only([score for score in results.scores if score.model in ids])
-    rows = [
-        {
-            "model": results.names[score.model], "data": task.data, "subset": notes.subset_title(results, task.subset),
+    shown = results if ids is None else results.only([score for score in results.scores if score.model in ids])
+    rows = []
+    for title, score in (headline for report in reports_of(shown) for headline in report.headlines()):
+        task, cell = results.tasks[score.task], cell_of(score.estimate, number)
+        rows.append({
+            "model": results.names[score.model], "data": task.data, "subset": subset_title(results, task.subset),
             "synthetic": task.synthetic, "study": task.study, "split": task.conditions.get("split"),
             "measure": task.measure, "title": title, "layer": score.layer, "score": score.estimate.score,
-            "shown": notes.number(score.estimate.score), "interval": notes.interval(score.estimate),
-            "over": count(score.estimate.n_speakers, task.unit),
-        }
-        for title, score in _headlines(own)
-        for task in [results.tasks[score.task]]
-    ]  # fmt: skip
-    return {"rows": rows, "notes": without_paths(notes.caveats(results)), "held_out": True, "anonymous": True}
+            "shown": cell.value, "interval": cell.interval, "over": count(score.estimate.n_speakers, task.unit),
+        })  # fmt: skip
+    return {"rows": rows, "notes": without_paths(caveats(results)), "held_out": True, "anonymous": True}
+
+
+def score_table(rows: Sequence[dict[str, Any]], *, with_models: bool) -> str:
+    """The rows of `score_facts`, in Markdown."""
+    keys = {"model": "model"} | _COLUMNS if with_models else _COLUMNS
+    return _markdown(Table(list(keys), [[row[key] for key in keys.values()] for row in rows], right=["score"]))
+
+
+def _markdown(table: Table) -> str:
+    rule = "|".join("--:" if header in table.right else "---" for header in table.headers)
+    rows = (f"| {' | '.join(as_text(cell.value) for cell in row)} |" for row in table.cells())
+    return "\n".join([f"| {' | '.join(table.headers)} |", f"|{rule}|", *rows])
 
 
 def figure_of(results: Results) -> bytes | None:
-    layerwise, probes = (thinned(results.of(study)) for study in ("score", "probe"))
-    if not (layerwise.scores or probes.scores):
-        return None
     with styled():
-        return render(
-            layers_figure(layerwise) if layerwise.scores else probe_layers_figure(probes, findings_of(probes)), "png"
-        )["png"]
-
-
-def _headlines(results: Results) -> Iterator[tuple[str, Score]]:
-    layerwise = results.of("score")
-    for task in (task for subset in layerwise.subsets for task in ranked_tasks(layerwise, subset)):
-        bounds = (0, 1) if measure_of(task.measure).quantity == "accuracy" else (-1, 1)
-        for curve in layerwise.curves[task.id].values():
-            estimate = best_layer_estimate([score.estimate for score in curve], bounds)
-            yield notes.task_title(task), replace(best_layer(curve), estimate=estimate)
-    for findings in findings_of(results):
-        for score in filter(None, (findings.largest(model, n) for model in findings.models for n in findings.lengths)):
-            c = results.tasks[score.task].conditions
-            across = f" across {c['across']}" if c.get("across") else ""
-            yield (
-                f"Probe of {c['target']}{across} ({c['snippet_s']:g} s, {c['pooling']}-pooled, trained on "
-                f"{duration(c['train_hours'])})",
-                score,
-            )
-    for score in results.of("wer").in_order():
-        task = results.tasks[score.task]
-        yield task.measure.upper() + normaliser_ending(results, task), score
+        for report in reports_of(results):
+            if overview := report.overview():
+                *_, figure = overview
+                return render(figure, "png")["png"]
+    return None
 
 
 def _pruned(results: Results, scores: list[Score]) -> Results:
@@ -119,5 +114,5 @@ def _pruned(results: Results, scores: list[Score]) -> Results:
     return replace(
         part,
         scatters=[scatter for scatter in part.scatters if scatter.model in part.models],
-        skipped=[gap for gap in part.skipped if gap.model in (None, *part.models)],
+        skipped=[skip for skip in part.skipped if skip.model in (None, *part.models)],
     )

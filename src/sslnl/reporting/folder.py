@@ -1,20 +1,44 @@
-"""Adding results to an output folder, and writing all its views."""
+"""A results folder: reading it, adding to it, and writing all its views."""
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sslnl.reporting import figures, tables
+from sslnl.reporting.caveats import caveats
+from sslnl.reporting.csv_tables import csv_columns, csv_tables
 from sslnl.reporting.page import report_page
-from sslnl.results.files import STORE, load_results, save_results
+from sslnl.reporting.published_tables import published_section
+from sslnl.reporting.registry import STUDIES, reports_of
+from sslnl.reporting.report import Picture, Report
+from sslnl.reporting.style import styled
+from sslnl.results.files import FORMAT_VERSION, STORE, save_results, upgraded, with_new_names
 from sslnl.results.merging import merged
 from sslnl.results.records import Results
 from sslnl.util.csv_files import write_csv
+from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import atomic, check_writable, locked, refuse_to_overwrite, write_text
+from sslnl.util.records import damaged, read_record
 
 REPORT = "report.html"
 _ATTACHED = re.compile(r"[a-z]+-[\w.-]+-[0-9a-f]{8}\.csv", re.ASCII)
+_REMEDY = "Score again into another folder; what is in the cache is not computed twice."
+
+
+def load_results(folder: Path) -> Results:
+    path = folder / STORE
+    if not path.is_file():
+        commands = ", ".join(f"`sslnl {study}`" for study in STUDIES)
+        raise SslnlError(f"{folder} has no {STORE}. Give a folder that {commands} or `sslnl report` wrote.")
+    from sslnl.reporting.schema import checked_results  # pydantic is slow to import
+
+    store = read_record(path, _REMEDY)
+    try:
+        if store["format_version"] == FORMAT_VERSION:
+            return checked_results(store)
+        return upgraded(checked_results(with_new_names(store)))
+    except (ValueError, LookupError, TypeError) as error:
+        raise damaged(path, first_line(error), _REMEDY) from error
 
 
 def earlier_results(folder: Path) -> Results:
@@ -22,8 +46,14 @@ def earlier_results(folder: Path) -> Results:
     check_writable(folder)
     if (folder / STORE).exists():
         return load_results(folder)
-    refuse_to_overwrite(folder, ["scores.csv", "run.json", REPORT, *tables.COLUMNS, *figures.FILE_PATTERNS])
+    figures = [pattern for study in STUDIES.values() for pattern in (f"{study.study}-*.p[dn][fg]", *study.figure_files)]
+    refuse_to_overwrite(folder, ["scores.csv", *other_views(), "layers.png", "layers.pdf", *figures])
     return Results()
+
+
+def other_views() -> list[str]:
+    """The files that are written from the store, besides scores.csv and the figures."""
+    return ["run.json", REPORT, *csv_columns(STUDIES.values())]
 
 
 def attached_in(folder: Path, results: Results) -> dict[str, str]:
@@ -42,12 +72,28 @@ def add_to_folder(folder: Path, new: Results, attached: Mapping[str, str]) -> Re
         for name, text in attached.items():
             write_text(folder / name, text)
         save_results(folder, results)
-        for name, table in tables.detail_tables(results).items():
+        reports = reports_of(results)
+        for name, table in csv_tables(results, reports).items():
             write_csv(folder / name, table)
-        pictures = figures.pictures(results)
+        pictures = draw_pictures(reports)
         for picture in itertools.chain(*pictures.values()):
             for suffix in picture.files.keys() - {"svg"}:  # that one goes into the page
                 with atomic(folder / f"{picture.name}.{suffix}") as file:
                     file.write(picture.files[suffix])
-        write_text(folder / REPORT, report_page(results, pictures))
+        write_text(
+            folder / REPORT, report_page(results, reports, pictures, published_section(results), caveats(results))
+        )
     return results
+
+
+def draw_pictures(reports: Sequence[Report]) -> dict[str, list[Picture]]:
+    """By study."""
+    pictures: dict[str, list[Picture]] = {report.study: [] for report in reports}
+    is_first = True
+    with styled():
+        for report in reports:
+            if overview := report.overview():
+                pictures[report.study].append(Picture("layers" if is_first else f"{report.study}-layers", *overview))
+                is_first = False
+            pictures[report.study] += report.pictures()
+    return pictures

@@ -2,7 +2,7 @@
 
 import itertools
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,34 +11,60 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from sslnl.evaluate_metrics.measures import measure_of
+from sslnl.evaluate_metrics.abx import ContrastScore
+from sslnl.evaluate_metrics.probe import Confusion
 from sslnl.reporting.notes import model_at, subset_title
-from sslnl.reporting.style import CHANCE, COLOURS, MARKERS, model_styles
-from sslnl.results.comparisons import best_layer
+from sslnl.reporting.report import Report
+from sslnl.reporting.style import CHANCE, COLOURS, MARKERS, MAX_MODELS, model_styles
+from sslnl.results.comparisons import best_first
 from sslnl.results.records import Results, Score, TaskRecord
 
-MAX_MODELS = 8
-MAX_CONTRASTS = 60
+_MAX_CONTRASTS = 60
 
 
-def phone_task(results: Results, subset: str, *methods: str) -> TaskRecord | None:
-    """The subset's phone task of the first of these methods that it has."""
-    tasks = {measure_of(task.measure).name: task for task in results.subsets[subset]}
-    return next((tasks[f"phone_{method}"] for method in methods if f"phone_{method}" in tasks), None)
+def phone_figures(report: Report, subset: str) -> Iterator[tuple[str, str, str, Figure]]:
+    """Each with its kind, title and caption."""
+    task = first_task(report, subset, "phone_pca", "phone_abx", "phone_lda_shrunk", "phone_probe", "phone_lda")
+    if task and (figure := _vowels_figure(report, task)):
+        caption = (
+            "Tokens of a few phones, from all speakers, on the first two principal components of those tokens. "
+            f"Each model is at its best layer for “{report.title(task)}”. Choose the phones with --phones."
+        )
+        if len(figure.axes) < min(len(report.results.curves[task.id]), MAX_MODELS):
+            caption += " Models that were scored with other phones are not shown."
+        yield "vowels", "Vowel scatter", caption, figure
+    if task := first_task(report, subset, "phone_abx"):
+        n = task.counts["contrasts"]
+        which = f"The {_MAX_CONTRASTS} hardest of {n:,} contrasts" if n > _MAX_CONTRASTS else "Each contrast"
+        caption = f"{which}, with each model at its best ABX layer. All layers are in abx_contrasts.csv."
+        yield "contrasts", "ABX per contrast", caption, _contrasts_figure(report, task)
+    if task := first_task(report, subset, "phone_probe"):
+        caption = (
+            "Each model is at its best probe layer. The colour scale is a square root, so that rare confusions "
+            "show. All layers are in confusions.csv."
+        )
+        yield "confusions", "The probe’s confusions", caption, _confusions_figure(report, task)
 
 
-def at_best_layers(results: Results, task: TaskRecord) -> list[Score]:
+def first_task(report: Report, subset: str, *measures: str) -> TaskRecord | None:
+    """The subset's task of the first of these measures that it has."""
+    tasks = {report.measure(task).name: task for task in report.results.subsets.get(subset, ())}
+    return next((tasks[name] for name in measures if name in tasks), None)
+
+
+def at_best_layers(report: Report, task: TaskRecord) -> list[Score]:
     """The best models' best scores, in the order of the models."""
-    best = [best_layer(curve) for curve in results.curves[task.id].values()]
-    kept = {score.model for score in sorted(best, key=lambda score: -score.estimate.score)[:MAX_MODELS]}
+    best = [report.best_layer(curve) for curve in report.results.curves[task.id].values()]
+    kept = {score.model for score in best_first(best, report.measure(task))[:MAX_MODELS]}
     return [score for score in best if score.model in kept]
 
 
-def vowels_figure(results: Results, task: TaskRecord) -> Figure | None:
+def _vowels_figure(report: Report, task: TaskRecord) -> Figure | None:
     """Figure 1 of the SSL-NL paper, for the phones that were asked for last."""
+    results = report.results
     scatters = [scatter for scatter in results.scatters if scatter.subset == task.subset]
     points = {(s.model, s.layer): s.points for s in scatters if s.tokens == scatters[-1].tokens}
-    shown = [score for score in at_best_layers(results, task) if (score.model, score.layer) in points]
+    shown = [score for score in at_best_layers(report, task) if (score.model, score.layer) in points]
     if not shown:
         return None
     figure, axes = _panels(results, task, shown, columns=4, inches=3.0)
@@ -54,12 +80,14 @@ def vowels_figure(results: Results, task: TaskRecord) -> Figure | None:
     return figure
 
 
-def contrasts_figure(results: Results, task: TaskRecord) -> Figure:
+def _contrasts_figure(report: Report, task: TaskRecord) -> Figure:
     """ABX per contrast, the hardest first."""
-    shown, styles = at_best_layers(results, task), model_styles(results)
-    table = pd.DataFrame({s.model: {"\n".join(sorted(pair)): value for *pair, value in s.details} for s in shown})
-    leader = max(shown, key=lambda score: score.estimate.score).model
-    table = table.sort_values(leader).head(MAX_CONTRASTS)
+    results, shown, styles = report.results, at_best_layers(report, task), model_styles(report.results)
+    table = pd.DataFrame(
+        {s.model: {"\n".join(sorted((c.A, c.B))): c.score for c in s.rows(ContrastScore)} for s in shown}
+    )
+    leader = best_first(shown, report.measure(task))[0].model
+    table = table.sort_values(leader).head(_MAX_CONTRASTS)
     figure = Figure(figsize=(max(7, 1 + 0.2 * len(table)), 3.8 + 0.1 * len(shown)), layout="constrained")
     ax, x = figure.subplots(), np.arange(len(table))
     handles = [ax.plot(x, table[s.model], **{**styles[s.model], "linestyle": ""}, markersize=4.5)[0] for s in shown]
@@ -76,11 +104,11 @@ def contrasts_figure(results: Results, task: TaskRecord) -> Figure:
     return figure
 
 
-def confusions_figure(results: Results, task: TaskRecord) -> Figure:
+def _confusions_figure(report: Report, task: TaskRecord) -> Figure:
     """For each true phone, the share of its test tokens that the probe gives to each phone."""
-    shown = at_best_layers(results, task)
-    phones = sorted({phone for score in shown for row in score.details for phone in row[:2]})
-    figure, axes = _panels(results, task, shown, columns=2, inches=5.0)
+    shown = at_best_layers(report, task)
+    phones = confused_labels(shown)
+    figure, axes = _panels(report.results, task, shown, columns=2, inches=5.0)
     text: dict[str, Any] = {"size": min(8.5, 250 / len(phones))}
     for score, ax in zip(shown, axes, strict=True):
         image = ax.imshow(
@@ -98,8 +126,13 @@ def confusions_figure(results: Results, task: TaskRecord) -> Figure:
     return figure
 
 
+def confused_labels(scores: Iterable[Score]) -> list[str]:
+    return sorted({label for score in scores for row in score.rows(Confusion) for label in (row.true, row.predicted)})
+
+
 def confusion_shares(score: Score, labels: list[str]) -> pd.DataFrame:
-    counts = pd.DataFrame(score.details).pivot(index=0, columns=1, values=2).reindex(index=labels, columns=labels)
+    counts = pd.DataFrame(score.rows(Confusion)).pivot(index="true", columns="predicted", values="tokens")
+    counts = counts.reindex(index=labels, columns=labels)
     return counts.fillna(0).div(counts.sum(axis=1).clip(lower=1), axis=0)
 
 

@@ -2,20 +2,22 @@
 
 import io
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib.style
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sslnl.results.records import Results
+from sslnl.results.records import Results, Score
 
 # Okabe and Ito's colour-blind safe palette, less its yellow. Markers repeat the distinction in grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "h", "*")
+MAX_MODELS = 8  # in a figure that has a panel for each
 CHANCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 0.9}
 _FLOOR_DASHES = ((4, 1.5), (6, 1.5, 1.5, 1.5), (2, 1))
 
@@ -69,6 +71,17 @@ def legend_below(entries: Sequence[tuple[Artist, str]], width: float, height: fl
     figure = Figure(figsize=(width, height + 0.2 * -(-len(labels) // per_line) + 0.15), layout="constrained")
     figure.legend(handles, labels, loc="outside lower center", ncols=per_line, handlelength=3)
     return figure
+
+
+def with_intervals(scores: Iterable[Score]) -> Any:
+    """Three arrays: the scores, and the ends of their intervals or NaN."""
+    return np.array([(s.estimate.score, s.estimate.ci_low, s.estimate.ci_high) for s in scores], float).reshape(-1, 3).T
+
+
+def panel_rows(figure: Figure, lengths: Sequence[int]) -> list[list[Axes]]:
+    """Rows of so many panels each."""
+    grid = figure.add_gridspec(len(lengths), max(lengths))
+    return [[figure.add_subplot(grid[row, column]) for column in range(n)] for row, n in enumerate(lengths)]
 
 
 def render(figure: Figure, *formats: str) -> dict[str, bytes]:

@@ -1,59 +1,57 @@
-"""The CSV files beside scores.csv."""
+"""Tables, the same for the page, the terminal and the card."""
 
-from typing import Any
-
-import pandas as pd
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.reporting.wer_tables import HYPOTHESIS, gaps
-from sslnl.results.comparisons import layer_differences, rankings
-from sslnl.results.records import Results, Score
-from sslnl.studies.probes.findings import findings_of
-
-_PLACE = ["model", "subset", "measure", "layer"]
-_GAP = ["difference", "ci_low", "ci_high", "n_speakers"]
-COLUMNS = {
-    "leave_one_out.csv": [*_PLACE, "speaker_left_out", "score"],
-    "differences.csv": ["subset", "measure", "model_a", "layer_a", "model_b", "layer_b", *_GAP],
-    "comparisons.csv": ["subset", "measure", "model_a", "model_b", *_GAP],
-    "abx_contrasts.csv": [*_PLACE, "A", "B", "score"],
-    "confusions.csv": [*_PLACE, "true", "predicted", "tokens"],
-    "hypotheses.csv": ["model", "subset", *HYPOTHESIS],
-}
 
 
-def detail_tables(results: Results) -> dict[str, pd.DataFrame]:
-    """Each with the columns of its scores' conditions. Without results of `score`, empty ones are left out."""
-    names, layerwise = results.names, results.of("score")
-    scores = [((names[score.model], *results.place(score)[1:4]), score) for score in results.in_order()]
-
-    def details(*measures: str) -> list[tuple[Score, tuple[Any, ...]]]:
-        return [(score, (*at, *row)) for at, score in scores if at[2].startswith(measures) for row in score.details]
-
-    leads = [
-        (layerwise.curves[ranking.task.id][a][0], b, gap)
-        for subset in layerwise.subsets
-        for ranking in rankings(layerwise, subset)
-        for a, b, gap in ranking.gaps()
-    ] + [(a, b.model, gap) for findings in findings_of(results) for a, b, gap in findings.gaps()]
-    leads += [(a, b.model, gap) for task in results.of("wer").tasks.values() for a, b, gap in gaps(results, task)]
-    rows = {
-        "leave_one_out.csv": [(s, (*at, *pair)) for at, s in scores for pair in s.estimate.leave_one_out.items()],
-        "differences.csv": [
-            (a, (*results.place(a)[1:3], names[a.model], a.layer, names[b.model], b.layer, *_gap(gap)))
-            for a, b, gap in layer_differences(results.only([s for s in results.scores if s.estimate.leave_one_out]))
-        ],
-        "comparisons.csv": [(a, (*results.place(a)[1:3], names[a.model], names[b], *_gap(gap))) for a, b, gap in leads],
-        "abx_contrasts.csv": details("phone_abx"),
-        "confusions.csv": details("phone_probe", "accuracy"),
-        "hypotheses.csv": [(score, (*row[:2], *row[4:])) for score, row in details("wer", "cer")],
-    }
-    return {
-        name: pd.DataFrame([row for _, row in own], columns=COLUMNS[name]).join(results.conditions([s for s, _ in own]))
-        for name, own in rows.items()
-        if own or (layerwise.scores and name != "hypotheses.csv")
-    }
+class Cell(NamedTuple):
+    value: str
+    interval: str = ""
+    clear: bool = False  # a difference beyond noise
+    layer: str = ""
+    note: str = ""
 
 
-def _gap(gap: Estimate) -> tuple[object, ...]:
-    return gap.score, gap.ci_low, gap.ci_high, gap.n_speakers
+Row = Sequence[str | Cell]
+
+
+@dataclass(frozen=True)
+class Table:
+    """One without rows is not shown."""
+
+    headers: Sequence[str]
+    rows: Sequence[Row]
+    title: str = ""
+    hint: str = ""
+    n_names: int = 1  # the first columns, which say what a row is of
+    groups: Sequence[str] = ()  # for each other column, a header that it shares with its neighbours
+    right: Collection[str] = ()  # the headers of columns that are aligned to the right
+    stacked: bool = False  # intervals stand below their scores
+    warns: bool = False  # the hint must be read wherever the numbers are
+
+    def cells(self) -> Iterator[list[Cell]]:
+        return ([Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows)
+
+
+def number(value: float) -> str:
+    return f"{value:z.3f}".replace("-", "−")
+
+
+def percent(value: float) -> str:
+    return f"{100 * value:z.1f}".replace("-", "−")
+
+
+def cell_of(estimate: Estimate, written: Callable[[float], str], *, difference: bool = False) -> Cell:
+    if estimate.ci_low is None or estimate.ci_high is None:
+        return Cell(written(estimate.score), "no interval")
+    interval = f"{written(estimate.ci_low)} to {written(estimate.ci_high)}"
+    return Cell(written(estimate.score), interval, difference and estimate.ci_low > 0)
+
+
+def commonest(counts: Iterable[tuple[str, int]], n: int) -> str:
+    """Such as `a → b (3), c → d (2)`, with lines breaking only after a comma."""
+    first = sorted(counts, key=lambda item: -item[1])[:n]
+    return ", ".join(f"{what} ({times})".replace(" ", "\N{NO-BREAK SPACE}") for what, times in first) or "none"

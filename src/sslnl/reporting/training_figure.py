@@ -10,30 +10,27 @@ from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 
 from sslnl.encoders.model_record import ModelRecord
-from sslnl.evaluate_metrics.measures import measure_of
-from sslnl.reporting.layers_figure import task_rows
-from sslnl.reporting.notes import subset_title, task_title
-from sslnl.reporting.style import CHANCE
-from sslnl.results.comparisons import best_layer
-from sslnl.results.records import Results, TaskRecord
+from sslnl.reporting.layers_figure import label_panel, task_rows
+from sslnl.reporting.notes import subset_title
+from sslnl.reporting.report import Report
+from sslnl.reporting.style import panel_rows, with_intervals
+from sslnl.results.records import TaskRecord
 
 
-def training_figure(results: Results, subset: str, run: list[ModelRecord]) -> Figure | None:
-    ids = {model.id for model in run}
+def training_figure(report: Report, subset: str, run: list[ModelRecord]) -> Figure | None:
+    results, ids = report.results, {model.id for model in run}
     tasks = [task for task in results.subsets[subset] if len(ids & results.curves[task.id].keys()) > 1]
     if not tasks:
         return None
     scored = {score.layer for score in results.scores if score.model in ids}
     layers = [layer for layer in run[0].layers if layer in scored]
     colours = ListedColormap(colormaps["viridis"](np.linspace(0, 0.92, len(layers))))
-    rows = task_rows(tasks)
+    rows = task_rows(report, tasks)
     columns = max(map(len, rows))
     figure = Figure(figsize=(max(2.6 * columns, 3.4) + 0.9, 2.45 * len(rows) + 0.35), layout="constrained")
-    for row, axes in zip(rows, figure.subplots(len(rows), columns, squeeze=False), strict=True):
-        for task, ax in zip(row, axes, strict=False):
-            _panel(ax, results, task, run, layers, colours)
-        for ax in axes[len(row) :]:
-            ax.remove()
+    for row, axes in zip(rows, panel_rows(figure, [len(row) for row in rows]), strict=True):
+        for task, ax in zip(row, axes, strict=True):
+            _panel(ax, report, task, run, layers, colours)
     steps = ScalarMappable(BoundaryNorm(np.arange(len(layers) + 1) - 0.5, len(layers)), colours)
     named = range(0, len(layers), 1 + len(layers) // 16)
     key = figure.colorbar(steps, ax=figure.axes, aspect=18 * len(rows), pad=0.01)
@@ -44,32 +41,24 @@ def training_figure(results: Results, subset: str, run: list[ModelRecord]) -> Fi
 
 
 def _panel(
-    ax: Axes, results: Results, task: TaskRecord, run: list[ModelRecord], layers: list[str], colours: ListedColormap
+    ax: Axes, report: Report, task: TaskRecord, run: list[ModelRecord], layers: list[str], colours: ListedColormap
 ) -> None:
-    curves = {
-        model.updates or 0: results.curves[task.id][model.id] for model in run if model.id in results.curves[task.id]
-    }
-    best = best_layer(curves[max(curves)])
+    by_model = report.results.curves[task.id]
+    curves = {model.updates or 0: by_model[model.id] for model in run if model.id in by_model}
+    best = report.best_layer(curves[max(curves)])
     for i, layer in enumerate(layers):
-        points = [
-            (n, s.estimate.score, s.estimate.ci_low, s.estimate.ci_high)
-            for n, c in curves.items()
-            for s in c
-            if s.layer == layer
-        ]
-        x, score, low, high = np.array(points, dtype=float).reshape(-1, 4).T
+        scores = {updates: score for updates, curve in curves.items() for score in curve if score.layer == layer}
+        x, (y, low, high) = list(scores), with_intervals(scores.values())
         leads = layer == best.layer
-        ax.plot(x, score, color=colours(i), marker="o", markersize=1.6 + leads, linewidth=0.8 + leads, zorder=2 + leads)
+        ax.plot(x, y, color=colours(i), marker="o", markersize=1.6 + leads, linewidth=0.8 + leads, zorder=2 + leads)
         if leads:
             ax.fill_between(x, low, high, color=colours(i), alpha=0.18, linewidth=0)
-    if best.estimate.chance is not None:
-        ax.axhline(best.estimate.chance, **CHANCE)
+    label_panel(ax, report, task)
     if min(curves) > 0 and median(curves) < max(curves) / 5:  # saved ever less often
         ax.set_xscale("log")
     else:
         ax.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10], integer=True))
     ax.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
-    measure = measure_of(task.measure)
-    ax.set(title=task_title(task) + "*" * measure.fitted, xlabel="updates", ylabel=measure.quantity)
+    ax.set_xlabel("updates")
     ax.locator_params(axis="y", nbins=5)
     ax.grid(axis="y", linewidth=0.4, alpha=0.4)

@@ -1,119 +1,153 @@
-"""Error rates as tables: Table 1 of the SSL-NL paper, and what lies behind it."""
+"""The report of `wer`: Table 1 of the SSL-NL paper, and what lies behind it."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import ClassVar
 
-from sslnl.evaluate_metrics.error_rates import KINDS, word_errors
-from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.evaluate_metrics.intervals import difference
-from sslnl.reporting.grids import Cell, Grid, cell_of, percent
-from sslnl.reporting.notes import subset_title
-from sslnl.results.records import Results, Score, TaskRecord
-from sslnl.util.wording import count
+from sslnl.evaluate_metrics.error_rates import CER, KINDS, WER, Hypothesis, word_errors
+from sslnl.evaluate_metrics.measure import MeasureInfo
+from sslnl.reporting.notes import interval_units, subset_title
+from sslnl.reporting.report import Methods, Picture, Report, Section
+from sslnl.reporting.score_report import ScoreReport
+from sslnl.reporting.tables import Table, cell_of, commonest, percent
+from sslnl.reporting.wer_figures import against_wer_figure, wer_figure
+from sslnl.results.records import Score, TaskRecord
+from sslnl.studies.asr.evaluation_sets import WerConditions
+from sslnl.util.files import slug
+from sslnl.util.wording import duration, some
 
-HYPOTHESIS = ["file_name", "start_time", "end_time", "speaker_id", "reference", "hypothesis", *KINDS, "as_decoded"]
 _ERRORS_LISTED = 6
+_METHOD = (
+    "Each utterance was decoded alone, greedily, in float32 and without a language model; one over 60 s (30 s for "
+    "Whisper) in windows. References and hypotheses went through the same normaliser: lower case, no punctuation or "
+    "transcription codes, hyphens as spaces, digits as they are. An error rate is all of jiwer’s substitutions, "
+    "deletions and insertions over the length of all references. Its interval is a jackknife over the speakers, or "
+    "Wilson’s where that is wider."
+)
 
 
-def sets_of(results: Results, measure: str = "wer") -> dict[str, TaskRecord]:
-    return {title: task for title, task in _titled(results) if task.measure == measure}
+class WerReport(Report):
+    study = "wer"
+    measures: ClassVar = {measure.name: measure for measure in (WER, CER)}
+    conditions = WerConditions
+    counts = ("utterances", "words", "seconds")
+    in_percent = True
+    figure_files = ("wer.p[dn][fg]",)
+    page_title = "How well the models transcribe"
+    hub_task = "automatic-speech-recognition"
 
-
-def all_sets(results: Results) -> dict[str, TaskRecord]:
-    """Each set's WER or, where its script has no spaces, its CER."""
-    return sets_of(results, "cer") | sets_of(results, "wer")
-
-
-def normaliser_ending(results: Results, task: TaskRecord) -> str:
-    """What a title must add where error rates were counted in several ways."""
-    normalisers = {other.conditions["normaliser"] for other in results.tasks.values() if other.study == "wer"}
-    return f", normaliser {task.conditions['normaliser']}" if len(normalisers) > 1 else ""
-
-
-def _titled(results: Results) -> Iterator[tuple[str, TaskRecord]]:
-    """A title names the split where a source has several here."""
-    tasks = [results.tasks[key] for key in results.curves if results.tasks[key].study == "wer"]
-    for task in tasks:
-        title = subset_title(results, task.subset)
-        if len({other.conditions["split"] for other in tasks if other.subset == task.subset}) > 1:
-            title += f", {task.conditions['split']}"
-        yield title + normaliser_ending(results, task), task
-
-
-def ranked(results: Results, task: TaskRecord) -> list[Score]:
-    return sorted((curve[0] for curve in results.curves[task.id].values()), key=lambda score: score.estimate.score)
-
-
-def gaps(results: Results, task: TaskRecord) -> Iterator[tuple[Score, Score, Estimate]]:
-    """Each pair of models, the better first, with its error rate minus the other's."""
-    return ((a, b, difference(a.estimate, b.estimate)) for a, b in itertools.combinations(ranked(results, task), 2))
-
-
-def wer_grids(results: Results) -> list[Grid]:
-    """`results` are those of `wer` alone."""
-    return [
-        _rates(
-            results, "wer", "Word error rate", "The shape of Table 1 in de Heer Kloots et al. (2025). Lower is better."
-        ),
-        _rates(results, "cer", "Character error rate", "Spaces count as characters."),
-        _leads(results),
-        _kinds(results),
-    ]
-
-
-def commonest_errors(results: Results) -> Iterator[tuple[str, str, list[list[tuple[str, int]]]]]:
-    """For each set and model: the commonest substitutions, deletions and insertions."""
-    for title, task in sets_of(results).items():
-        for model, (score,) in results.curves[task.id].items():
-            said, heard = (
-                [row[HYPOTHESIS.index(side)] for row in score.details] for side in ("reference", "hypothesis")
-            )
-            errors = word_errors(said, heard).most_common()
-            kinds = (
-                [(" → ".join(filter(None, pair)), n) for pair, n in errors if (bool(pair[0]), bool(pair[1])) == sides]
-                for sides in ((True, True), (True, False), (False, True))
-            )
-            yield title, results.names[model], [kind[:_ERRORS_LISTED] for kind in kinds]
-
-
-def _rates(results: Results, measure: str, title: str, hint: str) -> Grid:
-    sets = sets_of(results, measure)
-    rows = [
-        (
-            [name],
-            [cell_of(c[0].estimate if (c := results.curves[task.id].get(model)) else None) for task in sets.values()],
+    def sections(self) -> Iterator[Section]:
+        leads = self.leads_table(
+            ["Set"],
+            [([title], task) for title, task in self.all_sets().items()],
+            itertools.pairwise,
+            "Each model against the next, in points of WER (of CER, for a script without spaces), paired by speaker. "
+            "All pairs are in comparisons.csv. The intervals hold for these trained models: another seed may give "
+            "another gap.",
         )
-        for model, name in results.names.items()
-        if sets
-    ]
-    return Grid(f"{title}, in %", hint, ["Model"], [("", name) for name in sets], rows)
+        hint = "Over each whole set, with 95% intervals. Each hypothesis stands beside its reference in hypotheses.csv."
+        yield Section("Transcription", {"": [*self._rates(), leads, *self._errors()]}, hint)
 
+    def methods(self) -> Methods:
+        rows = []
+        for title, task in self.all_sets().items():
+            split, normaliser = WerConditions(**task.conditions)
+            words = f"{task.counts['words']:,}" if task.measure == WER.name else ""
+            size = f"{task.counts['utterances']:,}", words, duration(task.counts["seconds"] / 3600)
+            rows.append([title, split, *size, self.interval_over(task), normaliser])
+        headers = ["Set", "Split", "Utterances", "Words", "Length", "Intervals over", "Normaliser"]
+        return Methods("Transcription", _METHOD, {}, Table(headers, rows, right=["Utterances", "Words"]))
 
-def _leads(results: Results) -> Grid:
-    rows = []
-    for title, task in all_sets(results).items():
-        for better, worse in itertools.pairwise(ranked(results, task)):
-            gap = difference(worse.estimate, better.estimate)
-            cell = cell_of(gap, difference=True)
-            verdict = (
-                f"beyond {task.unit} noise" if cell.clear else f"cannot tell with {count(gap.n_speakers, task.unit)}"
+    def summary(self, new_tasks: Collection[str]) -> list[Table]:
+        return self._rates()
+
+    def headlines(self) -> Iterator[tuple[str, Score]]:
+        for score in self.results.in_order():
+            task = self.results.tasks[score.task]
+            yield self.measure(task).quantity + self._normaliser_ending(task), score
+
+    def pictures(self) -> Iterator[Picture]:
+        caption = f"Bars are 95% intervals over {interval_units(self.results)}."
+        yield Picture("wer", "Error rates", caption, wer_figure(self.results, self.all_sets()))
+        caption += (
+            " A fine-tuned model stands at the score of the model that it came from, and any other at that of its own "
+            "encoder, with each speaker scored at the layer that is best without them. A few models cannot show a "
+            "correlation."
+        )
+        layerwise = ScoreReport(self.all_results)
+        for subset in layerwise.results.subsets:
+            if figure := against_wer_figure(layerwise, subset, self.results, self.sets(WER)):
+                yield Picture(f"wer-against-{slug(subset)}", "Each measure against WER", caption, figure)
+
+    def caveats(self) -> list[str]:
+        if len(normalisers := self._normalisers()) == 1:
+            return []
+        return [
+            f"The error rates were counted with different normalisers ({some(normalisers)}), and are not comparable "
+            "across them. Run `sslnl wer` again for the models that have only the earlier one."
+        ]
+
+    def sets(self, measure: MeasureInfo) -> dict[str, TaskRecord]:
+        """By title, which names the split where a source has several here."""
+        sets = {}
+        for subset, tasks in self.results.subsets.items():
+            splits = [WerConditions(**task.conditions).split for task in tasks]
+            for task, split in zip(tasks, splits, strict=True):
+                title = subset_title(self.results, subset) + (f", {split}" if len(set(splits)) > 1 else "")
+                if task.measure == measure.name:
+                    sets[title + self._normaliser_ending(task)] = task
+        return sets
+
+    def all_sets(self) -> dict[str, TaskRecord]:
+        """Each set's WER or, where its script has no spaces, its CER."""
+        return self.sets(CER) | self.sets(WER)
+
+    def word_error_rates(self) -> Iterator[tuple[str, Score]]:
+        """Each model's on each set, with the set's title."""
+        for title, task in self.sets(WER).items():
+            yield from ((title, score) for (score,) in self.results.curves[task.id].values())
+
+    def _normalisers(self) -> list[str]:
+        return sorted({WerConditions(**task.conditions).normaliser for task in self.results.tasks.values()})
+
+    def _normaliser_ending(self, task: TaskRecord) -> str:
+        """What a title must add where error rates were counted in several ways."""
+        return f", normaliser {WerConditions(**task.conditions).normaliser}" if len(self._normalisers()) > 1 else ""
+
+    def _rates(self) -> list[Table]:
+        hints = {
+            WER: "The shape of Table 1 in de Heer Kloots et al. (2025). Lower is better.",
+            CER: "Spaces count as characters.",
+        }
+        tables = []
+        for measure, hint in hints.items():
+            if sets := self.sets(measure):
+                columns = [self.results.curves[task.id] for task in sets.values()]
+                rows = [
+                    [
+                        name,
+                        *(cell_of(column[model][0].estimate, percent) if model in column else "" for column in columns),
+                    ]
+                    for model, name in self.results.names.items()
+                ]
+                tables.append(Table(["Model", *sets], rows, f"{measure.title}, in %", hint))
+        return tables
+
+    def _errors(self) -> list[Table]:
+        shares, examples = [], []
+        for title, score in self.word_error_rates():
+            names, rows = [title, self.results.names[score.model]], score.rows(Hypothesis)
+            shares.append([*names, *(percent(score.counts[kind] / score.estimate.n_items) for kind in KINDS)])
+            errors = word_errors([row.reference for row in rows], [row.hypothesis for row in rows]).items()
+            kinds = (
+                [(f"{said} → {heard}", n) for (said, heard), n in errors if said and heard],
+                [(said, n) for (said, heard), n in errors if not heard],
+                [(heard, n) for (said, heard), n in errors if not said],
             )
-            rows.append(([title, results.names[better.model], results.names[worse.model]], [cell, Cell(verdict)]))
-    hint = (
-        "Each model against the next, in points of WER (of CER, for a script without spaces), paired by speaker. "
-        "All pairs are in comparisons.csv. The intervals hold for these trained models: "
-        "another seed may give another gap."
-    )
-    return Grid(
-        "Which model leads", hint, ["Set", "Lower", "Higher"], [("", "gap"), ("", "lead")], rows, in_terminal=False
-    )
-
-
-def _kinds(results: Results) -> Grid:
-    rows = [
-        ([title, results.names[model]], [Cell(percent(score.counts[kind] / score.estimate.n_items)) for kind in KINDS])
-        for title, task in sets_of(results).items()
-        for model, (score,) in results.curves[task.id].items()
-    ]
-    hint = "In % of the references’ words. The three add up to the WER."
-    return Grid("Kinds of error", hint, ["Set", "Model"], [("", kind) for kind in KINDS], rows, in_terminal=False)
+            examples.append([*names, *(commonest(kind, _ERRORS_LISTED) for kind in kinds)])
+        hint = "In % of the references’ words. The three add up to the WER."
+        headers = ["Set", "Model", "Substituted: said → heard (times)", "Deleted", "Inserted"]
+        return [
+            Table(["Set", "Model", *KINDS], shares, "Kinds of error", hint, n_names=2),
+            Table(headers, examples, "Commonest errors", n_names=2),
+        ]

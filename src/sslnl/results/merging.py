@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from sslnl.encoders.model_record import in_training_order
 from sslnl.evaluate_metrics.measures import WITHIN
-from sslnl.results.probe_terms import TEST_DATA, TEST_SETS
+from sslnl.results.probe_terms import TEST_DATA
 from sslnl.results.records import Results, Scatter, Score, Skipped, TaskRecord, selected
 from sslnl.util.errors import refuse
 from sslnl.util.wording import some
@@ -26,7 +26,7 @@ def merged(earlier: Results, newer: Results) -> Results:
     earlier, newer = _with_own_names(earlier), _with_own_names(newer)
     newer = _with_origins(newer, _same_data(earlier.tasks, newer.tasks))
     again = {(score.model, score.layer, key) for score in newer.scores for key in _keys(newer.tasks[score.task])}
-    undefined = set(map(_gap_key, newer.skipped))
+    undefined = set(map(_skipped_key, newer.skipped))
 
     def is_kept(score: Score) -> bool:
         task = earlier.tasks[score.task]
@@ -37,7 +37,7 @@ def merged(earlier: Results, newer: Results) -> Results:
     tasks = selected(earlier.tasks | newer.tasks, (score.task for score in scores))
     tried = undefined | {_score_key(score, newer.tasks[score.task]) for score in newer.scores}
     scored = {(task.origin.key, task.subset, task.measure.removesuffix(WITHIN)) for task in tasks.values()}
-    skipped = [gap for gap in earlier.skipped if _gap_key(gap) not in tried] + newer.skipped
+    skipped = [skip for skip in earlier.skipped if _skipped_key(skip) not in tried] + newer.skipped
     results = _told_apart(
         Results(
             runs=selected(earlier.runs | newer.runs, (score.run for score in scores)),
@@ -45,7 +45,7 @@ def merged(earlier: Results, newer: Results) -> Results:
             tasks=tasks,
             scores=scores,
             scatters=_latest(earlier.scatters + newer.scatters),
-            skipped=[gap for gap in skipped if gap.model or (gap.origin, gap.subset, gap.measure) not in scored],
+            skipped=[skip for skip in skipped if skip.model or (skip.origin, skip.subset, skip.measure) not in scored],
         )
     )
     _refuse_mixed((results.tasks[task], results.names[model]) for task, model in _uses(results.scores))
@@ -86,15 +86,15 @@ def refuse_other_versions(parts: Sequence[tuple[object, Results]]) -> None:
 
 def _keys(task: TaskRecord) -> tuple[Any, Any]:
     """A task is done again by one with its id, or by one that only an edit of its data can have changed."""
-    return task.id, (task.origin.key, task.slot, frozenset(task.options.items()))
+    return task.id, (task.origin.key, task.key, frozenset(task.options.items()))
 
 
 def _score_key(score: Score, task: TaskRecord) -> tuple[Any, ...]:
     return score.model, score.layer, task.origin.key, task.subset, task.measure
 
 
-def _gap_key(gap: Skipped) -> tuple[Any, ...]:
-    return gap.model, gap.layer, gap.origin, gap.subset, gap.measure
+def _skipped_key(skip: Skipped) -> tuple[Any, ...]:
+    return skip.model, skip.layer, skip.origin, skip.subset, skip.measure
 
 
 def _uses(scores: Iterable[Score]) -> Iterable[tuple[str, str]]:
@@ -125,17 +125,17 @@ def _marks(tasks: list[TaskRecord], earlier_key: str) -> set[Any]:
     """What a copy of the data would share. Early results of a corpus have only its name to go by."""
     marks: set[Any] = {task.id for task in tasks} | {task.origin.digest for task in tasks if task.origin.digest}
     if earlier_key.startswith(UNRECORDED):
-        marks |= {(task.study, task.subset) for task in tasks if task.study != "score"}
+        marks |= {(task.study, task.subset) for task in tasks if not task.origin.digest}
     return marks
 
 
 def _is_mixed(tasks: Iterable[TaskRecord], *, by_options: bool) -> bool:
-    """Whether two of them stand in one place, also as to their options if asked, but rest on different data."""
+    """Whether two of them have one key, and if asked the same options, but rest on different data."""
     first: dict[Any, str] = {}
     for task in tasks:
         for what, value in task.digests.items():
-            place = task.scope(what), frozenset(task.options.items()) if by_options else None
-            if first.setdefault(place, value) != value:
+            key = task.digest_key(what), frozenset(task.options.items()) if by_options else None
+            if first.setdefault(key, value) != value:
                 return True
     return False
 
@@ -151,7 +151,7 @@ def _with_origins(results: Results, keys: Mapping[str, str]) -> Results:
         results,
         tasks=tasks,
         scatters=[replace(scatter, origin=keys.get(scatter.origin, scatter.origin)) for scatter in results.scatters],
-        skipped=[replace(gap, origin=keys.get(gap.origin, gap.origin)) for gap in results.skipped],
+        skipped=[replace(skip, origin=keys.get(skip.origin, skip.origin)) for skip in results.skipped],
     )
 
 
@@ -167,9 +167,9 @@ def _told_apart(results: Results) -> Results:
     names: dict[str, str] = {}
     for tasks in _grouped(results.tasks.values(), lambda task: (task.study, task.subset)).values():
         by_origin = _grouped(tasks, lambda task: task.origin.key)
-        sets = _set_names([own[-1] for own in by_origin.values()])
-        for key, own in by_origin.items():
-            for alike in _grouped(own, _experiment).values():
+        sets = _set_names([of_set[-1] for of_set in by_origin.values()])
+        for key, of_set in by_origin.items():
+            for alike in _grouped(of_set, lambda task: task.experiment or task.key).values():
                 endings = _option_endings(alike) if _is_mixed(alike, by_options=False) else {}
                 names |= {task.id: sets[key] + endings.get(task.id, "") for task in alike}
     changed = {
@@ -177,7 +177,7 @@ def _told_apart(results: Results) -> Results:
         for key, task in results.tasks.items()
         if names[key] != task.subset
     }
-    # A scatter or a gap is of a whole subset, so it goes with the name that says least.
+    # A scatter or a skipped score is of a whole subset, so it goes with the name that says least.
     longest_first = sorted(results.tasks.values(), key=lambda task: -len(names[task.id]))
     of_subsets = {(task.origin.key, task.subset): names[task.id] for task in longest_first}
     return _renamed(results, changed, of_subsets) if changed else results
@@ -188,12 +188,10 @@ def _renamed(results: Results, tasks: Tasks, subsets: Mapping[tuple[str, str], s
         results,
         tasks=results.tasks | dict(tasks),
         scatters=[replace(s, subset=subsets.get((s.origin, s.subset), s.subset)) for s in results.scatters],
-        skipped=[replace(gap, subset=subsets.get((gap.origin, gap.subset), gap.subset)) for gap in results.skipped],
+        skipped=[
+            replace(skip, subset=subsets.get((skip.origin, skip.subset), skip.subset)) for skip in results.skipped
+        ],
     )
-
-
-def _experiment(task: TaskRecord) -> tuple[Any, ...]:
-    return task.scope(TEST_SETS) if TEST_SETS in task.digests else task.slot
 
 
 def _set_names(tasks: list[TaskRecord]) -> dict[str, str]:
@@ -229,10 +227,10 @@ def _option_endings(tasks: list[TaskRecord]) -> dict[str, str]:
 
 def _refuse_mixed(uses: Iterable[tuple[TaskRecord, str]]) -> None:
     """Stop where one measure and subset would hold scores on two versions of the same data."""
-    first: dict[tuple[Any, ...], tuple[TaskRecord, str]] = {}
+    first: dict[Any, tuple[TaskRecord, str]] = {}
     clashes = defaultdict(list)
     for task, model in uses:
-        others = {what: first.setdefault(task.scope(what), (task, model)) for what in task.digests}
+        others = {what: first.setdefault(task.digest_key(what), (task, model)) for what in task.digests}
         if what := next((what for what in others if task.digests[what] != others[what][0].digests[what]), None):
             clashes[task.subset, what, others[what][1], model].append(task.measure)
     problems = [

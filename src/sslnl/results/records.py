@@ -5,21 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from sslnl.encoders.model_record import ModelRecord, display_names
 from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.evaluate_metrics.measures import MEASURES, measure_of
-from sslnl.results.probe_terms import EXPERIMENT, TEST_SETS
+from sslnl.evaluate_metrics.measures import MEASURES, WITHIN
+from sslnl.results.probe_terms import CROSS_VALIDATED, EXPERIMENT, TEST_SETS
 from sslnl.util import files
 
 COLUMNS = ["model", "subset", "measure", "layer", "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers"]
-Study = Literal["score", "probe", "wer"]  # the command that makes a task
 NO_LAYER = ""  # of a score that is of the whole model
 RECONSTRUCTED = "reconstructed"  # as a task's source of audio, where that did not come with the set
 BALANCED = {"balanced_accuracy": "score", "balanced_ci_low": "ci_low", "balanced_ci_high": "ci_high"}  # column -> field
+Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -55,22 +55,27 @@ class TaskRecord:
     counts: dict[str, int]
     unit: str  # what intervals are over: speaker or recording
     notes: list[str]
-    study: Study = "score"
+    study: str = "score"  # the command that made it
     conditions: dict[str, Any] = field(default_factory=dict)  # further columns of scores.csv
     origin: Origin = Origin()
     options: dict[str, str] = field(default_factory=dict)  # what the user chose that shapes it, such as the seed
     own_subset: str = ""  # its name in its set, where `subset` says more to tell it from another
 
     @property
-    def slot(self) -> tuple[Any, ...]:
+    def key(self) -> tuple[Any, ...]:
         """What no two tasks in one folder share."""
         return self.subset, self.measure, *self.conditions.values()
 
-    def scope(self, what: str) -> tuple[Any, ...]:
-        """Where one of its digests must be the same: for a probe's test sets, at every size and in every domain."""
-        if what == TEST_SETS:
-            return self.subset, *(self.conditions[name] for name in EXPERIMENT)
-        return what, *self.slot
+    @property
+    def experiment(self) -> tuple[Any, ...] | None:
+        """Of a task on a sample of speakers: what it shares with those at other sizes and in other domains."""
+        if not self.conditions.keys() >= set(EXPERIMENT):
+            return None
+        return self.subset, *(self.conditions[name] for name in EXPERIMENT)
+
+    def digest_key(self, what: str) -> tuple[Any, ...] | None:
+        """Tasks that have the same key must have the same digest of `what`."""
+        return self.experiment if what == TEST_SETS else (what, *self.key)
 
 
 @dataclass(frozen=True)
@@ -80,9 +85,12 @@ class Score:
     run: str
     layer: str
     estimate: Estimate
-    details: list[list[Any]]  # ABX: A, B, score. Probe: true label, predicted label, tokens. WER: utterances.
+    details: list[list[Any]]  # as stored; `rows` gives them their type
     counts: dict[str, int] = field(default_factory=dict)  # further columns of scores.csv
     notes: list[str] = field(default_factory=list)  # on this model and task; each follows the model's name
+
+    def rows(self, kind: type[Row]) -> list[Row]:
+        return [kind(*row) for row in self.details]
 
 
 @dataclass(frozen=True)
@@ -131,7 +139,7 @@ class Results:
             curves[task.id] = {model: [] for model in self.models}
         for score in sorted(self.scores, key=lambda s: [NO_LAYER, *self.models[s.model].layers].index(s.layer)):
             curves[score.task][score.model].append(score)
-        return {task: {m: found for m, found in by_model.items() if found} for task, by_model in curves.items()}
+        return {task: {m: curve for m, curve in by_model.items() if curve} for task, by_model in curves.items()}
 
     @cached_property
     def subsets(self) -> dict[str, list[TaskRecord]]:
@@ -148,35 +156,35 @@ class Results:
         vars(part)["names"] = selected(self.names, models)
         return part
 
-    def of(self, study: Study) -> "Results":
+    def of(self, study: str) -> "Results":
         return self.only([score for score in self.scores if self.tasks[score.task].study == study])
 
     @cached_property
-    def chosen_layers(self) -> dict[tuple[str, tuple[Any, ...]], str]:
-        """By model and probe experiment: the first layer that cross-validates best at the largest training size."""
-        validated = (task for task in self.tasks.values() if task.measure == "cv_accuracy")
+    def chosen_layers(self) -> dict[tuple[str, object], str]:
+        """By model and experiment: the first layer that cross-validates best at the largest training size."""
+        validated = (task for task in self.tasks.values() if task.measure == CROSS_VALIDATED)
         return {
-            (model, task.scope(TEST_SETS)): max(curve, key=lambda score: score.estimate.score).layer
+            (model, task.experiment): max(curve, key=lambda score: score.estimate.score).layer
             for task in sorted(validated, key=lambda task: task.conditions["train_hours"])
             for model, curve in self.curves[task.id].items()
         }
 
     def is_chosen(self, score: Score) -> bool:
-        return self.chosen_layers.get((score.model, self.tasks[score.task].scope(TEST_SETS))) == score.layer
+        return self.chosen_layers.get((score.model, self.tasks[score.task].experiment)) == score.layer
 
     def in_order(self) -> list[Score]:
         return [score for model in self.models for curve in self.curves.values() for score in curve.get(model, [])]
 
-    def place(self, score: Score) -> tuple[Any, ...]:
+    def row_key(self, score: Score) -> tuple[Any, ...]:
         """A score's model id, subset, measure, layer and conditions, which no other score shares."""
-        subset, measure, *conditions = self.tasks[score.task].slot
+        subset, measure, *conditions = self.tasks[score.task].key
         return score.model, subset, measure, score.layer, *conditions
 
     def table(self) -> pd.DataFrame:
         """One row per number, as in scores.csv."""
         scores = self.in_order()
         rows = [
-            (self.names[s.model], *self.place(s)[1:4], *(getattr(s.estimate, name) for name in COLUMNS[4:]))
+            (self.names[s.model], *self.row_key(s)[1:4], *(getattr(s.estimate, name) for name in COLUMNS[4:]))
             for s in scores
         ]
         table = pd.DataFrame(rows, columns=COLUMNS).astype(dict.fromkeys(COLUMNS[4:8], float))
@@ -192,19 +200,18 @@ class Results:
 
     def conditions(self, scores: list[Score]) -> pd.DataFrame:
         """The further columns, a row for each of the scores. There are none for `score`."""
-        rows = [
-            task.conditions
-            | ({"best_layer": "yes" if self.is_chosen(score) else "no"} if task.study == "probe" else {})
-            for score in scores
-            for task in [self.tasks[score.task]]
-        ]
+        rows = [dict(self.tasks[score.task].conditions) for score in scores]
+        for score, row in zip(scores, rows, strict=True):
+            if self.tasks[score.task].experiment:
+                row["best_layer"] = "yes" if self.is_chosen(score) else "no"
         table = pd.DataFrame(rows, index=range(len(rows)))
         return table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
 
 
 def _task_order(task: TaskRecord) -> tuple[Any, ...]:
-    if task.study == "score":
-        return 0, task.subset, list(MEASURES.values()).index(measure_of(task.measure)), task.measure
+    """The measures that have a usual order come first."""
+    if (measure := task.measure.removesuffix(WITHIN)) in MEASURES:
+        return 0, task.study, task.subset, *task.conditions.values(), list(MEASURES).index(measure), task.measure
     return 1, task.study, task.subset, *task.conditions.values(), task.measure
 
 

@@ -21,8 +21,7 @@ from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import read_text
 from sslnl.model_card.anonymous import anonymous_finetuning
-from sslnl.reporting import tables
-from sslnl.reporting.folder import REPORT
+from sslnl.reporting.folder import other_views
 from sslnl.results.files import STORE, save_results
 from sslnl.results.records import Results
 from sslnl.training.manifests import RECORD
@@ -55,7 +54,7 @@ _OF_NUMBERS = (".safetensors", ".bin", ".pt", ".h5", ".msgpack", ".onnx", ".npy"
 _OF_SETTINGS = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".sh")
 # Where a folder has the first file, sslnl wrote these beside it. They name speakers and recordings.
 _NAMING_PEOPLE = {
-    STORE: (STORE, "run.json", REPORT, *tables.COLUMNS, "sample-*.csv"),
+    STORE: (STORE, *other_views(), "sample-*.csv"),
     "extract.json": ("extract.json", "tokens.csv", "*.npy"),
     RECORD: ("train.tsv", "valid.tsv", RECORD),
 }

@@ -1,6 +1,7 @@
 """What `wer` scores the models on."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sslnl.loaders.speech import Clip
 from sslnl.loaders.spelling import lower_case
@@ -15,6 +16,11 @@ from sslnl.util.files import digest
 from sslnl.util.wording import count, some
 
 NO_WORDS = "its script has no spaces between words, so a word error rate would count whole sentences; see the CER"
+
+
+class WerConditions(NamedTuple):
+    split: str
+    normaliser: str
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,7 @@ def evaluation_set(speech: Transcribed, split: str | None, language: str | None,
     if not has_words(u.text for u in utterances):
         skipped.append(Skipped(speech.name, "wer", NO_WORDS, origin=origin.key))
     counts = {"utterances": len(utterances), "words": words, "seconds": round(sum(u.seconds for u in utterances))}
-    conditions = {"split": split, "normaliser": NORMALISER}
+    conditions = WerConditions(split, NORMALISER)._asdict()
     tasks = {
         measure: TaskRecord(
             id=digest(speech.name, measure, conditions, digests),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,19 +19,26 @@ from sslnl.evaluate_metrics.tokens import Array
 from sslnl.evaluate_metrics.transfer import Predictions, drop, refitted_probe
 from sslnl.loaders.catalogue import Catalogue
 from sslnl.loaders.formats.audio import read_audio
-from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, SAME, SAMPLE, TEST_DATA, TEST_SETS
+from sslnl.results.probe_terms import (
+    ALL,
+    ALL_BUT,
+    CORPUS,
+    EACH,
+    MAIN_QUESTION,
+    OTHERS,
+    SAME,
+    SAMPLE,
+    TEST_DATA,
+    TEST_SETS,
+    ProbeConditions,
+    Question,
+)
 from sslnl.results.records import Origin, Results, Score, TaskRecord
 from sslnl.studies.by_layer import score_by_layer
 from sslnl.studies.probes.design import Design
 from sslnl.studies.probes.sample import Sample
 from sslnl.util.files import digest, location_of, slug
 from sslnl.util.wording import duration
-
-
-class Question(NamedTuple):
-    measure: str
-    train_domain: str
-    test_domain: str
 
 
 class Experiment:
@@ -100,14 +107,12 @@ class Experiment:
             }
             for question in self.questions():
                 own = counts[self.domains[0] if question.train_domain == EACH else question.train_domain]
-                conditions = {
-                    "target": design.target, "across": design.across, "pooling": self.pooling,
-                    "snippet_s": self.sample.seconds, "size_hours": size,
-                    "train_domain": question.train_domain, "test_domain": question.test_domain,
-                    "train_hours": round(own["train"] * self.sample.seconds / 3600, 6),
-                }  # fmt: skip
+                conditions = ProbeConditions(
+                    design.target, design.across, self.pooling, self.sample.seconds, size, question.train_domain,
+                    question.test_domain, train_hours=round(own["train"] * self.sample.seconds / 3600, 6),
+                )._asdict()  # fmt: skip
                 digests = {TEST_SETS: own_tests, "snippets": digest(trained, tests.get(question.test_domain))}
-                is_main = question == ("accuracy", ALL, ALL)
+                is_main = question == MAIN_QUESTION
                 tasks[size, question] = TaskRecord(
                     id=digest(data, question.measure, conditions, digests),
                     subset=data,
@@ -177,7 +182,7 @@ class Experiment:
         }
         for question in self.questions():
             estimate, details = self._answer(question, probes, sets[ALL])
-            yield estimate if question == ("accuracy", ALL, ALL) else estimate.brief(), details
+            yield estimate if question == MAIN_QUESTION else estimate.brief(), details
 
     def _answer(
         self, question: Question, probes: dict[str, Predictions], train: Array

@@ -1,0 +1,59 @@
+"""The CSV files beside scores.csv."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from sslnl.evaluate_metrics.estimate import Estimate
+from sslnl.reporting.report import Report
+from sslnl.results.comparisons import layer_differences
+from sslnl.results.records import NO_LAYER, Results, Score
+
+_OF_A_SCORE = ["model", "subset", "measure", "layer"]
+_OF_A_DIFFERENCE = ["difference", "ci_low", "ci_high", "n_speakers"]
+_COLUMNS = {
+    "leave_one_out.csv": [*_OF_A_SCORE, "speaker_left_out", "score"],
+    "differences.csv": ["subset", "measure", "model_a", "layer_a", "model_b", "layer_b", *_OF_A_DIFFERENCE],
+    "comparisons.csv": ["subset", "measure", "model_a", "model_b", *_OF_A_DIFFERENCE],
+}
+
+
+def csv_columns(studies: Iterable[type[Report] | Report]) -> dict[str, list[str]]:
+    """By file, for all that these studies may write."""
+    details = (measure.details for study in studies for measure in study.measures.values() if measure.details)
+    return _COLUMNS | {one.file: [*_OF_A_SCORE, *one.row._fields] for one in details}
+
+
+def csv_tables(results: Results, reports: Sequence[Report]) -> dict[str, pd.DataFrame]:
+    """Each with the columns of its scores' conditions."""
+    names, columns, report_of = results.names, csv_columns(reports), {report.study: report for report in reports}
+    rows: dict[str, list[tuple[Score, tuple[Any, ...]]]] = {file: [] for file in columns}
+
+    def add_difference(file: str, score: Score, between: Sequence[str], estimate: Estimate) -> None:
+        task, numbers = results.tasks[score.task], (estimate.score, estimate.ci_low, estimate.ci_high)
+        rows[file].append((score, (task.subset, task.measure, *between, *numbers, estimate.n_speakers)))
+
+    for score in results.in_order():
+        task = results.tasks[score.task]
+        of_score = names[score.model], task.subset, task.measure, score.layer
+        rows["leave_one_out.csv"] += [(score, (*of_score, *pair)) for pair in score.estimate.leave_one_out.items()]
+        if details := report_of[task.study].measure(task).details:
+            rows[details.file] += [(score, (*of_score, *row)) for row in score.details]
+    for a, b, estimate in layer_differences(results.only([s for s in results.scores if s.estimate.leave_one_out])):
+        add_difference("differences.csv", a, [names[a.model], a.layer, names[b.model], b.layer], estimate)
+    for ranking in (report.rank(task) for report in reports for task in report.ranked_tasks()):
+        for ahead, behind in itertools.combinations(ranking.models, 2):
+            score, estimate = ranking.at_best_layer[ahead], ranking.difference(ahead, behind)
+            add_difference("comparisons.csv", score, [names[ahead], names[behind]], estimate)
+
+    always = {file for report in reports if report.writes_empty_csv for file in csv_columns([report])}
+    tables = {}
+    for file in (file for file in columns if rows[file] or file in always):
+        scores = [score for score, _ in rows[file]]
+        table = pd.DataFrame([row for _, row in rows[file]], columns=columns[file])
+        if file not in _COLUMNS and {score.layer for score in scores} == {NO_LAYER}:  # details of whole models
+            table = table.drop(columns=["measure", "layer"])
+        tables[file] = table.join(results.conditions(scores))
+    return tables

@@ -1,0 +1,163 @@
+"""What a study gives to the page, the terminal and the card."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from matplotlib.figure import Figure
+
+from sslnl.evaluate_metrics.measure import MeasureInfo
+from sslnl.evaluate_metrics.measures import WITHIN
+from sslnl.reporting.notes import conditions_ending
+from sslnl.reporting.style import render
+from sslnl.reporting.tables import Cell, Row, Table, cell_of, number, percent
+from sslnl.results.comparisons import Ranking, best_first, thinned
+from sslnl.results.records import Results, Score, TaskRecord
+from sslnl.util.wording import count, some
+
+
+class Section(NamedTuple):
+    title: str
+    tables: Mapping[str, Sequence[Table]]  # by heading, which may be empty
+    hint: str = ""
+
+
+class Picture:
+    """`section` is the title of the one that it is in. Without one, it tops the page and is also a PNG file."""
+
+    def __init__(self, name: str, title: str, caption: str, figure: Figure, section: str = "") -> None:
+        self.name, self.title, self.caption, self.section = name, title, caption, section
+        self.inches = figure.get_figwidth()
+        self.files = render(figure, "pdf", "svg") if section else render(figure, "pdf", "svg", "png")
+
+
+class Methods(NamedTuple):
+    """In `text` and `terms`, code stands between backticks."""
+
+    title: str
+    text: str
+    terms: Mapping[str, str]
+    table: Table
+
+
+class NoConditions(NamedTuple):
+    pass
+
+
+class Report:
+    """One study's part of some results. A study whose scores are curves over layers starts from `ByLayerReport`."""
+
+    study: ClassVar[str]  # its command, and its tasks' `study`
+    measures: ClassVar[Mapping[str, MeasureInfo]]
+    conditions: ClassVar[Any] = NoConditions  # a NamedTuple, of which each task holds the dict
+    counts: ClassVar[tuple[str, ...]] = ()  # those that each task must have
+    in_percent: ClassVar[bool] = False
+    figure_files: ClassVar[
+        tuple[str, ...]
+    ] = ()  # patterns, for those that do not start with the study's name and a dash
+    writes_empty_csv: ClassVar[bool] = False
+    page_title: ClassVar[str] = "What the models encode, layer by layer"
+    hub_task: ClassVar[str] = "feature-extraction"  # on a card
+
+    def __init__(self, all_results: Results) -> None:
+        self.all_results, self.results = all_results, all_results.of(self.study)
+
+    def sections(self) -> Iterable[Section]:
+        raise NotImplementedError
+
+    def methods(self) -> Methods:
+        raise NotImplementedError
+
+    def summary(self, new_tasks: Collection[str]) -> Iterable[str | Table]:
+        """Headings and tables for the terminal. What has none of the `new_tasks` may be left out."""
+        raise NotImplementedError
+
+    def headlines(self) -> Iterable[tuple[str, Score]]:
+        """The scores for a card, each with a title."""
+        raise NotImplementedError
+
+    def overview(self) -> tuple[str, str, Figure] | None:
+        """A figure over layers, with its title and caption. The first study's is `layers.png`, and is on the card."""
+        return None
+
+    def pictures(self) -> Iterable[Picture]:
+        return ()
+
+    def caveats(self) -> list[str]:
+        """Besides the notes of its models and tasks."""
+        return []
+
+    @classmethod
+    def topic(cls, task: TaskRecord) -> str:
+        """What a task's notes are about."""
+        return task.measure
+
+    @classmethod
+    def measure(cls, task: TaskRecord) -> MeasureInfo:
+        return cls.measures[task.measure.removesuffix(WITHIN)]
+
+    def title(self, task: TaskRecord) -> str:
+        within = " (within)" if task.measure.endswith(WITHIN) else ""
+        return self.measure(task).title + within + conditions_ending(task)
+
+    def thinned(self) -> Self:
+        return type(self)(thinned(self.results))
+
+    def written(self, value: float) -> str:
+        return percent(value) if self.in_percent else number(value)
+
+    def any_score(self, task: TaskRecord) -> Score:
+        """For what all scores of a task share, such as chance."""
+        return next(iter(self.results.curves[task.id].values()))[0]
+
+    def interval_over(self, task: TaskRecord) -> str:
+        return count(self.any_score(task).estimate.n_speakers, task.unit)
+
+    def best_layer(self, curve: list[Score]) -> Score:
+        return best_first(curve, self.measure(self.results.tasks[curve[0].task]))[0]
+
+    def ranked_tasks(self) -> list[TaskRecord]:
+        """Those on which models are compared."""
+        return list(self.results.tasks.values())
+
+    def candidates(self, task: TaskRecord) -> Mapping[str, list[Score]]:
+        """By model, the scores among which its best layer is chosen."""
+        return self.results.curves[task.id]
+
+    def rank(self, task: TaskRecord) -> Ranking:
+        return Ranking(task, self.measure(task), self.candidates(task))
+
+    def contender(self, score: Score) -> str:
+        """A model's name in a table of leads."""
+        return self.results.names[score.model]
+
+    def verdict(self, ranking: Ranking, leader: str, *rivals: str) -> Cell:
+        """Whether its lead over each rival is beyond noise. It never says that two models are equal."""
+        close = [self.results.names[rival] for rival in rivals if (ranking.margin(leader, rival).ci_low or 0) <= 0]
+        if not close:
+            return Cell(f"beyond {ranking.task.unit} noise", clear=True)
+        text = f"cannot tell with {self.interval_over(ranking.task)}"
+        return Cell(f"{text} from {some(close, 3)}" if len(rivals) > 1 else text)
+
+    def leads_table(
+        self,
+        headers: Sequence[str],
+        tasks: Iterable[tuple[Row, TaskRecord]],
+        contests: Callable[[list[str]], Iterable[Sequence[str]]],
+        hint: str,
+    ) -> Table:
+        """`tasks` come with their cells under `headers`.
+
+        `contests` takes the models, best first, and gives for each row a model and those that it is held against.
+        """
+
+        def rows() -> Iterator[Row]:
+            for names, task in tasks:
+                ranking = self.rank(task)
+                for leader, *rivals in contests(ranking.models):
+                    if rivals:
+                        pair = (self.contender(ranking.at_best_layer[model]) for model in (leader, rivals[0]))
+                        margin = cell_of(ranking.margin(leader, rivals[0]), self.written, difference=True)
+                        yield [*names, *pair, margin, self.interval_over(task), self.verdict(ranking, leader, *rivals)]
+
+        columns = [*headers, "Ahead", "Behind", "Gap", "Over", "Lead"]
+        return Table(columns, list(rows()), "Which model leads", hint, n_names=len(headers))
