@@ -21,9 +21,9 @@ import sslnl
 from sslnl import SslnlError
 from sslnl.conversion import config, encoder, tensors
 from sslnl.encoders.model_record import training_runs
-from sslnl.reporting.folder import load_results
-from sslnl.reporting.score_report import ScoreReport
 from sslnl.reporting.training_figure import training_figure
+from sslnl.studies.folder import load_results
+from sslnl.studies.layerwise.report import ScoreReport
 
 REAL = """hubert_base w2v2_args w2v2_args_ctc w2v2_args_ctc_bare w2v2_base w2v2_base_ctc w2v2_large w2v2_large_ctc
     w2v2_legacy w2v2_noproj w2v2_omegaconf"""

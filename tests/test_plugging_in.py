@@ -21,13 +21,13 @@ from sslnl.evaluate_metrics.intervals import jackknife, without_each
 from sslnl.evaluate_metrics.measure import Details, Measure, MeasureInfo, Outcome
 from sslnl.evaluate_metrics.measures import MEASURES
 from sslnl.reporting.by_layer import ByLayerReport
-from sslnl.reporting.folder import add_to_folder, load_results
 from sslnl.reporting.layers_figure import task_rows
-from sslnl.reporting.registry import STUDIES
 from sslnl.reporting.report import Methods
-from sslnl.reporting.score_report import ScoreReport
 from sslnl.reporting.tables import Table
 from sslnl.results.records import Results, TaskRecord
+from sslnl.studies.folder import add_to_folder, load_results
+from sslnl.studies.layerwise.report import ScoreReport
+from sslnl.studies.registry import STUDIES
 
 
 class StairsConfig(transformers.PretrainedConfig):

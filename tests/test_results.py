@@ -14,9 +14,9 @@ from scipy import stats
 import sslnl
 from sslnl.encoders.model_record import ModelRecord, display_names
 from sslnl.models import Model
-from sslnl.reporting.folder import load_results
 from sslnl.reporting.layers_figure import layers_figure
-from sslnl.reporting.score_report import ScoreReport
+from sslnl.studies.folder import load_results
+from sslnl.studies.layerwise.report import ScoreReport
 from sslnl.util.csv_files import write_csv
 
 RSA = {"measures": "word_rsa"}

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sslnl.api.arguments import Name
-from sslnl.reporting.folder import load_results
 from sslnl.results.credits import works_behind
+from sslnl.studies.folder import load_results
 from sslnl.util.citations import SOFTWARE, WORKS
 
 _OF_THE_PAPERS = ("deheerkloots2025dutch", "guillaume2024gender", "deheerkloots2025data", "deheerkloots2025model")

@@ -7,9 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from sslnl.api.arguments import Name, paths
-from sslnl.reporting.caveats import caveats
-from sslnl.reporting.folder import add_to_folder, attached_in, earlier_results, load_results
 from sslnl.results.merging import merged, refuse_other_versions
+from sslnl.studies.caveats import caveats
+from sslnl.studies.folder import add_to_folder, attached_in, earlier_results, load_results
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 

@@ -15,8 +15,8 @@ from sslnl.api.probe import probe
 from sslnl.api.score import score
 from sslnl.api.wer import wer
 from sslnl.encoders.model_record import UNTRAINED
-from sslnl.reporting.folder import add_to_folder, earlier_results, load_results
 from sslnl.sslnl_dataset.official import release as official
+from sslnl.studies.folder import add_to_folder, earlier_results, load_results
 from sslnl.studies.published import GENDER_LANGUAGE_MODEL, GENDER_LANGUAGE_SETTINGS, SSL_NL_MODELS
 from sslnl.util.errors import FailedModelsError, SslnlError
 from sslnl.util.files import slug

@@ -13,11 +13,11 @@ import pandas as pd
 from sslnl.api.arguments import Name, flatten
 from sslnl.encoders.model_record import ModelRecord
 from sslnl.models import Model, choose_layers, find_models
-from sslnl.reporting.caveats import caveats
-from sslnl.reporting.folder import add_to_folder, earlier_results
 from sslnl.reporting.notes import skipped_notes
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, selected
+from sslnl.studies.caveats import caveats
+from sslnl.studies.folder import add_to_folder, earlier_results
 from sslnl.studies.layerwise.scoring import Study
 from sslnl.util.errors import FailedModelsError, SslnlError
 from sslnl.util.files import digest

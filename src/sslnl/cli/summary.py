@@ -4,10 +4,10 @@ import itertools
 from pathlib import Path
 
 from sslnl.cli.terminal import console, plain_table
-from sslnl.reporting.folder import REPORT, load_results
-from sslnl.reporting.published_tables import published_tables
-from sslnl.reporting.registry import reports_of
 from sslnl.reporting.tables import Cell, Table
+from sslnl.studies.folder import REPORT, load_results
+from sslnl.studies.published_tables import published_tables
+from sslnl.studies.registry import reports_of
 
 _COLUMNS_AT_A_TIME = 3
 

@@ -12,9 +12,9 @@ from sslnl.api.given_vectors import open_for_measures
 from sslnl.api.metrics import Scorer
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_model
-from sslnl.reporting.caveats import caveats
 from sslnl.sslnl_dataset.contrasts import Pairs
 from sslnl.sslnl_dataset.sources import Data
+from sslnl.studies.caveats import caveats
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 

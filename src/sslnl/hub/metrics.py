@@ -14,7 +14,7 @@ from sslnl.api.metrics import Scorer, by_subset_and_layer
 from sslnl.evaluate_metrics.measures import MEASURES, Measure
 from sslnl.model_card.metric_cards import METRICS, MetricCard
 from sslnl.models import choose_layers, find_model
-from sslnl.reporting.caveats import caveats
+from sslnl.studies.caveats import caveats
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
 from sslnl.util.wording import some

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import PurePath
 from typing import Any
 
-from sslnl.reporting.registry import STUDIES
 from sslnl.results.merging import merged
 from sslnl.results.probe_terms import TEST_DATA
 from sslnl.results.records import Origin, Results, Score, TaskRecord
+from sslnl.studies.registry import STUDIES
 from sslnl.util.files import digest
 
 _EXAMPLES = re.compile(r" \(.*\)|, (?:such as|reading) .*", re.DOTALL)

@@ -27,9 +27,9 @@ from sslnl.model_card.metadata import (
 from sslnl.model_card.pages import sections
 from sslnl.model_card.scores import figure_of, languages_in, results_of_model, results_of_set, score_facts, score_table
 from sslnl.model_card.subjects import Subject, ids_in_languages, training_facts
-from sslnl.reporting.registry import STUDIES
 from sslnl.results.credits import works_behind
 from sslnl.results.records import Results
+from sslnl.studies.registry import STUDIES
 from sslnl.util.citations import SOFTWARE, SSL_NL, Work
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import slug

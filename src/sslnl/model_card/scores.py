@@ -8,14 +8,14 @@ from typing import Any
 
 from sslnl.model_card.anonymous import anonymous_results
 from sslnl.model_card.pages import as_text
-from sslnl.reporting.caveats import caveats
-from sslnl.reporting.folder import load_results
 from sslnl.reporting.notes import subset_title
-from sslnl.reporting.registry import reports_of
 from sslnl.reporting.style import render, styled
 from sslnl.reporting.tables import Table, cell_of, number
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, Score
+from sslnl.studies.caveats import caveats
+from sslnl.studies.folder import load_results
+from sslnl.studies.registry import reports_of
 from sslnl.util.errors import SslnlError
 from sslnl.util.local_paths import without_paths
 from sslnl.util.wording import count, some

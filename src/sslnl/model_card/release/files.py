@@ -21,9 +21,9 @@ from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import read_text
 from sslnl.model_card.anonymous import anonymous_finetuning
-from sslnl.reporting.folder import other_views
 from sslnl.results.files import STORE, save_results
 from sslnl.results.records import Results
+from sslnl.studies.folder import other_views
 from sslnl.training.manifests import RECORD
 from sslnl.util.csv_files import csv_text, read_csv
 from sslnl.util.errors import SslnlError

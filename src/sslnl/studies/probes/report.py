@@ -12,7 +12,6 @@ from sslnl.evaluate_metrics.measure import MeasureInfo
 from sslnl.evaluate_metrics.probe import CONFUSIONS
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.notes import model_at
-from sslnl.reporting.probe_figures import probe_layers_figure, probe_pictures
 from sslnl.reporting.report import Methods, Picture, Report, Section
 from sslnl.reporting.tables import Cell, Row, Table, cell_of, percent
 from sslnl.results.probe_terms import (
@@ -29,6 +28,7 @@ from sslnl.results.probe_terms import (
     Question,
 )  # fmt: skip
 from sslnl.results.records import Score, TaskRecord
+from sslnl.studies.probes.figures import probe_layers_figure, probe_pictures
 from sslnl.studies.probes.findings import Findings, findings_of
 from sslnl.util.wording import count, duration, some
 

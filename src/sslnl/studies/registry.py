@@ -1,10 +1,10 @@
 """The registry of studies, in their order on the page."""
 
-from sslnl.reporting.probe_tables import ProbeReport
 from sslnl.reporting.report import Report
-from sslnl.reporting.score_report import ScoreReport
-from sslnl.reporting.wer_tables import WerReport
 from sslnl.results.records import Results
+from sslnl.studies.asr.report import WerReport
+from sslnl.studies.layerwise.report import ScoreReport
+from sslnl.studies.probes.report import ProbeReport
 
 STUDIES: dict[str, type[Report]] = {report.study: report for report in (ScoreReport, ProbeReport, WerReport)}
 

@@ -5,16 +5,16 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sslnl.reporting.caveats import caveats
 from sslnl.reporting.csv_tables import csv_columns, csv_tables
 from sslnl.reporting.page import report_page
-from sslnl.reporting.published_tables import published_section
-from sslnl.reporting.registry import STUDIES, reports_of
 from sslnl.reporting.report import Picture, Report
 from sslnl.reporting.style import styled
 from sslnl.results.files import FORMAT_VERSION, STORE, save_results, upgraded, with_new_names
 from sslnl.results.merging import merged
 from sslnl.results.records import Results
+from sslnl.studies.caveats import caveats
+from sslnl.studies.published_tables import published_section
+from sslnl.studies.registry import STUDIES, reports_of
 from sslnl.util.csv_files import write_csv
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import atomic, check_writable, locked, refuse_to_overwrite, write_text
@@ -30,7 +30,7 @@ def load_results(folder: Path) -> Results:
     if not path.is_file():
         commands = ", ".join(f"`sslnl {study}`" for study in STUDIES)
         raise SslnlError(f"{folder} has no {STORE}. Give a folder that {commands} or `sslnl report` wrote.")
-    from sslnl.reporting.schema import checked_results  # pydantic is slow to import
+    from sslnl.studies.schema import checked_results  # pydantic is slow to import
 
     store = read_record(path, _REMEDY)
     try:

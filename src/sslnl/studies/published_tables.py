@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from sslnl.reporting.notes import model_at
 from sslnl.reporting.report import Section
 from sslnl.reporting.tables import Cell, Table, cell_of, percent
-from sslnl.reporting.wer_tables import WerReport
 from sslnl.results.probe_terms import ALL, ALL_BUT, CORPUS, EACH, OTHERS, ProbeConditions
 from sslnl.results.records import Results, Score
 from sslnl.studies import published
+from sslnl.studies.asr.report import WerReport
 from sslnl.studies.probes.findings import findings_of
 from sslnl.util.wording import duration
 

@@ -2,8 +2,8 @@
 
 from sslnl.evaluate_metrics.measures import WITHIN
 from sslnl.reporting.notes import by_subset, skipped_notes, synthetic
-from sslnl.reporting.registry import STUDIES, reports_of
 from sslnl.results.records import Results
+from sslnl.studies.registry import STUDIES, reports_of
 from sslnl.util.local_paths import without_paths
 
 

@@ -8,11 +8,11 @@ from sslnl.evaluate_metrics.error_rates import CER, KINDS, WER, Hypothesis, word
 from sslnl.evaluate_metrics.measure import MeasureInfo
 from sslnl.reporting.notes import interval_units, subset_title
 from sslnl.reporting.report import Methods, Picture, Report, Section
-from sslnl.reporting.score_report import ScoreReport
 from sslnl.reporting.tables import Table, cell_of, commonest, percent
-from sslnl.reporting.wer_figures import against_wer_figure, wer_figure
 from sslnl.results.records import Score, TaskRecord
 from sslnl.studies.asr.evaluation_sets import WerConditions
+from sslnl.studies.asr.figures import against_wer_figure, wer_figure
+from sslnl.studies.layerwise.report import ScoreReport
 from sslnl.util.files import slug
 from sslnl.util.wording import duration, some
 

@@ -14,11 +14,11 @@ from matplotlib.ticker import PercentFormatter
 
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.notes import model_at
-from sslnl.reporting.phone_figures import confused_labels, confusion_shares
 from sslnl.reporting.report import Picture
 from sslnl.reporting.style import MAX_MODELS, legend_below, model_styles, panel_rows, with_intervals
 from sslnl.results.probe_terms import ALL, CORPUS, EACH, MAIN_QUESTION, OTHERS, SAME, Question
 from sslnl.results.records import Score
+from sslnl.studies.layerwise.phone_figures import confused_labels, confusion_shares
 from sslnl.studies.probes.findings import Findings
 from sslnl.util.files import digest, slug
 from sslnl.util.wording import duration

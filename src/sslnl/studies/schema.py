@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from sslnl.reporting.registry import STUDIES
 from sslnl.results.records import Results
+from sslnl.studies.registry import STUDIES
 
 
 class _Source(BaseModel):
