@@ -44,8 +44,8 @@ def timed(*command, python=sys.executable, inner=False, **environment):
 def score_gap(plain, ours):
     """The largest difference, as a share of its tolerance."""
     plain, ours = (pd.read_csv(path, index_col=["measure", "layer"])["score"] for path in (plain, ours))
-    skipped = (plain - ours.loc[plain.index]).abs()
-    return (skipped / np.where(skipped.index.get_level_values(0) == "phone_probe", 0.01, 0.002)).max()
+    differences = (plain - ours.loc[plain.index]).abs()
+    return (differences / np.where(differences.index.get_level_values(0) == "phone_probe", 0.01, 0.002)).max()
 
 
 def rows(options, scratch):

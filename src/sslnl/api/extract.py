@@ -67,28 +67,28 @@ def extract(
     """
     check_seed(seed)
     check_pooling(pooling)
-    found, folder = find_model(model), None if out is None else Path(out).expanduser()
-    chosen = list(choose_layers([found], listed(layers))[0])
+    source, folder = find_model(model), None if out is None else Path(out).expanduser()
+    chosen = list(choose_layers([source], listed(layers))[0])
     if folder:
         check_extraction_folder(folder, chosen)
     eval_set = open_set(data, seed=seed)
-    found = found.in_language(language or sole_language(eval_set.languages.values()))
+    source = source.in_language(language or sole_language(eval_set.languages.values()))
     tokens = eval_set.tokens[_COLUMNS].reset_index(drop=True)
 
-    with found.loaded(device=device, seed=seed) as (encoder, record):
+    with source.loaded(device=device, seed=seed) as (encoder, record):
         the_set = eval_set.about()
         contents = digest(record.id, the_set, tokens.to_dict("list"), pooling)
         if folder:
             check_extraction_folder(folder, chosen, contents)
         items = token_items(eval_set, TABLES)
-        embeddings = embed(encoder, items, read_audio, layers=chosen, name=found.name, pooling=pooling)
+        embeddings = embed(encoder, items, read_audio, layers=chosen, name=source.name, pooling=pooling)
 
-        notes = eval_set.caveats() + [f"{found.name} {note}" for note in record.notes]
+        notes = eval_set.caveats() + [f"{source.name} {note}" for note in record.notes]
         for note in notes:
             log.warning(note)
         if folder is None:
             return Extraction(tokens, {layer: embeddings[layer] for layer in chosen})
-        options: dict[str, Any] = {"model": found.name, "data": data_name(data), "layers": chosen, "pooling": pooling}
+        options: dict[str, Any] = {"model": source.name, "data": data_name(data), "layers": chosen, "pooling": pooling}
         options |= {"language": language, "device": device}
         about = describe_run("extract", options, seed=seed, data=the_set, model=asdict(record), notes=notes)
         return Extraction(

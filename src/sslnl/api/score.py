@@ -42,8 +42,8 @@ def score(
             `untrained:MODEL`. In Python, also a model in memory.
         data: `sslnl` (the official set), `demo` (synthetic Dutch), or a set's folder or Hub id. Repeatable.
             In Python, also what `load_dataset` returned, and a list gives several.
-        measures: Of `phone_probe`, `phone_abx`, `word_rsa`, and `phone_` or `word_` with `pca`, `lda` or `lda_shrunk`.
-            By default, all that the set allows.
+        measures: Of `phone_probe`, `phone_abx`, `word_rsa`, `word_ap`, and `phone_` or `word_` with `pca`, `lda` or
+            `lda_shrunk`. By default, all that the set allows.
         layers: Such as `CNN,embeds,T4-T8`. By default, all.
         vectors: Word vectors for RSA: a file, or the Hub id of vectors or of a text encoder. By default, the set's own.
             In Python, also a dict by word.

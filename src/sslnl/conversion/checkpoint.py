@@ -71,21 +71,21 @@ def read_weights(file: Located, pretrained: Located | None = None) -> Fairseq:
 def _read(name: str, state: dict[str, Any], pretrained: Located | None) -> Fairseq:
     stored = _stored(state)
     (whole,) = stored.values()
-    own, task = _sections(whole)
-    encoder, tuned, symbols = own, {}, None
-    if fine_tuned := _kind(own) in _FINE_TUNES:
-        if not (inner := own.get("w2v_args")):
+    of_model, task = _sections(whole)
+    encoder, tuned, symbols = of_model, {}, None
+    if fine_tuned := _kind(of_model) in _FINE_TUNES:
+        if not (inner := of_model.get("w2v_args")):
             if pretrained is None:
                 raise SslnlError(
                     f"{name} is a CTC model that does not hold its architecture. Run `sslnl convert` with --pretrained "
-                    f"and the checkpoint that it was fine-tuned from (then at {own.get('w2v_path')})."
+                    f"and the checkpoint that it was fine-tuned from (then at {of_model.get('w2v_path')})."
                 )
             stored["pretrained"] = _stored(load_state(pretrained.path, pretrained.name))
             (inner,) = stored["pretrained"].values()
         encoder, its_task = _sections(inner)
         if pretrained and bool(its_task.get("normalize")) != bool(task.get("normalize")):
             raise SslnlError(f"{name} was not fine-tuned from {pretrained.name}: only one of them normalises audio.")
-        tuned = _typed(own, _OF_A_FINE_TUNE)
+        tuned = _typed(of_model, _OF_A_FINE_TUNE)
         tuned["encoder_layerdrop"] = tuned["layerdrop"]
         dictionary = plain((state.get("task_state") or {}).get("target_dictionary"))
         symbols = dictionary and list(map(str, dictionary["symbols"]))
@@ -112,7 +112,7 @@ def _read(name: str, state: dict[str, Any], pretrained: Located | None) -> Fairs
         normalise=_typed(task, {"normalize": encoder.get("normalize") is True})["normalize"],
         rate=_typed(task, {"sample_rate": 16_000})["sample_rate"],
         updates=None if updates is None else int(updates),
-        run=digest(_kind(own), _typed(settings, DEFAULTS), common.get("seed"), optimisation.get("lr"))[:16],
+        run=digest(_kind(of_model), _typed(settings, DEFAULTS), common.get("seed"), optimisation.get("lr"))[:16],
         symbols=symbols or None,
         tensors=state["model"],
         stored=stored,
@@ -135,11 +135,11 @@ def _kind(model: dict[str, Any]) -> str:
 
 
 def _typed(given: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
-    found = {key: default if given.get(key) is None else given[key] for key, default in defaults.items()}
-    for key, value in found.items():
+    values = {key: default if given.get(key) is None else given[key] for key, default in defaults.items()}
+    for key, value in values.items():
         if not isinstance(value, str if isinstance(defaults[key], str) else int | float):  # such as an unresolved ${}
             raise ValueError(f"{key} is {value!r}")
-    return {key: type(defaults[key])(value) for key, value in found.items()}
+    return {key: type(defaults[key])(value) for key, value in values.items()}
 
 
 def _conv_layers(expression: str) -> list[tuple[int, int, int]]:
@@ -154,11 +154,10 @@ def _conv_layers(expression: str) -> list[tuple[int, int, int]]:
         return left + right if isinstance(node.op, ast.Add) else left * right
 
     try:
-        found = [
-            (width, kernel, stride) for width, kernel, stride in layers(ast.parse(expression.strip(), mode="eval").body)
-        ]
-        if found and all(type(n) is int and n > 0 for layer in found for n in layer):
-            return found
+        parsed = layers(ast.parse(expression.strip(), mode="eval").body)
+        shapes = [(width, kernel, stride) for width, kernel, stride in parsed]
+        if shapes and all(type(n) is int and n > 0 for shape in shapes for n in shape):
+            return shapes
     except (ValueError, TypeError, SyntaxError):
         pass
     raise ValueError(f"conv_feature_layers is {expression[:60]!r}, not a list of widths, kernels and strides")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sslnl.conversion.checkpoint import DEFAULTS, Fairseq
-from sslnl.util.errors import refuse
+from sslnl.util.errors import SslnlError, refuse
 from sslnl.util.wording import some
 
 CTC_HEAD = "w2v_encoder.proj.weight"
@@ -29,60 +29,61 @@ _HARMLESS = """_name attn_type checkpoint_activations codebook_negatives cross_s
 
 def transformers_config(model: Fairseq) -> dict[str, Any]:
     """config.json. A setting that transformers cannot express is refused by name."""
-    own = model.settings
+    settings = model.settings
     limits = _OF_THE_ENCODER | (_OF_THE_HEADS if model.head == "pretraining" else {})
     refuse(
         [
-            f"{model.name} has {key}={own[key]}, which transformers cannot express. It takes {some(values)}."
+            f"{model.name} has {key}={settings[key]}, which transformers cannot express. It takes {some(values)}."
             for key, values in limits.items()
-            if own.get(key) is not None and own[key] not in list(values)
+            if settings.get(key) is not None and settings[key] not in list(values)
         ],
         model.name,
     )
     widths, kernels, strides = map(list, zip(*model.conv_layers, strict=True))
-    masks = own.get("apply_mask", True) and bool(own["mask_prob"] or own["mask_channel_prob"])
+    masks = settings.get("apply_mask", True) and bool(settings["mask_prob"] or settings["mask_channel_prob"])
     config = {
         "model_type": model.kind,
         "architectures": [class_name(model)],
         "conv_dim": widths,
         "conv_kernel": kernels,
         "conv_stride": strides,
-        "conv_bias": own["conv_bias"],
-        "feat_extract_norm": _NORMS[own["extractor_mode"]],
-        "num_hidden_layers": own["encoder_layers"],
-        "hidden_size": own["encoder_embed_dim"],
-        "intermediate_size": own["encoder_ffn_embed_dim"],
-        "num_attention_heads": own["encoder_attention_heads"],
-        "hidden_act": _ACTIVATIONS[own["activation_fn"]],
-        "do_stable_layer_norm": own["layer_norm_first"],
-        "num_conv_pos_embeddings": own["conv_pos"],
-        "num_conv_pos_embedding_groups": own["conv_pos_groups"],
+        "conv_bias": settings["conv_bias"],
+        "feat_extract_norm": _NORMS[settings["extractor_mode"]],
+        "num_hidden_layers": settings["encoder_layers"],
+        "hidden_size": settings["encoder_embed_dim"],
+        "intermediate_size": settings["encoder_ffn_embed_dim"],
+        "num_attention_heads": settings["encoder_attention_heads"],
+        "hidden_act": _ACTIVATIONS[settings["activation_fn"]],
+        "do_stable_layer_norm": settings["layer_norm_first"],
+        "num_conv_pos_embeddings": settings["conv_pos"],
+        "num_conv_pos_embedding_groups": settings["conv_pos_groups"],
         # The rest matters only in training.
-        "hidden_dropout": own["dropout"],
-        "attention_dropout": own["attention_dropout"],
-        "activation_dropout": own["activation_dropout"],
-        "feat_proj_dropout": own["dropout_input"],
-        "layerdrop": own["encoder_layerdrop"],
+        "hidden_dropout": settings["dropout"],
+        "attention_dropout": settings["attention_dropout"],
+        "activation_dropout": settings["activation_dropout"],
+        "feat_proj_dropout": settings["dropout_input"],
+        "layerdrop": settings["encoder_layerdrop"],
         "apply_spec_augment": masks,
-        "mask_time_prob": own["mask_prob"] if masks else 0.05,  # at zero, the mask's vector would have no place
-        "mask_time_length": own["mask_length"],
-        "mask_feature_prob": own["mask_channel_prob"],
-        "mask_feature_length": own["mask_channel_length"],
+        "mask_time_prob": settings["mask_prob"] if masks else 0.05,  # at zero, the mask's vector would have no place
+        "mask_time_length": settings["mask_length"],
+        "mask_feature_prob": settings["mask_channel_prob"],
+        "mask_feature_length": settings["mask_channel_length"],
     }
     if model.head == "pretraining":
-        final = own["final_dim"] or own["encoder_embed_dim"]
+        final = settings["final_dim"] or settings["encoder_embed_dim"]
         config |= {
             "proj_codevector_dim": final,
-            "codevector_dim": own["latent_dim"] or final,
-            "num_codevectors_per_group": own["latent_vars"],
-            "num_codevector_groups": own["latent_groups"],
-            "num_negatives": own["num_negatives"],
-            "contrastive_logits_temperature": own["logit_temp"],
-            "feat_quantizer_dropout": own["dropout_features"],
+            "codevector_dim": settings["latent_dim"] or final,
+            "num_codevectors_per_group": settings["latent_vars"],
+            "num_codevector_groups": settings["latent_groups"],
+            "num_negatives": settings["num_negatives"],
+            "contrastive_logits_temperature": settings["logit_temp"],
+            "feat_quantizer_dropout": settings["dropout_features"],
         }
     if model.head == "ctc":
-        refuse([f"{model.name} lacks the tensor {CTC_HEAD}."] * (CTC_HEAD not in model.tensors), model.name)
-        config |= {"vocab_size": len(model.tensors[CTC_HEAD]), "final_dropout": own["final_dropout"]}
+        if CTC_HEAD not in model.tensors:
+            raise SslnlError(f"{model.name} lacks the tensor {CTC_HEAD}.")
+        config |= {"vocab_size": len(model.tensors[CTC_HEAD]), "final_dropout": settings["final_dropout"]}
         config |= {"pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2, "ctc_loss_reduction": "mean"}
     return config
 

@@ -89,7 +89,7 @@ def _write(
         "dropped_tensors": result.dropped,
         "notes": [
             *result.changes,
-            *[_QUIET] * source.normalise,
+            *([_QUIET] if source.normalise else []),
             *(f"The checkpoint {note}" for note in setting_notes(source)),
         ],
     }

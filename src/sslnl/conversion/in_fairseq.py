@@ -43,11 +43,11 @@ def checkpoint(stored: dict[str, Any], tensors: dict[str, Any], updates: int) ->
 def outputs(model: Any, audio: Any, head: str) -> dict[str, Any]:
     """Blocks work time-major, on frames that may be padded at the end."""
     encoder = model.w2v_encoder.w2v_model if head == "ctc" else model
-    found: dict[str, Any] = {}
+    tensors: dict[str, Any] = {}
 
     def keep(name: str, value: Any) -> None:
         value = value[0] if isinstance(value, tuple) else value
-        found[name] = (value[0] if name in ("CNN", "output") else value[: len(found["CNN"]), 0]).clone()
+        tensors[name] = (value[0] if name in ("CNN", "output") else value[: len(tensors["CNN"]), 0]).clone()
 
     encoder.layer_norm.register_forward_hook(lambda _, __, out: keep("CNN", out))
     encoder.encoder.layers[0].register_forward_pre_hook(lambda _, args: keep("embeds", args))
@@ -55,13 +55,13 @@ def outputs(model: Any, audio: Any, head: str) -> dict[str, Any]:
         block.register_forward_hook(lambda _, __, out, number=number: keep(f"T{number}", out))
     encoder.encoder.register_forward_hook(lambda _, __, out: keep("output", out))
     if head == "ctc":
-        found["log_probabilities"] = model.get_normalized_probs(model(source=audio, padding_mask=None), True)[:, 0]
+        tensors["log_probabilities"] = model.get_normalized_probs(model(source=audio, padding_mask=None), True)[:, 0]
     else:
         model(source=audio, padding_mask=None, mask=False, features_only=True)
     if head == "pretraining":
-        found["final_proj"] = model.final_proj(found["output"])
-        found["project_q"] = model.project_q(model.quantizer(found["CNN"][None])["x"])[0]
-    return {name: value.numpy() for name, value in found.items()}
+        tensors["final_proj"] = model.final_proj(tensors["output"])
+        tensors["project_q"] = model.project_q(model.quantizer(tensors["CNN"][None])["x"])[0]
+    return {name: value.numpy() for name, value in tensors.items()}
 
 
 def main() -> None:
@@ -84,11 +84,11 @@ def main() -> None:
         if not (name.endswith(unused) or (name in tensors and torch.equal(loaded[name], tensors[name]))):
             raise SystemExit(f"it did not load {name}")
     with torch.no_grad():
-        found = outputs(model.eval(), torch.from_numpy(np.load("audio.npy"))[None], request["head"])
-    np.savez("outputs.npz", **found)
+        arrays = outputs(model.eval(), torch.from_numpy(np.load("audio.npy"))[None], request["head"])
+    np.savez("outputs.npz", **arrays)
     normalize = bool(getattr(getattr(task, "cfg", None) or task.args, "normalize", False))
     with open("answer.json", "w") as file:
-        json.dump({"version": fairseq.__version__, "normalize": normalize, "outputs": list(found)}, file)
+        json.dump({"version": fairseq.__version__, "normalize": normalize, "outputs": list(arrays)}, file)
 
 
 if __name__ == "__main__":

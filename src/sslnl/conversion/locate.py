@@ -54,9 +54,9 @@ def _on_zenodo(name: str) -> Located:
         return fit[0] if fit else None
 
     files = {file.name: file for file in record.files}
-    if found := the_one(list(files)):
-        return Located(name, files[found].fetch(), f"zenodo:{record.id}/{found}")
+    if member := the_one(list(files)):
+        return Located(name, files[member].fetch(), f"zenodo:{record.id}/{member}")
     for file in sorted((file for file in record.files if is_archive(file.name)), key=lambda file: file.size):
-        if found := the_one(member_names(archive := file.fetch())):
-            return Located(name, unpacked(archive, found.__eq__) / portable(found), f"zenodo:{record.id}/{found}")
+        if member := the_one(member_names(archive := file.fetch())):
+            return Located(name, unpacked(archive, member.__eq__) / portable(member), f"zenodo:{record.id}/{member}")
     raise SslnlError(f"Zenodo record {record.id} has no {wanted or '.pt file'}, only {some(files)}. Check the name.")

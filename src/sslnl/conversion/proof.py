@@ -36,39 +36,42 @@ def check_audio(model: Fairseq) -> Tensor:
 @torch.inference_mode()
 def differences(model: Any, audio: Tensor, expected: Mapping[str, Tensor], other: str) -> dict[str, float]:
     """The largest difference in each of the expected outputs. One past the tolerance is an error."""
-    found: dict[str, Tensor] = {}
+    outputs: dict[str, Tensor] = {}
     base, blocks = model.base_model, model.base_model.encoder.layers
 
     def keep(name: str, value: Any) -> None:
-        found[name] = (value[0] if isinstance(value, tuple) else value)[0].clone()
+        outputs[name] = (value[0] if isinstance(value, tuple) else value)[0].clone()
 
     hooks = [
         base.feature_projection.projection.register_forward_pre_hook(lambda _, args: keep("CNN", args)),
         blocks[0].register_forward_pre_hook(lambda _, args: keep("embeds", args)),
         *(b.register_forward_hook(lambda _, __, out, n=n: keep(f"T{n}", out)) for n, b in enumerate(blocks, start=1)),
     ]
-    found["output"] = base(audio[None]).last_hidden_state[0]
+    outputs["output"] = base(audio[None]).last_hidden_state[0]
     for hook in hooks:
         hook.remove()
     if "log_probabilities" in expected:
-        found["log_probabilities"] = model.lm_head(found["output"]).log_softmax(dim=-1)
+        outputs["log_probabilities"] = model.lm_head(outputs["output"]).log_softmax(dim=-1)
     if "final_proj" in expected:  # the quantizer gets the other side's features, lest rounding pick another code
-        found["final_proj"] = model.project_hid(found["output"])
-        found["project_q"] = model.project_q(model.quantizer(expected["CNN"][None])[0])[0]
+        outputs["final_proj"] = model.project_hid(outputs["output"])
+        outputs["project_q"] = model.project_q(model.quantizer(expected["CNN"][None])[0])[0]
 
-    gaps = {}
+    differences = {}
     for name, values in expected.items():
         if not values.isfinite().all():
             raise SslnlError(
                 f"The checkpoint gives NaN or infinity in {name}. Its training diverged: take an earlier one."
             )
-        gaps[name] = float((found[name] - values).abs().max()) if found[name].shape == values.shape else float("inf")
-        if not gaps[name] <= TOLERANCE * max(1, float(values.abs().max())):
+        differences[name] = (
+            float((outputs[name] - values).abs().max()) if outputs[name].shape == values.shape else float("inf")
+        )
+        if not differences[name] <= TOLERANCE * max(1, float(values.abs().max())):
             raise SslnlError(
-                f"The converted model differs from {other} by {gaps[name]:.2g} in {name}, so nothing was written. "
+                f"The converted model differs from {other} by {differences[name]:.2g} in {name}, "
+                "so nothing was written. "
                 "The checkpoint has a setting that sslnl does not know, or sslnl has a fault: please report it."
             )
-    return gaps
+    return differences
 
 
 def run_fairseq(python: str, model: Fairseq, symbols: list[str] | None, audio: Tensor) -> tuple[dict[str, Tensor], str]:

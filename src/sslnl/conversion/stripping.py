@@ -18,8 +18,8 @@ class _Pickler(pickle._Pickler):
     def save_global(self, obj: Any, name: Any = None) -> None:
         if not (isinstance(obj, type) and issubclass(obj, Inert)):
             return super().save_global(obj, name)  # type: ignore[misc]
-        module, _, own = obj.named.rpartition(".")
-        self.write(pickle.GLOBAL + f"{module}\n{own}\n".encode())  # type: ignore[attr-defined]
+        module, _, name = obj.named.rpartition(".")
+        self.write(pickle.GLOBAL + f"{module}\n{name}\n".encode())  # type: ignore[attr-defined]
         return self.memoize(obj)  # type: ignore[attr-defined]
 
 

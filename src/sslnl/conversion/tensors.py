@@ -95,21 +95,21 @@ def converted(source: Fairseq) -> Converted:
 
 
 def _renamed(name: str, rules: dict[str, str]) -> str:
-    return next((found.expand(new) for old, new in rules.items() if (found := re.fullmatch(old, name))), "")
+    return next((match.expand(new) for old, new in rules.items() if (match := re.fullmatch(old, name))), "")
 
 
 def _fill_in(source: Fairseq, tensors: dict[str, torch.Tensor], prefix: str) -> list[str]:
     """What fairseq does without a tensor, and transformers can only do with one."""
-    changes, own = [], source.settings
+    changes, settings = [], source.settings
     projection = f"{prefix}feature_projection.projection"
-    if (width := source.conv_layers[-1][0]) == own["encoder_embed_dim"] and f"{projection}.weight" not in tensors:
+    if (width := source.conv_layers[-1][0]) == settings["encoder_embed_dim"] and f"{projection}.weight" not in tensors:
         tensors |= {f"{projection}.weight": torch.eye(width), f"{projection}.bias": torch.zeros(width)}
         changes.append("The convolutions are as wide as the blocks, so the projection between them is the identity.")
-    if own.get("blank_weight") and {"lm_head.weight", "lm_head.bias"} <= tensors.keys():
+    if settings.get("blank_weight") and {"lm_head.weight", "lm_head.bias"} <= tensors.keys():
         weight, bias = tensors["lm_head.weight"].clone(), tensors["lm_head.bias"].clone()
-        if own["blank_mode"] == "set":
+        if settings["blank_mode"] == "set":
             weight[0], bias[0] = 0, 0
-        bias[0] += own["blank_weight"]
+        bias[0] += settings["blank_weight"]
         tensors |= {"lm_head.weight": weight, "lm_head.bias": bias}
         changes.append("blank_weight is folded into the CTC head.")
     return changes

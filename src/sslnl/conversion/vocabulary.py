@@ -49,9 +49,10 @@ def save_tokenizer(folder: Path, symbols: list[str]) -> None:
 def check_tokenizer(folder: Path, symbols: list[str]) -> None:
     """The stock tokenizer must give each symbol twice where a blank parts two runs of it."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    gap = "" if _BETWEEN_WORDS in symbols else " "
+    separator = "" if _BETWEEN_WORDS in symbols else " "
     for index, symbol in list(enumerate(symbols))[4:]:
-        if symbol != _BETWEEN_WORDS and (text := tokenizer.decode([index, index, 0, index])) != gap.join([symbol] * 2):
+        text = tokenizer.decode([index, index, 0, index])
+        if symbol != _BETWEEN_WORDS and text != symbol + separator + symbol:
             raise SslnlError(f"The tokenizer gives {text!r} for two of {symbol!r}, so nothing was written.")
 
 

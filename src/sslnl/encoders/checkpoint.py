@@ -20,8 +20,8 @@ class Checkpoint:
         """The arguments that point `from_pretrained` here."""
         if self.hub is None:
             return {"pretrained_model_name_or_path": self.folder}
-        place = {"revision": self.hub.revision, "subfolder": self.hub.path}
-        return {"pretrained_model_name_or_path": self.hub.repo, **place}
+        in_repo = {"revision": self.hub.revision, "subfolder": self.hub.path}
+        return {"pretrained_model_name_or_path": self.hub.repo, **in_repo}
 
     def names(self) -> list[str]:
         """Of its files, fetched or not."""

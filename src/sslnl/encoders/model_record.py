@@ -61,9 +61,9 @@ def display_names(models: Collection[ModelRecord]) -> dict[str, str]:
     """
     endings = {model.id: _endings(model) for model in models}
     names = {}
-    for model, own in endings.items():
-        taken = {ending for other in endings.values() if other != own for ending in other}
-        names[model] = next((ending for ending in own if ending not in taken), own[-1])
+    for model, candidates in endings.items():
+        taken = {ending for other in endings.values() if other != candidates for ending in other}
+        names[model] = next((ending for ending in candidates if ending not in taken), candidates[-1])
     languages = defaultdict(set)
     for record in models:
         languages[names[record.id], bool(record.encoder)].add(record.language)

@@ -103,7 +103,7 @@ def _vector_files(names: list[str]) -> list[str]:
 
 def _cached(identity: str, words: list[str], read: Callable[[], Lookup]) -> Lookup:
     key = digest(_FORMAT_VERSION, identity, words)
-    if not (found := get_cached("words", key)):
-        found = read()
-        put_cached("words", key, found)
-    return found[0], found[1]
+    if not (entry := get_cached("words", key)):
+        entry = read()
+        put_cached("words", key, entry)
+    return entry[0], entry[1]

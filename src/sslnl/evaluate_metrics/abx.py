@@ -66,9 +66,9 @@ def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
     labels, others = _Labels(tokens, codes, list(triplets), each), defaultdict(list)
     for p, q in triplets:
         others[p].append(q)
-    found = each(lambda p: _wins(labels, p, others[p]), others)
+    wins_of = each(lambda p: _wins(labels, p, others[p]), others)
     by_direction = {
-        (p, q): one for p, own in zip(others, found, strict=True) for q, one in zip(others[p], own, strict=True)
+        (p, q): one for p, of_p in zip(others, wins_of, strict=True) for q, one in zip(others[p], of_p, strict=True)
     }
     wins = np.array([by_direction[direction] for direction in triplets])
     counts = np.array(list(triplets.values()))
@@ -97,15 +97,15 @@ def triplet_counts(labels: Array, speakers: Array, contrasts: _Pairs) -> dict[tu
     """For each direction (p, q) that has triplets, how many of them each speaker is in."""
     names, codes = np.unique(speakers, return_inverse=True)
     tokens_of = {p: np.bincount(codes[labels == p], minlength=len(names)).astype(float) for p in np.unique(labels)}
-    found = {}
+    by_direction = {}
     for pair in contrasts:
         for p, q in (pair, pair[::-1]):
             if p in tokens_of and q in tokens_of:
                 a, b = tokens_of[p], tokens_of[q]
                 counts = 2 * a * _pairs_of_others(a, b) + b * _pairs_of_others(a, a)
                 if counts.any():
-                    found[p, q] = counts
-    return found
+                    by_direction[p, q] = counts
+    return by_direction
 
 
 def _pairs_of_others(a: Array, b: Array) -> Array:
@@ -119,13 +119,14 @@ class _Labels:
     def __init__(self, tokens: Tokens, speakers: Array, pairs: _Pairs, each: _Map) -> None:
         vectors, scaling = tokens.vectors, Scaling.of(tokens.vectors)
         rows = {label: np.flatnonzero(tokens.labels == label) for label in {label for pair in pairs for label in pair}}
-        self.units = dict(zip(rows, each(lambda own: unit_length(scaling(vectors[own])), rows.values()), strict=True))
-        self.speakers, self.n_speakers = {label: speakers[own] for label, own in rows.items()}, speakers.max() + 1
+        units = each(lambda of_label: unit_length(scaling(vectors[of_label])), rows.values())
+        self.units, self.n_speakers = dict(zip(rows, units, strict=True)), speakers.max() + 1
+        self.speakers = {label: speakers[of_label] for label, of_label in rows.items()}
         self.held: dict[tuple[str, str], Array] = {}
         once = [(p, q) for p, q in pairs if p < q]
         if sum(len(rows[p]) * len(rows[q]) for p, q in once) <= _HELD:
-            for (p, q), found in zip(once, each(lambda pair: self.cosines(*pair), once), strict=True):
-                self.held[p, q], self.held[q, p] = found, found.T
+            for (p, q), cosines in zip(once, each(lambda pair: self.cosines(*pair), once), strict=True):
+                self.held[p, q], self.held[q, p] = cosines, cosines.T
 
     def cosines(self, p: str, q: str, rows: slice = slice(None)) -> Array:
         return self.held[p, q][rows].copy() if (p, q) in self.held else self.units[p][rows] @ self.units[q].T
@@ -161,7 +162,7 @@ def _ordered_pairs(keys: Array, of_a: Array, of_b: Array, n_speakers: int) -> tu
     As in the Mann-Whitney test, these follow from the places that the A's take when a row is sorted.
     """
     whose, places = np.concatenate([of_a, of_b]), np.arange(1, keys.shape[1] + 1, dtype=np.int32)
-    n_a, n_b = (np.bincount(own, minlength=n_speakers) for own in (of_a, of_b))
+    n_a, n_b = (np.bincount(codes, minlength=n_speakers) for codes in (of_a, of_b))
     grouped = np.sort(whose)
     own_places = (places - np.searchsorted(grouped, grouped)).astype(float)  # among the tokens of one speaker
     least, own_least = len(of_a) * (len(of_a) + 1) / 2, n_a * (n_a + 1) / 2

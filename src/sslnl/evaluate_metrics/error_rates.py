@@ -89,10 +89,10 @@ def error_rate(counts: Array, speakers: Sequence[str]) -> Estimate:
 
 def word_errors(references: Sequence[str], hypotheses: Sequence[str]) -> Counter[tuple[str, str]]:
     """How often each word was heard as each other one. In a deletion or insertion, one of the two is empty."""
-    found: Counter[tuple[str, str]] = Counter()
+    errors: Counter[tuple[str, str]] = Counter()
     for _, _, said, heard in _edits(references, hypotheses, False):
-        found.update(zip(said or [""] * len(heard), heard or [""] * len(said), strict=True))
-    return found
+        errors.update(zip(said or [""] * len(heard), heard or [""] * len(said), strict=True))
+    return errors
 
 
 def _edits(

@@ -94,11 +94,13 @@ def at_least_wilson(share: Estimate) -> Estimate:
 
 def difference(a: Estimate, b: Estimate, extra_variance: float = 0) -> Estimate:
     """`a` minus `b` on the same tokens, with an interval paired by speaker."""
-    gaps = leave_one_out_scores(a) - leave_one_out_scores(b)
-    gap = jackknife(a.score - b.score, gaps, list(a.leave_one_out), n_items=a.n_items, extra_variance=extra_variance)
+    differences = leave_one_out_scores(a) - leave_one_out_scores(b)
+    estimate = jackknife(
+        a.score - b.score, differences, list(a.leave_one_out), n_items=a.n_items, extra_variance=extra_variance
+    )
     if why := a.why_no_interval or b.why_no_interval:
-        return replace(gap, ci_low=None, ci_high=None, why_no_interval=why)
-    return gap
+        return replace(estimate, ci_low=None, ci_high=None, why_no_interval=why)
+    return estimate
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:

@@ -63,10 +63,10 @@ class Logistic:
         # With few tokens, one of them on the boundary shows in the accuracy, so the whole fit goes further.
         tolerance = 1e-9 if len(codes) < _FEW_TOKENS and used is None else 1e-6
         options = {"maxiter": _MAX_STEPS, "ftol": tolerance, "gtol": 1e-6, "maxcor": 5}
-        found = optimize.minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-        if found.nit >= _MAX_STEPS:
+        solution = optimize.minimize(loss_and_gradient, start.ravel(), jac=True, method="L-BFGS-B", options=options)
+        if solution.nit >= _MAX_STEPS:
             raise UndefinedScoreError(_NOT_CONVERGED)
-        return self.contrasts.T @ found.x.reshape(self.n_labels - 1, -1)
+        return self.contrasts.T @ solution.x.reshape(self.n_labels - 1, -1)
 
     def weights(self, solution: Array) -> tuple[Array, Array]:
         """The weights and the intercept for standardised vectors."""

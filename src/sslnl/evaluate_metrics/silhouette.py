@@ -54,11 +54,11 @@ def _mean_width(unit: Array, labels: Array) -> float:
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     if not 1 < len(sizes) < len(labels):
         return np.nan
-    own = np.arange(len(labels)), labels
+    at_label = np.arange(len(labels)), labels
     cosines = unit @ sums_by(labels, unit, len(sizes)).T
     peers = sizes[labels] - 1
-    inside = 1 - (cosines[own] - np.einsum("ij,ij->i", unit, unit)) / np.maximum(peers, 1)
-    cosines[own] = -np.inf
+    inside = 1 - (cosines[at_label] - np.einsum("ij,ij->i", unit, unit)) / np.maximum(peers, 1)
+    cosines[at_label] = -np.inf
     nearest = 1 - (cosines / sizes).max(axis=1)
     larger = np.maximum(inside, nearest)
     counted = (peers > 0) & (larger > 1e-12)

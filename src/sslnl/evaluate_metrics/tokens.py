@@ -39,7 +39,7 @@ class Scaling:
         """In one pass over all vectors or these rows, of which a block is copied at a time."""
         rows = np.arange(len(vectors)) if rows is None else rows
         origin, sums = vectors[rows[0]].astype(np.float64), np.zeros((2, vectors.shape[1]))
-        for block in (vectors[own] - origin for own in blocks(rows, 128)):
+        for block in (vectors[part] - origin for part in blocks(rows, 128)):
             sums += block.sum(axis=0), np.einsum("ij,ij->j", block, block)
         mean, squares = sums / len(rows)
         spread = np.sqrt((squares - mean**2).clip(0))

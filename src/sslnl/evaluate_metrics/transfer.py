@@ -39,7 +39,7 @@ def refitted_probe(
     scaling = Scaling(*(part.astype(np.float32) for part in astuple(Scaling.of(vectors, train))))
 
     def standardised(rows: Array) -> Iterator[Array]:
-        return (scaling(vectors[own]) for own in blocks(rows, _BLOCK))
+        return (scaling(vectors[part]) for part in blocks(rows, _BLOCK))
 
     axes = spectrum(scaling(vectors[train[:: -(-len(train) // _ROWS_FOR_AXES)]]))
     regression = Logistic(standardised(train), len(train), *axes, codes.max() + 1)
@@ -50,8 +50,8 @@ def refitted_probe(
     held_out, solutions = by_refit[np.arange(len(train)), groups.astype(int)].argmax(axis=1), [whole, *refits, *control]
     weights, intercept = regression.weights(np.concatenate(solutions))
     logits = (block @ weights + intercept for block in standardised(test))
-    found = np.concatenate([block.reshape(len(block), len(solutions), -1).argmax(axis=2) for block in logits]).T
-    return Predictions(found[: 1 + GROUPS], held_out, None if shuffled is None else found[-1])
+    predicted = np.concatenate([block.reshape(len(block), len(solutions), -1).argmax(axis=2) for block in logits]).T
+    return Predictions(predicted[: 1 + GROUPS], held_out, None if shuffled is None else predicted[-1])
 
 
 def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
@@ -60,15 +60,15 @@ def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
     Both are fits x items, as in `Predictions.test`, and say what is right. The variance is that of the
     jackknife over the test speakers plus that of the jackknife over the groups of training speakers.
     """
-    gaps, n = inside.astype(float) - outside, len(speakers)
-    names, leave_one_out = without_each(gaps[0], speakers)
+    differences, n = inside.astype(float) - outside, len(speakers)
+    names, leave_one_out = without_each(differences[0], speakers)
     # Two probes can agree on a few items by luck: as if they had also disagreed on half an item each way.
-    floor = (np.sum(gaps[0] ** 2) + 1 - gaps[0].sum() ** 2 / (n + 2)) / (n + 2) ** 2
+    floor = (np.sum(differences[0] ** 2) + 1 - differences[0].sum() ** 2 / (n + 2)) / (n + 2) ** 2
     # Refits also differ by luck on these test speakers, which the first jackknife has counted already.
-    changes = gaps[1:] - gaps[1:].mean(axis=0)
+    changes = differences[1:] - differences[1:].mean(axis=0)
     by_luck = (len(names) - 1) * np.mean([np.var(without_each(change, speakers)[1]) for change in changes])
     of_training = (GROUPS - 1) * max(0, np.var(changes.mean(axis=1)) - by_luck)
     return jackknife(
-        gaps[0].mean(), leave_one_out, names, n_items=n, bounds=(-1, 1), chance=0.0, floor=floor,
+        differences[0].mean(), leave_one_out, names, n_items=n, bounds=(-1, 1), chance=0.0, floor=floor,
         extra_variance=of_training, extra_degrees=GROUPS - 1,
     )  # fmt: skip

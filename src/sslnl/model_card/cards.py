@@ -133,7 +133,7 @@ class Card:
             metadata=metadata,
             authors=list(map(cited_name, metadata["authors"])),
             links=links,
-            place=links.hub or ".",
+            location=links.hub or ".",
             training=self.training,
             scores=self.scores,
             score_table=self.scores and score_table(self.scores["rows"], with_models=self.subject.kind != "model"),

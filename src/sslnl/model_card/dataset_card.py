@@ -34,7 +34,7 @@ def dataset_card(eval_set: EvalSet, files: Mapping[str, Mapping[str, str]]) -> s
         configs=configs,
     )
     works = works_of_set(set(eval_set.tokens["subset"]))
-    return render("dataset.md.jinja", head=head.to_yaml(), place=FOLDER, works=works, **set_facts(eval_set, files))
+    return render("dataset.md.jinja", head=head.to_yaml(), location=FOLDER, works=works, **set_facts(eval_set, files))
 
 
 def split_files(head: Mapping[str, Any]) -> dict[str, dict[str, str]]:

@@ -51,9 +51,7 @@ class Report:
     conditions: ClassVar[Any] = NoConditions  # a NamedTuple, of which each task holds the dict
     counts: ClassVar[tuple[str, ...]] = ()  # those that each task must have
     in_percent: ClassVar[bool] = False
-    figure_files: ClassVar[
-        tuple[str, ...]
-    ] = ()  # patterns, for those that do not start with the study's name and a dash
+    figure_files: ClassVar[tuple[str, ...]] = ()  # patterns, for those that do not start with `STUDY-`
     writes_empty_csv: ClassVar[bool] = False
     page_title: ClassVar[str] = "What the models encode, layer by layer"
     hub_task: ClassVar[str] = "feature-extraction"  # on a card

@@ -44,8 +44,8 @@ def scatter_tokens(eval_set: EvalSet, phones: Sequence[str] | None, seed: int) -
 def scatter_points(vectors: Array, labels: Sequence[str]) -> list[list[Any]]:
     """Label, x and y for each token. The axes' signs are fixed by the first token."""
     x = standardise(vectors)
-    found = x @ principal_axes(*spectrum(x), 2)
-    points = np.pad(found * np.where(found[0] < 0, -1, 1), ((0, 0), (0, 2 - found.shape[1])))
+    projected = x @ principal_axes(*spectrum(x), 2)
+    points = np.pad(projected * np.where(projected[0] < 0, -1, 1), ((0, 0), (0, 2 - projected.shape[1])))
     return [[label, *point] for label, point in zip(labels, points.round(3).tolist(), strict=True)]
 
 
@@ -55,4 +55,4 @@ def _default_phones(labels: pd.Series) -> list[str]:
         return [spelt[vowel] for vowel in _DUTCH_FRONT_VOWELS if vowel in spelt]
     front = [vowel for vowel in _FRONT_VOWELS if vowel in by_frequency]
     vowels = [label for label in by_frequency if label[0] in _VOWEL_LETTERS]
-    return next((found for found in (front, vowels) if len(found) >= 3), by_frequency)[:_DEFAULT_PHONES]
+    return next((phones for phones in (front, vowels) if len(phones) >= 3), by_frequency)[:_DEFAULT_PHONES]

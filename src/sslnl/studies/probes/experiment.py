@@ -55,7 +55,7 @@ class Experiment:
         self.domain = sample.labels[design.across].to_numpy(str) if design.across else np.full(len(rows), "")
         split = rows["split"].to_numpy(str)[self.tested]
         self.domains = sorted(set(self.domain[self.tested][split == "test"].tolist()) - {""})
-        self.test_sets = {  # as places among the tested rows
+        self.test_sets = {  # as positions among the tested rows
             ALL: np.flatnonzero(split == "test"),
             **{name: np.flatnonzero((split == "test") & (self.domain[self.tested] == name)) for name in self.domains},
             **{name: np.flatnonzero(split == name) for name in dict.fromkeys(split.tolist()) if name != "test"},
@@ -85,7 +85,7 @@ class Experiment:
 
     def tasks(self, catalogue: Catalogue, others: Sequence[Catalogue]) -> dict[tuple[float, Question], TaskRecord]:
         design, tasks, data = self.design, {}, catalogue.name
-        synthetic = any(source.synthetic for own in (catalogue, *others) for source in own.sources)
+        synthetic = any(source.synthetic for corpus in (catalogue, *others) for source in corpus.sources)
         origin = Origin.of(*(location_of(source.folder) for source in catalogue.sources))
         options = {
             "seed": str(design.seed),
@@ -96,20 +96,20 @@ class Experiment:
             CORPUS + other.name: {TEST_DATA: digest(location_of(other.sources[0].folder))} for other in others
         }
         own_tests = digest(self._digest(self.tested[self.test_sets[ALL]]), design.seed)
-        tests = {name: self._digest(self.tested[places]) for name, places in self.test_sets.items()}
+        tests = {name: self._digest(self.tested[rows]) for name, rows in self.test_sets.items()}
         cells = len(self.sample.labels[self.sample.rows["split"] == "test"].drop_duplicates())
         for size in self.sizes:
             sets = self.training_sets(size)
             trained = self._digest(sets[ALL])
             counts = {
-                name: {"train": len(own), "train_speakers": len(np.unique(self.speakers[own]))}
-                for name, own in sets.items()
+                name: {"train": len(rows), "train_speakers": len(np.unique(self.speakers[rows]))}
+                for name, rows in sets.items()
             }
             for question in self.questions():
-                own = counts[self.domains[0] if question.train_domain == EACH else question.train_domain]
+                train_counts = counts[self.domains[0] if question.train_domain == EACH else question.train_domain]
                 conditions = ProbeConditions(
                     design.target, design.across, self.pooling, self.sample.seconds, size, question.train_domain,
-                    question.test_domain, train_hours=round(own["train"] * self.sample.seconds / 3600, 6),
+                    question.test_domain, train_hours=round(train_counts["train"] * self.sample.seconds / 3600, 6),
                 )._asdict()  # fmt: skip
                 digests = {TEST_SETS: own_tests, "snippets": digest(trained, tests.get(question.test_domain))}
                 is_main = question == MAIN_QUESTION
@@ -122,7 +122,7 @@ class Experiment:
                     digests=digests,
                     sources={SAMPLE: self.file, "balanced in": ", ".join(self.sample.labels)} if is_main else {},
                     counts={"labels": len(self.classes), "cells": cells}
-                    | (own if question.train_domain != EACH else {}),
+                    | (train_counts if question.train_domain != EACH else {}),
                     unit="speaker",
                     notes=self.sample.notes if is_main else [],
                     study="probe",
@@ -188,11 +188,11 @@ class Experiment:
         self, question: Question, probes: dict[str, Predictions], train: Array
     ) -> tuple[Estimate, list[list[Any]]]:
         measure, trained, test = question
-        places = self.test_sets.get(test, self.test_sets[ALL])
-        true, speakers, domain = (values[self.tested[places]] for values in (self.codes, self.speakers, self.domain))
+        rows = self.test_sets.get(test, self.test_sets[ALL])
+        true, speakers, domain = (values[self.tested[rows]] for values in (self.codes, self.speakers, self.domain))
 
         def right(name: str) -> Array:
-            return probes[name].test[:, places] == true
+            return probes[name].test[:, rows] == true
 
         if trained == EACH:
             inside = np.sum([right(name) * (domain == name) for name in self.domains], axis=0)
@@ -204,12 +204,12 @@ class Experiment:
             case "cv_accuracy":
                 return accuracy(probes[ALL].held_out == self.codes[train], self.codes[train], self.speakers[train]), []
             case "shuffled_accuracy":
-                return accuracy(np.asarray(probes[ALL].shuffled)[places] == true, true, speakers), []
+                return accuracy(np.asarray(probes[ALL].shuffled)[rows] == true, true, speakers), []
             case "balanced_accuracy":
                 return balanced_accuracy(right(trained)[0], true, speakers), []
             case "drop":
                 return drop(right(test), right(trained), speakers), []
-        confused = confusions(self.classes[true], self.classes[probes[trained].test[0, places]])
+        confused = confusions(self.classes[true], self.classes[probes[trained].test[0, rows]])
         return accuracy(right(trained)[0], true, speakers), list(map(list, confused))
 
     def _digest(self, rows: Array) -> str:
