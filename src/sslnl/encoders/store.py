@@ -80,9 +80,9 @@ class Store:
                 checksums = file.metadata() or {}
                 arrays = {_KEYS: file.get_tensor(_KEYS)}
                 wanted = {row: key for row, key in enumerate(map(bytes, arrays[_KEYS])) if key in self.missing}
-                if not wanted:
+                if not wanted or checksums.keys() != set(file.keys()):
                     return
-                names = self.layers + [name for name in file.keys() if name.removesuffix(_LENGTHS) in self.layers]  # noqa: SIM118
+                names = self.layers + [name for name in checksums if name.removesuffix(_LENGTHS) in self.layers]
                 arrays |= {name: file.get_tensor(name) for name in set(names)}
         except (OSError, SafetensorError, ValueError, TypeError):
             return
