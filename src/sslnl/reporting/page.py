@@ -13,7 +13,7 @@ from sslnl.reporting.layer_axis import blocks_of
 from sslnl.reporting.notes import subset_title, synthetic
 from sslnl.reporting.report import Picture, Report, Section
 from sslnl.reporting.tables import Table
-from sslnl.results.credits import works_behind
+from sslnl.results.credits import licensed_sources, works_behind
 from sslnl.results.records import Results
 from sslnl.util.local_paths import without_paths
 from sslnl.util.templates import template
@@ -59,6 +59,7 @@ def report_page(
         notes=[without_paths(note) for note in caveats if note not in banners],
         models=Table(["Model", "Architecture", "Hub revision", "Weights digest"], models, "Models"),
         works=works_behind(results),
+        sources=[without_paths(source) for source in licensed_sources(results)],
     )
 
 

@@ -27,3 +27,10 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
     keys.update(key for task in tasks for key in measure_of(task.measure).works)
     keys.update(work.key for work in works_of_corpora(corpora | {task.subset for task in tasks}))
     return [(CITED_FOR[key], WORKS[key]) for key in sorted(keys, key=list(WORKS).index)]
+
+
+def licensed_sources(results: Results) -> list[str]:
+    """Each corpus whose licence is known, with that licence and its address."""
+    sources = (source for run in results.runs.values() for source in run.get("sources", ()) if source.get("licence"))
+    parts = ((source["name"], source["licence"], source.get("url")) for source in sources)
+    return list(dict.fromkeys(", ".join(map(str, filter(None, facts))) for facts in parts))
