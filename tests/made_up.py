@@ -120,6 +120,10 @@ def embed_audio(encoder, blocks, spans, **options):
     """The store of these spans, in samples, of one recording that is read in these blocks."""
     samples = np.concatenate(blocks)
     items = pd.DataFrame(np.array(spans) / encoder.rate, columns=["start_time", "end_time"]).assign(
-        path=Path("a.wav"), audio=sha256(samples).hexdigest(), channel=0, recording_seconds=len(samples) / encoder.rate
+        recording="a.wav",
+        path=Path("a.wav"),
+        audio=sha256(samples).hexdigest(),
+        channel=0,
+        recording_seconds=len(samples) / encoder.rate,
     )
     return embed(encoder, items, lambda *_: blocks, layers=encoder.layers, name="it", **options)

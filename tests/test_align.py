@@ -50,7 +50,7 @@ def test_mls_and_ifadv_through_align_build_and_score(maus, tmp_path):
     credits = [(source.name, source.licence, source.alignments) for source in corpus.sources]
     assert credits == [("MLS", "cc-by-4.0", "WebMAUS"), ("IFADV", "agpl-3.0", "WebMAUS")]
     scores = sslnl.score("mfcc", data=folder)
-    assert len(scores) == 2 * 8
+    assert len(scores) == 2 * 9
     assert (scores["score"][scores["measure"].isin(["phone_abx", "phone_probe"])] > 0.9).all()
 
     in_place = sslnl.build(mls / "dev", mls / "test", alignments=aligned[0], out=tmp_path / "in-place")

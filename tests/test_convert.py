@@ -19,7 +19,7 @@ from made_up_speech import files_of
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.conversion import config, encoder, tensors
+from sslnl.conversion import config, in_memory, tensors
 from sslnl.encoders.model_record import training_runs
 from sslnl.reporting.training_figure import training_figure
 from sslnl.studies.folder import load_results
@@ -311,14 +311,14 @@ def test_a_training_run_is_scored_in_order(data, tmp_path, monkeypatch):
     paths = sorted(save(tmp_path / f"run/checkpoint_1_{n}.pt", updates=n, seed=n) for n in counts)
     last = save(tmp_path / "run/checkpoint_last.pt", updates=2000, seed=2000)
     options = {"data": data, "measures": "word_rsa,word_pca", "out": (out := tmp_path / "out")}
-    held, load = [], encoder.fairseq_encoder
+    held, load = [], in_memory.fairseq_model
 
-    def one_at_a_time(*arguments):
-        assert all(parameter.is_meta for earlier in held for parameter in earlier.model.parameters())
-        held.append(load(*arguments))
+    def one_at_a_time(*arguments, **options):
+        assert all(parameter.is_meta for earlier in held for parameter in earlier.parameters())
+        held.append(load(*arguments, **options))
         return held[-1]
 
-    monkeypatch.setattr(encoder, "fairseq_encoder", one_at_a_time)
+    monkeypatch.setattr(in_memory, "fairseq_model", one_at_a_time)
     assert sslnl.score(paths[:4], **options)["updates"].unique().tolist() == [10, 20, 100, 1000]
     sslnl.score(paths, last, "mfcc", save(tmp_path / "other/lone.pt", updates=7, seed=1), **options)
     scores = sslnl.read_csv(out / "scores.csv").drop_duplicates("model")

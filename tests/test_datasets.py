@@ -213,5 +213,6 @@ def test_a_damaged_export_is_refused(data, tmp_path, monkeypatch):
 
 def test_an_export_of_format_1_opens_whole():
     stored = Path(__file__).with_name("stored") / "export-1"
-    found, expected = sslnl.score("mfcc", data=stored), sslnl.read_csv(stored / "scores.csv")
-    pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
+    expected = sslnl.read_csv(stored / "scores.csv")
+    scores = sslnl.score("mfcc", data=stored, measures=expected["measure"])
+    pd.testing.assert_frame_equal(scores, expected, check_dtype=False, atol=1e-4)

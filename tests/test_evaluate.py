@@ -32,7 +32,10 @@ def metric_for(measure):
     return load(measure.name.partition("_")[2]), {}
 
 
-@pytest.mark.parametrize("measure", MEASURES.values(), ids=MEASURES)
+WITH_A_METRIC = {name: measure for name, measure in MEASURES.items() if name != "word_ap"}
+
+
+@pytest.mark.parametrize("measure", WITH_A_METRIC.values(), ids=WITH_A_METRIC)
 def test_every_way_in_gives_the_numbers_of_score(measure, data, model, passes):
     expected = sslnl.score(model, data=data, measures=measure.name).set_index("layer")[NUMBERS]
     metric, options = metric_for(measure)

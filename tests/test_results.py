@@ -32,7 +32,7 @@ def test_what_a_run_writes(model, data, tmp_path):
     header = "model,subset,measure,layer,score,ci_low,ci_high,chance,n_items,n_speakers"
     assert (out / "scores.csv").read_text().splitlines()[0] == header
     pd.testing.assert_frame_equal(rows_in(out), scores, check_exact=True)
-    assert scores.groupby("model", sort=False).size().to_dict() == {"tiny": 45, "mfcc": 9, "untrained:tiny": 45}
+    assert scores.groupby("model", sort=False).size().to_dict() == {"tiny": 50, "mfcc": 10, "untrained:tiny": 50}
     assert (out / "layers.png").read_bytes().startswith(b"\x89PNG")
     for name in ("layers", "vowels-tones", "contrasts-tones", "confusions-tones"):
         assert b"/Type3" not in (pdf := (out / f"{name}.pdf").read_bytes())
@@ -68,7 +68,7 @@ def test_what_a_run_writes(model, data, tmp_path):
         for _, skipped in leads
     ]
     assert verdicts == expected
-    assert len(verdicts) == 7  # plain LDA is not ranked
+    assert len(verdicts) == 8  # plain LDA is not ranked
     assert len(set(verdicts)) > 1
 
 

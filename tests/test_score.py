@@ -80,6 +80,7 @@ def test_scores_are_the_reference_measures_of_the_extracted_vectors_per_subset(m
         expected[subset, "phone_abx"] = reference.abx(tokens(subset, "phone"), list(itertools.combinations(PHONES, 2)))[
             0
         ]
+        expected[subset, "word_ap"] = reference.word_ap(tokens(subset, "word-clustering"))[0]
         words = tokens(subset, "word-rsa")
         expected[subset, "word_rsa"] = reference.rsa(words, text[words.labels.tolist()])[0]
     assert scores.to_dict() == pytest.approx(expected, abs=1e-6)
@@ -104,7 +105,7 @@ def test_what_is_left_out_is_counted(data, tmp_path, caplog):
     write_vectors(data / "words.vec", WORDS[:4])
     (data / "phone_contrasts.csv").write_text("A,B\nE,e\naː,ɛ\nE,ʒ\n", "utf-8")
     scores = sslnl.score("mfcc", data=data, out=tmp_path / "out")
-    assert set(scores["measure"]) == set(MEASURES) - {"word_pca", "word_lda", "word_lda_shrunk"}
+    assert set(scores["measure"]) == set(MEASURES) - {"word_pca", "word_lda", "word_lda_shrunk", "word_ap"}
     page, run = ((tmp_path / "out" / name).read_text("utf-8") for name in ("report.html", "run.json"))
     for text in ("28 tokens, because words.vec has no vector for boom", "28 tokens, because no ABX contrast has @",
                  "leaves out 1 contrast", "it needs rows in annotations/word-clustering_annotations.csv"):  # fmt: skip
@@ -126,7 +127,7 @@ def test_two_test_speakers_give_no_interval_and_a_reason(data, caplog):
     edit(data, lambda rows: rows[rows["speaker_id"] != "006"])
     scores = sslnl.score("mfcc", data=data).set_index("measure")
     assert scores["score"].notna().all()
-    assert scores["ci_low"].dropna().index.tolist() == ["phone_abx", "word_rsa"]
+    assert scores["ci_low"].dropna().index.tolist() == ["phone_abx", "word_rsa", "word_ap"]
     assert "No interval: it takes 3 evaluated speakers, not 2" in caplog.text
 
 
@@ -141,7 +142,11 @@ def test_one_speaker_is_scored_within(tmp_path):
 
 def test_a_split_that_shares_speakers_marks_the_fitted_measures(data):
     edit(data, lambda rows: rows.assign(split=np.where(rows["audio_filepath"].str.endswith("0.wav"), "train", "test")))
-    assert [m for m in sslnl.score("mfcc", data=data)["measure"] if "within" not in m] == ["phone_abx", "word_rsa"]
+    assert [m for m in sslnl.score("mfcc", data=data)["measure"] if "within" not in m] == [
+        "phone_abx",
+        "word_rsa",
+        "word_ap",
+    ]
 
 
 def break_last_block(folder, weight):
@@ -161,7 +166,7 @@ def test_nan_in_a_layer_is_named(data, tmp_path):
 def test_a_collapsed_layer_has_no_row_and_a_reason(data, tmp_path, caplog):
     scores = sslnl.score(break_last_block(tmp_path / "flat", 0), data=data, layers="T2,T3", out=tmp_path / "out")
     assert scores["score"].notna().all()
-    assert scores.query("layer == 'T3'")["measure"].tolist() == ["phone_probe", "phone_abx"]
+    assert scores.query("layer == 'T3'")["measure"].tolist() == ["phone_probe", "phone_abx", "word_ap"]
     assert "Not scored for flat at T3" in caplog.text
 
 
@@ -195,7 +200,7 @@ def test_the_scatter_is_scikit_learn_s_pca(shape):
 def test_real_speech_gives_the_expected_scores(real_data, name):
     expected = pd.read_csv(real_data / name / "expected_scores.csv", index_col=["measure", "layer"])["score"]
     scores = sslnl.score("facebook/wav2vec2-base-960h", data=real_data / name).set_index(["measure", "layer"])["score"]
-    error = (scores - expected).abs().sort_index()
+    error = (scores.loc[expected.index] - expected).abs().sort_index()
     assert len(error) == 9 * 14
     assert (error["phone_probe"] < 0.01).all()
     assert (error.drop("phone_probe") < 0.002).all()

@@ -37,6 +37,7 @@ class _Window(NamedTuple):
 
     path: Path
     channel: int
+    recording: str
     start: int
     end: int
     spans: Spans  # of its items, from its start
@@ -122,7 +123,10 @@ def _jobs_of_recordings(items: pd.DataFrame, encoder: Encoder) -> list[_Job]:
         for row, (start, end) in enumerate(spans.tolist()):
             rows_in[window_for(encoder, start, end, int(seconds * encoder.rate + 0.5))].append(row)
         in_order, keys = sorted(rows_in.items()), rows["key"].tolist()
-        windows = [_Window(path, int(channel), start, end, spans[inside] - start) for (start, end), inside in in_order]
+        windows = [
+            _Window(path, int(channel), rows["recording"].iloc[0], start, end, spans[inside] - start)
+            for (start, end), inside in in_order
+        ]
         keys = [keys[row] for _, inside in in_order for row in inside]
         jobs.append(_Job(rows["group"].iloc[0], keys, windows, seconds > _ALL_CORES_OVER_SECONDS))
     return jobs
@@ -131,8 +135,8 @@ def _jobs_of_recordings(items: pd.DataFrame, encoder: Encoder) -> list[_Job]:
 def _jobs_of_items(items: pd.DataFrame) -> list[_Job]:
     whole = {length: np.array([[0, length]]) for length in set(items["end"] - items["start"])}
     windows = [
-        _Window(path, channel, start, end, whole[end - start])
-        for path, channel, start, end in items[["path", "channel", "start", "end"]].itertuples(index=False)
+        _Window(path, channel, recording, start, end, whole[end - start])
+        for path, channel, recording, start, end in items[["path", "channel", "recording", "start", "end"]].to_numpy()
     ]
     keys, step = items["key"].tolist(), min(_ITEMS_IN_A_JOB, max(8, math.ceil(len(items) / _JOBS_AT_LEAST)))
     return [_Job("items", keys[i : i + step], windows[i : i + step]) for i in range(0, len(items), step)]
@@ -190,7 +194,7 @@ class _Encoding:
 def _check_finite(rows: dict[str, Rows], model: str, job: _Job) -> None:
     for layer, values in rows.items():
         if not all(np.isfinite(array).all() for array in (values if isinstance(values, list) else [values])):
-            names = sorted({window.path.name for window in job.windows})
+            names = sorted({window.recording for window in job.windows})
             raise SslnlError(
                 f"{model} gives NaN or infinity in layer {layer} on {some(names, 1)}. Its weights may have diverged: "
                 "use another checkpoint, or ask for earlier layers with --layers."

@@ -18,7 +18,7 @@ from sslnl.util.errors import BadAudioError
 from sslnl.util.files import digest, file_digest
 from sslnl.util.progress import progress_bar, worker_count
 
-_FORMAT_VERSION = 2  # raise it with any change to where snippets lie
+_FORMAT_VERSION = 3  # raise it with any change to where snippets lie
 _FRAMES_A_SECOND = silence.RATE // silence.FRAME
 _STEP = 64  # snippets that each stream gives in one round
 
@@ -30,6 +30,7 @@ class Snippet(NamedTuple):
     speaker: str
     audio: str  # a digest of the file
     start: float  # seconds into the file
+    recording_seconds: float
 
 
 Stream = Iterator[Snippet]
@@ -95,18 +96,19 @@ class SnippetSampler:
         for row in rng.permutation(catalogue.by_name(rows)).tolist():
             corpus, clip = catalogue.clip(row)
             try:
-                audio, starts = self._starts(clip)
+                audio, starts, length = self._starts(clip)
             except (BadAudioError, OSError) as error:
                 reason = error.reason if isinstance(error, BadAudioError) else f"cannot be read ({error.strerror})."
                 self.faults.add(f"{clip.path.relative_to(corpus.folder).as_posix()} {reason}")
                 continue
             for start in rng.permutation(starts).tolist():
-                yield Snippet(corpus, clip, row, speaker, audio, start / _FRAMES_A_SECOND)
+                yield Snippet(corpus, clip, row, speaker, audio, start / _FRAMES_A_SECOND, length / _FRAMES_A_SECOND)
 
-    def _starts(self, clip: Clip) -> tuple[str, list[int]]:
+    def _starts(self, clip: Clip) -> tuple[str, list[int], int]:
+        """The file's digest, where its snippets start, and its length. Both are in frames."""
         audio = self._digests[clip.path] = self._digests.get(clip.path) or file_digest(clip.path)
         key = digest(_FORMAT_VERSION, audio, clip.channel, clip.span, self.frames)
-        if (starts := get_cached("snippets", key)) is None:
+        if (known := get_cached("snippets", key)) is None:
             if (level := self._levels.get((audio, clip.channel))) is None:
                 level = silence.levels(read_audio(clip.path, silence.RATE, clip.channel))
             if not np.isfinite(level).all():
@@ -117,8 +119,8 @@ class SnippetSampler:
                 start, end = (round(time * _FRAMES_A_SECOND, 6) for time in clip.span)
                 first, last = int(np.ceil(start)), int(end)
             starts = [first + start for start in silence.snippet_starts(level[first:last], self.frames)]
-            put_cached("snippets", key, starts)
-        return audio, starts
+            put_cached("snippets", key, known := [starts, len(level)])
+        return audio, known[0], known[1]
 
 
 def in_turn(streams: Iterable[Stream]) -> Stream:

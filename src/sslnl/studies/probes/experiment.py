@@ -65,7 +65,9 @@ class Experiment:
     def training_sets(self, size: float) -> dict[str, Array]:
         rows = np.flatnonzero(self.sample.rows["size_hours"] <= size)
         sets = {ALL: rows} | {name: rows[self.domain[rows] == name] for name in self.domains}
-        return sets | {ALL_BUT + name: rows[self.domain[rows] != name] for name in self.domains if self.domains[2:]}
+        return sets | {
+            ALL_BUT + name: rows[self.domain[rows] != name] for name in self.domains if len(self.domains) > 2
+        }
 
     def questions(self) -> Iterator[Question]:
         yield from (Question(measure, ALL, ALL) for measure in ("accuracy", "cv_accuracy", "shuffled_accuracy"))
@@ -74,7 +76,7 @@ class Experiment:
             yield from (Question("accuracy", train, test) for test in self.domains + corpora)
             yield from (Question("balanced_accuracy", train, test) for test in corpora)
             yield from (Question("drop", train, test) for test in self.domains if train not in (ALL, test))
-        for test in self.domains if self.domains[2:] else ():
+        for test in self.domains if len(self.domains) > 2 else ():
             yield from (Question(measure, ALL_BUT + test, test) for measure in ("accuracy", "drop"))
         if self.domains:
             yield from (

@@ -127,12 +127,14 @@ def _as_sample(entries: Sequence[_Entry], columns: list[str], seconds: float, no
         folder, clip, start = snippet.source.folder, snippet.clip, snippet.start
         file, end = clip.path.relative_to(folder).as_posix(), start + seconds
         rows.append((names[folder], file, clip.channel, start, round(end, 6), snippet.speaker, *split_and_training))
-        items.append((snippet.audio, clip.channel, start, end, clip.path))
+        items.append((snippet.audio, clip.channel, start, end, file, clip.path, snippet.recording_seconds))
     return Sample(
         seconds,
         pd.DataFrame(rows, columns=_OF_ALL + _OF_TRAIN),
         pd.DataFrame([entry.cell for entry in entries], columns=columns),
-        pd.DataFrame(items, columns=["audio", "channel", "start_time", "end_time", "path"]),
+        pd.DataFrame(
+            items, columns=["audio", "channel", "start_time", "end_time", "recording", "path", "recording_seconds"]
+        ),
         notes,
     )
 
