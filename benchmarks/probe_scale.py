@@ -74,7 +74,7 @@ class RandomVectors:
 
     def __init__(self, n_layers):
         self.layers, self.rng = tuple(f"T{i + 1}" for i in range(n_layers)), np.random.default_rng(0)
-        self.hops = (20,) * n_layers
+        self.hops, self.lead = (20,) * n_layers, 0
         self.mix = (self.rng.normal(size=(1024, 1024)) / np.arange(1, 1025)[:, None] ** 0.7).astype(np.float32)
 
     def running(self, alone):

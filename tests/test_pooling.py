@@ -20,6 +20,7 @@ RATE, HOP = 1000, 20
 class Clock:
     """An encoder whose frames are the first sample under them and the length of their window."""
 
+    lead = 0
     rate, hops, min_samples, whole_up_to, layers, batch_seconds = RATE, (HOP,), 25, 60.0, ("time",), 16
 
     def __init__(self, fits=99):

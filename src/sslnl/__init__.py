@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sslnl.api.extract import extract
     from sslnl.api.fairseq_env import fairseq_env
     from sslnl.api.finetune import finetune
+    from sslnl.api.from_function import from_function
     from sslnl.api.manifest import manifest
     from sslnl.api.probe import probe
     from sslnl.api.release import release
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
     "align", "build", "cache", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune",
-    "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score", "wer",
+    "from_function", "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score", "wer",
 ]  # fmt: skip
 
 # Imported on first use, so that `import sslnl` and `sslnl --help` are instant.

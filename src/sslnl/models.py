@@ -3,7 +3,6 @@
 import json
 import os
 import platform
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -11,6 +10,8 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import pandas as pd
 
 from sslnl.conversion.locate import Located, locate, names_a_fairseq_file
 from sslnl.encoders.adapters import adapter_languages, choose_adapter
@@ -20,8 +21,11 @@ from sslnl.encoders.embeddings import FORMAT_VERSION, vector_folder
 from sslnl.encoders.families.family import Family
 from sslnl.encoders.families.registry import FAMILIES, family_of
 from sslnl.encoders.finetuning import finetuning_of
+from sslnl.encoders.given.encoder import OTHER_MODELS, GivenEncoder
+from sslnl.encoders.given.saved import SavedFeatures
+from sslnl.encoders.layer_names import layers_meant
 from sslnl.encoders.mfcc import MfccEncoder
-from sslnl.encoders.model_record import CONVERSION, UNTRAINED, ModelRecord
+from sslnl.encoders.model_record import CONVERSION, FEATURES, UNTRAINED, ModelRecord
 from sslnl.loaders.languages import language_code
 from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import SslnlError, collecting, refuse
@@ -54,7 +58,8 @@ class Model:
     notes: tuple[str, ...] = ()
     fairseq: Located | None = None
     conversion: dict[str, Any] = field(default_factory=dict)  # the record of a local folder that `convert` wrote
-    in_memory: Any = None  # the caller's own encoder
+    in_memory: Any = None  # the caller's own transformers encoder
+    given: GivenEncoder | None = None  # in place of any transformers model
     cached: bool = True  # False for weights that will not come again, as during training
     head: bool = False  # it is loaded as a recogniser, and not as an encoder
     adapters: tuple[str, ...] = ()  # the languages that it has one for
@@ -101,7 +106,9 @@ class Model:
                     put_cached(
                         "models", key, {"encoder": {n: getattr(loaded, n) for n in KNOWN}, "record": asdict(record)}
                     )
-            if self.in_memory is None:  # other processes find it by its name, since their files lie elsewhere
+            if (
+                self.in_memory is None and self.given is None
+            ):  # other processes find it by its name, since their files lie elsewhere
                 loaded.reopen = partial(_loaded_by_name, self.name, self.head, self.language, device, seed), record.id
             elif not loaded.cached:
                 stack.callback(shutil.rmtree, vector_folder(loaded), ignore_errors=True)
@@ -113,6 +120,8 @@ class Model:
             return None
         folder, hub = self.checkpoint.folder, self.checkpoint.hub
         files = [] if hub else sorted(p for p in folder.iterdir() if p.suffix in _OF_A_CHECKPOINT and p.is_file())
+        if shards := self.family.prefix and not hub and self.checkpoint.safetensors_with(self.family.prefix):
+            files = [path for path in files if path.name in shards or path.suffix == ".json"]
         files = [path for path in files if not path.name.startswith("adapter.") or f".{self.language}." in path.name]
         contents = [(path.name, file_digest(path)) for path in files]
         switches = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "SSLNL_KERNELS")]
@@ -122,8 +131,8 @@ class Model:
 
     def load(self, *, device: str | None = None, seed: int = 0, kernels: bool = True) -> tuple[Any, ModelRecord]:
         """An `Encoder` or, with its head, a `Recogniser`. The `kernels` are for inference only."""
-        if self.name == "mfcc":
-            return MfccEncoder(), ModelRecord(MfccEncoder.key, self.name, "mfcc", list(self.layers))
+        if self.given:
+            return self.given, replace(self.given.record(), **_timing(self.given, self.layers))
         loaded, facts = self._recogniser(device) if self.head else self._encoder(device, seed, kernels=kernels)
         path, revision = self._origin()
         return loaded, ModelRecord(
@@ -176,6 +185,7 @@ class Model:
         beside = str(path.parent) if path else self.name.rpartition("/")[0]
         return encoder, {
             "id": encoder.identity,
+            **_timing(encoder, self.layers),
             "weights_digest": encoder.weights,
             "untrained_seed": seed if self.name.startswith(UNTRAINED) else None,
             "notes": list(self.notes),
@@ -219,6 +229,13 @@ class Model:
         return None, None
 
 
+def _timing(encoder: Any, layers: Sequence[str]) -> dict[str, Any]:
+    """The record's fields on where the frames lie."""
+    hops = dict(zip(encoder.layers, encoder.hops, strict=True))
+    rates = [float(encoder.rate / hops[layer]) for layer in layers]
+    return {"frame_rates": rates, "frame_lead": encoder.lead / encoder.rate}
+
+
 def _loaded_by_name(
     name: str, head: bool, language: str | None, device: str | None, seed: int
 ) -> AbstractContextManager[tuple[Any, ModelRecord]]:
@@ -239,69 +256,101 @@ def find_models(names: Sequence[Any], *, head: bool = False) -> list[Model]:
 
 
 def find_model(name: Any, *, head: bool = False, feature_extractor: Any = None) -> Model:
-    """By its name or path, or in memory. Only the latter can be given a `feature_extractor`."""
-    if not isinstance(name, str | os.PathLike):
+    """By its name or path, or in memory. Only a transformers model in memory can be given a `feature_extractor`."""
+    if isinstance(name, os.PathLike):
+        name = os.fspath(name)
+    if not isinstance(name, str | GivenEncoder):
         return _in_memory(name, feature_extractor)
     if feature_extractor is not None:
         raise SslnlError("feature_extractor= is for a model in memory. A checkpoint brings its own: leave it out.")
-    name = os.fspath(name)
-    source = name.removeprefix(UNTRAINED)
-    if name == "mfcc":
-        model = Model(name, MfccEncoder.layers)
-    elif source in ("", "mfcc"):
-        raise SslnlError(f"{name!r} names no checkpoint. Give one, as in untrained:facebook/wav2vec2-base.")
-    elif names_a_fairseq_file(source):
-        model = _in_fairseq(name, locate(source))
-    else:
-        model = _in_checkpoint(name, find_checkpoint(source))
+    given = _given(name)
+    model = Model(given.name, given.layers, given=given) if given else _in_files(str(name))
     if head and not model.transcribes:
         raise SslnlError(
-            f"{name} has no CTC head and is no Whisper model, so it cannot transcribe. Train one with `sslnl finetune`."
+            f"{model.name} has no CTC head and is no Whisper model, so it cannot transcribe. Train one with "
+            "`sslnl finetune`."
         )
-    if not (head or model.layers):
+    if not (head or model.layers or given):
+        known = (family.part_of[0] if family.part_of else family.model_type for family in FAMILIES.values())
         raise SslnlError(
-            f"{source} is a model of type {model.family.model_type}, not a speech encoder that sslnl knows "
-            f"({', '.join(FAMILIES)}). A text model can give the word vectors: --vectors."
+            f"{model.name.removeprefix(UNTRAINED)} is a model of type {model.family.model_type}, not a speech encoder "
+            f"that sslnl knows ({', '.join(dict.fromkeys(known))}). {OTHER_MODELS} A text model can give the word "
+            "vectors: --vectors."
         )
     return replace(model, head=head)
+
+
+def _given(name: str | GivenEncoder) -> GivenEncoder | None:
+    if isinstance(name, GivenEncoder):
+        return name
+    if name.startswith(FEATURES):
+        return SavedFeatures(name)
+    return MfccEncoder() if name == MfccEncoder.name else None
+
+
+def _in_files(name: str) -> Model:
+    source = name.removeprefix(UNTRAINED)
+    if source in ("", MfccEncoder.name) or source.startswith(FEATURES):
+        raise SslnlError(f"{name!r} names no checkpoint. Give one, as in untrained:facebook/wav2vec2-base.")
+    if names_a_fairseq_file(source):
+        return _in_fairseq(name, locate(source))
+    return _in_checkpoint(name, find_checkpoint(source))
 
 
 def _in_checkpoint(name: str, checkpoint: Checkpoint) -> Model:
     config = checkpoint.read_json("config.json") or {}
     if config.get("quantization_config"):
         raise SslnlError(f"{checkpoint.name} is quantized, and sslnl computes in float32. Give the original weights.")
-    try:
-        layers = family_of(config.get("model_type")).layers(config)
-    except (KeyError, TypeError) as error:
-        raise SslnlError(
-            f"{checkpoint.name}: config.json does not give the number of layers. Restore it from its source."
-        ) from error
+    layers = _layers(checkpoint.name, config)
     preprocessor, notes = _preprocessor(checkpoint, config)
     adapters = () if name.startswith(UNTRAINED) else adapter_languages(checkpoint, config)
     conversion = read_record(checkpoint.folder / CONVERSION)
     return Model(name, layers, checkpoint, config, preprocessor, notes, conversion=conversion, adapters=adapters)
 
 
+def _layers(name: str, config: dict[str, Any]) -> tuple[str, ...]:
+    family = family_of(config.get("model_type"))
+    try:
+        return family.layers(family.encoder_config(config))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise SslnlError(
+            f"{name}: config.json does not give the number of layers. Restore it from its source."
+        ) from error
+    except SslnlError as error:
+        raise SslnlError(f"{name} cannot be loaded: {error}. {OTHER_MODELS}") from error
+
+
+def check_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> None:
+    """Before any data are read, as far as the layers are known then."""
+    if all(model.layers for model in models):
+        choose_layers(models, wanted)
+
+
+def with_layers(
+    models: Sequence[Model], wanted: Sequence[str] | None, items: pd.DataFrame
+) -> list[tuple[Model, tuple[str, ...]]]:
+    """Each model with its wanted layers, checked as far as it can be without running on these items."""
+    bound = []
+    for model in models:
+        given = model.given and model.given.on(items)
+        bound.append(replace(model, given=given, layers=given.layers) if given else model)
+    return [
+        (replace(model, given=model.given and model.given.checked(layers)), layers)
+        for model, layers in zip(bound, choose_layers(bound, wanted), strict=True)
+    ]
+
+
 def choose_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> list[tuple[str, ...]]:
-    """For each model, those of the wanted layers that it has. `mfcc` always keeps its only one."""
+    """For each model, those of the wanted layers that it has. A model of one layer always keeps that."""
     if not wanted:
         return [model.layers for model in models]
-    known = {layer.lower(): layer for model in models for layer in model.layers}
-    names = [name for item in wanted for name in _expand(item)]
-    if unknown := [name for name in names if name.lower() not in known]:
-        raise SslnlError(f"No model here has a layer {some(unknown)}. Choose from {some(known.values(), 60)}.")
-    asked = {known[name.lower()] for name in names} | {"mfcc"}
-    chosen = [tuple(layer for layer in model.layers if layer in asked) for model in models]
-    if bare := [model for model, layers in zip(models, chosen, strict=True) if not layers]:
-        raise SslnlError(f"{bare[0].name} has none of these layers. Add one of {some(bare[0].layers, 60)}.")
+    asked = layers_meant(wanted, [layer for model in models for layer in model.layers])
+    chosen = []
+    for model in models:
+        chosen.append(tuple(layer for layer in model.layers if layer in asked or len(model.layers) == 1))
+        if not chosen[-1]:
+            raise SslnlError(f"{model.name} has none of these layers. Add one of {some(model.layers, 60)}.")
     return chosen
-
-
-def _expand(item: str) -> list[str]:
-    """Layer names from `T4`, `4` or `T4-T8`. Block 0 is `embeds`."""
-    match = re.fullmatch(r"[Tt]?(\d{1,3})(?:-[Tt]?(\d{1,3}))?", item)
-    blocks = range(int(match[1]), int(match[2] or match[1]) + 1) if match else ()
-    return [f"T{block}" if block else "embeds" for block in blocks] or [item]
 
 
 def _in_fairseq(name: str, file: Located) -> Model:
@@ -328,9 +377,7 @@ def _in_memory(model: Any, extractor: Any) -> Model:
         with suppress(SslnlError):
             preprocessor, notes = _preprocessor(find_checkpoint(origin), config)
     name = f"{os.path.basename(origin.rstrip('/')) or type(model).__name__} (in memory)"
-    return Model(
-        name, family_of(config["model_type"]).layers(config), None, config, preprocessor, notes, in_memory=base
-    )
+    return Model(name, _layers(name, config), None, config, preprocessor, notes, in_memory=base)
 
 
 def _preprocessor(checkpoint: Checkpoint | None, config: dict[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -341,5 +388,6 @@ def _preprocessor(checkpoint: Checkpoint | None, config: dict[str, Any]) -> tupl
         settings = processor.get("feature_extractor") or processor.get("audio_processor")
     if settings is not None:
         return settings, ()
-    settings, assumed = family_of(config.get("model_type")).usual_preprocessor(config)
-    return settings, (f"has no preprocessor config, so 16 kHz audio and {assumed}.",)
+    family = family_of(config.get("model_type"))
+    settings, assumed = family.usual_preprocessor(family.encoder_config(config))
+    return settings, (f"has no preprocessor config, so {assumed}.",)

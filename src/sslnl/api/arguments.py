@@ -34,9 +34,9 @@ def listed(value: str | int | Iterable[str | int] | None) -> list[str] | None:
     return [item.strip() for item in items if item.strip()]
 
 
-def check_pooling(pooling: str) -> None:
-    if pooling not in ("mean", "max"):
-        raise SslnlError(f"There is no pooling {pooling}. Choose mean or max.")
+def check_pooling(pooling: str, *, or_none: bool = False) -> None:
+    if pooling not in ("mean", "max") and not (or_none and pooling == "none"):
+        raise SslnlError(f"There is no pooling {pooling}. Choose {'mean, max or none' if or_none else 'mean or max'}.")
 
 
 def check_seed(seed: int) -> None:

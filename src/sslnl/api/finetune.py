@@ -79,7 +79,9 @@ def finetune(
     _check(given | {"hours": hours, "pass_seconds": pass_seconds}, seed, device)
     folder, pretrained = Path(out).expanduser(), find_model(model)
     if not pretrained.family.can_be_finetuned:
-        raise SslnlError(f"{pretrained.name} has no CTC class. Give a model such as facebook/wav2vec2-base.")
+        raise SslnlError(
+            f"{pretrained.name} is no model that sslnl can fine-tune. Give a model such as facebook/wav2vec2-base."
+        )
     refuse_input(folder, [model, *paths(data)])
     ctc_folder.recorded(folder)
     check_writable(folder)

@@ -47,13 +47,16 @@ def by_subset_and_layer(results: Results, layers: tuple[str, ...]) -> dict[str, 
     model = next(iter(results.models.values()))  # its notes are the same with any adapter
     by_subset: dict[str, dict[str, Result]] = {}
     for task in results.tasks.values():
-        scores = {score.layer: score.estimate for score in results.scores if score.task == task.id}
+        scores = {score.layer: score for score in results.scores if score.task == task.id}
         reasons = {skipped.layer: skipped.reason for skipped in results.skipped if skipped.subset == task.subset}
         notes = [SYNTHETIC.format(task.data)] if task.synthetic else []
         notes += [f"The model {note}" for note in model.notes] + task.notes
-        by_subset[task.subset] = {
-            layer: as_result(scores.get(layer) or reasons[layer], task.measure, task.sources, notes) for layer in layers
-        }
+        by_subset[task.subset] = {}
+        for layer in layers:
+            score = scores.get(layer)
+            of_layer = [f"The model {note}" for note in score.notes] if score else []
+            estimate = score.estimate if score else reasons[layer]
+            by_subset[task.subset][layer] = as_result(estimate, task.measure, task.sources, notes + of_layer)
     return by_subset
 
 

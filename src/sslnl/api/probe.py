@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_pooling, check_seed, listed, paths
-from sslnl.api.runs import encoder_job, models_with_layers, results_folder, run_jobs
+from sslnl.api.runs import encoder_job, named_models, results_folder, run_jobs
 from sslnl.encoders.pooling import WINDOW_SECONDS, Pooling
 from sslnl.loaders.catalogue import Catalogue, read_catalogue
 from sslnl.loaders.formats.tables import plain_name, to_number
 from sslnl.loaders.languages import sole_language
+from sslnl.models import with_layers
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
 from sslnl.studies.probes.design import Design, balanced_grid, known_clips
@@ -72,7 +73,7 @@ def probe(
     check_pooling(pooling)
     design, lengths = _design(target, across, balance, train_size, test_size, seed), _lengths(snippet)
     folder, earlier = results_folder(out)
-    plan = models_with_layers(models, listed(layers))
+    named = named_models(models, listed(layers))
 
     sources, corpora = paths(data), paths(test_data)
     columns = list(dict.fromkeys([*design.wanted, "language"]))
@@ -84,6 +85,7 @@ def probe(
     experiments = [Experiment(sample, design, pooling) for sample in _samples(catalogue, design, lengths, others)]
     speech = [source for corpus in (catalogue, *others) for source in corpus.sources]
     tasks = [experiment.tasks(catalogue, others) for experiment in experiments]
+    plan = with_layers(named, listed(layers), pd.concat([experiment.sample.items for experiment in experiments]))
     rescored = {(model.name, layer) for model, chosen in plan for layer in chosen}
     refuse_clash(earlier, [task for by_key in tasks for task in by_key.values()], rescored)
 

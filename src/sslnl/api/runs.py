@@ -12,7 +12,7 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, flatten
 from sslnl.encoders.model_record import ModelRecord
-from sslnl.models import Model, choose_layers, find_models
+from sslnl.models import Model, check_layers, find_models
 from sslnl.reporting.notes import skipped_notes
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, selected
@@ -42,9 +42,10 @@ def results_folder(out: Name | None) -> tuple[Path | None, Results]:
     return folder, earlier_results(folder)
 
 
-def models_with_layers(names: Iterable[Any], layers: list[str] | None) -> list[tuple[Model, tuple[str, ...]]]:
+def named_models(names: Iterable[Any], layers: list[str] | None) -> list[Model]:
     models = find_models(flatten(names))
-    return list(zip(models, choose_layers(models, layers), strict=True))
+    check_layers(models, layers)
+    return models
 
 
 def by_adapter(model: Model, study: Study, language: str | None) -> list[tuple[Model, Study]]:

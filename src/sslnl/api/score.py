@@ -9,8 +9,9 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.given_vectors import open_for_measures
-from sslnl.api.runs import by_adapter, encoder_job, models_with_layers, results_folder, run_jobs
+from sslnl.api.runs import by_adapter, encoder_job, named_models, results_folder, run_jobs
 from sslnl.evaluate_metrics.measures import choose_measures
+from sslnl.models import with_layers
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
 from sslnl.results.records import Results
@@ -38,8 +39,8 @@ def score(
     """Score models layer by layer, and write a report. Returns this run's rows of `scores.csv`.
 
     Args:
-        models: A Hub id[@revision], `hf://owner/name/path`, a local folder, a fairseq `.pt` file, `mfcc` or
-            `untrained:MODEL`. In Python, also a model in memory.
+        models: A Hub id[@revision], `hf://owner/name/path`, a local folder, a fairseq `.pt` file, `mfcc`,
+            `untrained:MODEL` or `features:PATH@RATE`. In Python, also a model in memory or from `from_function`.
         data: `sslnl` (the official set), `demo` (synthetic Dutch), or a set's folder or Hub id. Repeatable.
             In Python, also what `load_dataset` returned, and a list gives several.
         measures: Of `phone_probe`, `phone_abx`, `word_rsa`, `word_ap`, and `phone_` or `word_` with `pca`, `lda` or
@@ -62,10 +63,10 @@ def score(
     layer_names, phone_names = listed(layers), listed(phones)
     wanted = choose_measures(listed(measures))
     folder, earlier = results_folder(out)
-    plan = models_with_layers(models, layer_names)
+    named = named_models(models, layer_names)
 
     options = {
-        "models": [model.name for model, _ in plan], "measures": [measure.name for measure in wanted],
+        "models": [model.name for model in named], "measures": [measure.name for measure in wanted],
         "layers": layer_names, "vectors": vectors and data_name(vectors),
         "contrasts": None if contrasts is None else data_name(contrasts),
         "phones": phone_names, "language": language, "device": device,
@@ -79,6 +80,7 @@ def score(
         study = Study(eval_set, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
         facts = {"seed": seed, "data": eval_set.about(), "sources": [asdict(credit) for credit in eval_set.sources]}
         studies.append((study, describe_run("score", options | {"data": data_name(set_data)}, **facts)))
+    plan = with_layers(named, layer_names, pd.concat([study.items() for study, _ in studies]))
     records = [task.record for study, _ in studies for task in study.tasks]
     refuse_clash(earlier, records, {(model.name, layer) for model, chosen in plan for layer in chosen})
 

@@ -12,7 +12,7 @@ import sslnl
 from sslnl.cli.options import COMMA_LIST, SOURCES, Form, command
 from sslnl.util.errors import FailedModelsError
 from sslnl.util.processes import is_first_process
-from sslnl.util.wording import error_rates
+from sslnl.util.wording import error_rates, some
 
 
 @command(data=Form("DATA", list[str]), measures=COMMA_LIST, phones=COMMA_LIST)
@@ -21,10 +21,15 @@ def score(models: list[str], out: Path, **options: Any) -> None:
         sslnl.score(models, out=out, **options)
 
 
-@command()
-def extract(out: Path, **options: Any) -> None:
-    tokens, vectors = sslnl.extract(out=out, **options)
-    print(f"Wrote tokens.csv ({len(tokens):,} tokens) and {', '.join(f'{layer}.npy' for layer in vectors)} to {out}")
+@command(pooling=Form(type=Literal["mean", "max", "none"]))
+def extract(out: Path, pooling: Any, **options: Any) -> None:
+    tokens, vectors = sslnl.extract(out=out, pooling=pooling, **options)
+    if pooling == "none":
+        print(f"Wrote tokens.csv and a folder of frames for each of {some(vectors, 14)} to {out}")
+        print("As a MODEL, they are", shlex.quote(f"features:{out}"))
+    else:
+        files = ", ".join(f"{layer}.npy" for layer in vectors)
+        print(f"Wrote tokens.csv ({len(tokens):,} tokens) and {files} to {out}")
 
 
 @command(results=Form("RESULTS", list[Path]))

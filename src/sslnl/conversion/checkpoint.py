@@ -8,6 +8,7 @@ import torch
 
 from sslnl.conversion.locate import Located
 from sslnl.conversion.unpickle import load_state, plain
+from sslnl.encoders.given.encoder import OTHER_MODELS
 from sslnl.loaders.formats.archives import check_checksums
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import digest
@@ -92,7 +93,7 @@ def _read(name: str, state: dict[str, Any], pretrained: Located | None) -> Fairs
     if _kind(encoder) not in _ENCODERS:
         raise SslnlError(
             f"{name} is a fairseq model of the architecture {_kind(encoder)}. sslnl converts "
-            f"{some((*_ENCODERS, *_FINE_TUNES))}."
+            f"{some((*_ENCODERS, *_FINE_TUNES))}. {OTHER_MODELS}"
         )
     settings = encoder | _typed(encoder, DEFAULTS) | tuned
     if not 0 < settings["encoder_layers"] <= _MAX_LAYERS:

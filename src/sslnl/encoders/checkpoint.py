@@ -2,12 +2,17 @@
 
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sslnl.encoders.given.encoder import OTHER_MODELS
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.util.errors import SslnlError
+from sslnl.util.files import stays_inside
+
+_WEIGHTS = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,16 @@ class Checkpoint:
                     (self.hub / name).fetch()
         return path if path.exists() else None
 
+    def safetensors_with(self, prefix: str) -> list[str]:
+        """The names of the safetensors files that may hold tensors whose names start with this pattern."""
+        if _WEIGHTS in self.names():
+            return [_WEIGHTS]
+        index = (self.read_json(f"{_WEIGHTS}.index.json") or {}).get("weight_map")
+        names = {str(file) for key, file in index.items() if re.match(prefix, key)} if isinstance(index, dict) else ()
+        if not all(map(stays_inside, names)):
+            raise SslnlError(f"{self.name}: its index names files in other folders. Restore it from its source.")
+        return sorted(names)
+
     def read_json(self, name: str) -> dict[str, Any] | None:
         if not (path := self.file(name)):
             return None
@@ -56,7 +71,8 @@ def find_checkpoint(name: str) -> Checkpoint:
     if path.exists():
         if not (path / "config.json").is_file():
             raise SslnlError(
-                f"{name} is not a folder with a config.json. Give the folder that `save_pretrained` wrote."
+                f"{name} is not a folder with a config.json. Give the folder that `save_pretrained` wrote. "
+                f"{OTHER_MODELS}"
             )
         return Checkpoint(name, path, None)
     if not (hub := HubPath.parse(name)):

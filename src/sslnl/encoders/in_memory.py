@@ -13,6 +13,7 @@ import torch
 from torch import nn
 
 from sslnl.encoders.families.registry import FAMILIES, family_of
+from sslnl.encoders.given.encoder import OTHER_MODELS
 from sslnl.encoders.pretrained import choose_device, feature_extractor, on_device
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.util.errors import SslnlError
@@ -25,8 +26,7 @@ def speech_encoder_in(model: Any) -> Any:
     encoders = [module for module in modules if classes & {kind.__name__ for kind in type(module).__mro__}]
     if len(encoders) != 1:
         raise SslnlError(
-            f"The {type(model).__name__} holds {len(encoders) or 'no'} speech encoders that sslnl knows "
-            f"({', '.join(FAMILIES)}). Give one transformers model of those kinds, or its name."
+            f"The {type(model).__name__} holds {len(encoders) or 'no'} speech encoders that sslnl knows. {OTHER_MODELS}"
         )
     if any(
         p.is_meta or not p.numel() or type(p.data) is not torch.Tensor or not p.is_floating_point()
@@ -45,7 +45,7 @@ def config_of(encoder: Any) -> dict[str, Any]:
 
 def _count_blocks(config: Any, encoder: Any) -> None:
     """The caller may have cut some off."""
-    if blocks := getattr(getattr(encoder, "encoder", encoder), "layers", None):
+    if blocks := family_of(config.model_type).blocks(encoder):
         config.num_hidden_layers = len(blocks)
 
 

@@ -1,33 +1,24 @@
 """MFCCs: the baseline that no learning went into."""
 
-from contextlib import AbstractContextManager, nullcontext
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
+from sslnl.encoders.given.encoder import GivenEncoder
 from sslnl.encoders.protocol import Frames, Samples
 from sslnl.util.files import digest
-from sslnl.util.progress import worker_count
 
 SETTINGS = {"rate": 16_000, "window": 400, "hop": 160, "fft": 512, "bands": 40, "coefficients": 13, "version": 1}
 
 
-class MfccEncoder:
+class MfccEncoder(GivenEncoder):
     """13 coefficients with first and second differences, from 25 ms windows every 10 ms."""
 
-    layers: tuple[str, ...] = ("mfcc",)
-    rate = SETTINGS["rate"]
-    hops: tuple[int, ...] = (SETTINGS["hop"],)
-    min_samples = 1
-    whole_up_to = 60.0
-    batch_seconds = 0.0
+    name = architecture = "mfcc"
+    layers = ("mfcc",)
+    rate, hops = SETTINGS["rate"], (SETTINGS["hop"],)
     key = digest("mfcc", SETTINGS)
-    cached = True
-
-    def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
-        return nullcontext(worker_count())
 
     def frames(self, audio: Samples, depth: int) -> list[Frames]:
         return [np.stack([self._frames(row) for row in audio])]

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-UNTRAINED = "untrained:"
+UNTRAINED, FEATURES = "untrained:", "features:"
+EXTRACTION = "extract.json"  # in a folder that `extract` wrote
 CONVERSION = "conversion.json"  # in a folder that `convert` wrote
 FINETUNING, UTTERANCES = "finetune.json", "utterances.csv"  # in one that `finetune` wrote
 AUDIO_DIGESTS = "audio-digests.csv"  # in a release, in place of the utterances, which name speakers and files
@@ -30,6 +31,9 @@ class ModelRecord:
     parent: str | None = None  # the id of the model that it was fine-tuned from
     parent_name: str | None = None
     language: str | None = None  # that of its adapter, or the one that Whisper was told with --language
+    frame_rates: list[float] = field(default_factory=list)  # frames a second, for each layer
+    frame_lead: float = 0  # seconds: frame i stands for the time from i / rate - lead on
+    hears_whole_recordings: bool = False  # also where a study gives the other models a snippet alone
 
     @property
     def is_floor(self) -> bool:
@@ -82,5 +86,6 @@ def display_names(models: Collection[ModelRecord]) -> dict[str, str]:
 def _endings(model: ModelRecord) -> list[str]:
     if model.path is None:
         return [model.given_as]
-    parts, prefix = PurePath(model.path).parts, "" if model.untrained_seed is None else UNTRAINED
+    parts = PurePath(model.path).parts
+    prefix = next((prefix for prefix in (UNTRAINED, FEATURES) if model.given_as.startswith(prefix)), "")
     return [prefix + PurePath(*parts[-n:]).as_posix() for n in range(1, len(parts) + 1)]

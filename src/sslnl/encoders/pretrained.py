@@ -18,33 +18,35 @@ from sslnl.util.files import digest
 def untrained(name: str, family: Family, config: Config, seed: int) -> Any:
     with loading(name, "settings"), torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return family.model_class()(_settings(family, config)).float().eval()
+        return family.model_class()(_settings(family, config, head=False)).float().eval()
 
 
 def pretrained(checkpoint: Checkpoint, family: Family, config: Config, *, head: bool, adapter: str | None) -> Any:
     with loading(checkpoint.name, "settings"):
-        settings = _settings(family, config)
+        settings = _settings(family, config, head=head)
     if head:
         model = load_weights(
             getattr(transformers, family.head_name), checkpoint, config=settings, trust_remote_code=False
         )
     else:
-        model = load_weights(family.model_class(), checkpoint, config=settings, **family.load_options)
+        model = load_weights(family.model_class(), checkpoint, config=settings, prefix=family.prefix)
     if adapter:
         load_adapter(model, checkpoint, adapter)
     return model
 
 
-def _settings(family: Family, config: Config) -> Any:
-    config_class = (
-        family.model_class().config_class if family.class_name else transformers.CONFIG_MAPPING[family.model_type]
-    )
-    settings = config_class.from_dict(dict(config))
+def _settings(family: Family, config: Config, *, head: bool) -> Any:
+    if head:
+        settings = transformers.CONFIG_MAPPING[config["model_type"]].from_dict(dict(config))
+    else:
+        settings = family.model_class().config_class.from_dict(dict(family.encoder_config(config)))
     settings._attn_implementation = family.attention
     return settings
 
 
 def feature_extractor(name: str, family: Family, settings: Config, checkpoint: Checkpoint | None = None) -> Any:
+    if family.extractor_name and not hasattr(transformers, family.extractor_name):
+        raise SslnlError(f"{name} needs a later transformers than {transformers.__version__}. Upgrade it with pip.")
     with loading(name, "settings"):
         if checkpoint and not family.extractor_name:
             return transformers.AutoFeatureExtractor.from_pretrained(**checkpoint.location(), trust_remote_code=False)

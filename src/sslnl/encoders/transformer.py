@@ -37,15 +37,15 @@ class TransformerEncoder:
     def __init__(self, model: Any, extractor: Any) -> None:
         self.model, self.extractor = model, extractor
         self.family = family_of(model.config.model_type)
-        self.side_by_side = self.family.attention == "sdpa"
-        self.layers = self.family.layers(model.config.to_dict())
+        self.side_by_side = self.family.side_by_side
+        self.layers = self.family.outputs(model.config.to_dict())
         self.rate: int = extractor.sampling_rate
         self.hops, self.min_samples = self.family.hops(model, extractor), self.family.min_samples(model, extractor)
-        self.whole_up_to = self.family.whole_up_to
+        self.lead, self.whole_up_to = self.family.lead(model, extractor), self.family.whole_up_to
 
         settings = {k: v for k, v in (model.config.to_dict() | extractor.to_dict()).items() if k not in _BOOKKEEPING}
         self.weights = weights_digest(model)
-        self.identity = digest(self.weights, [settings.get(name) for name in _IDENTIFYING])
+        self.identity = digest(self.weights, [settings.get(name) for name in _IDENTIFYING + self.family.identifying])
         self.key, self.cached = digest(self.weights, settings), True
 
     @property
@@ -56,11 +56,7 @@ class TransformerEncoder:
 
     @contextmanager
     def running(self, *, alone: bool = False) -> Iterator[int]:
-        """On a CPU, a recording per core is faster than all cores on one recording.
-
-        Models with eager attention take one at a time: they hold a frames x frames matrix per head,
-        and the conformers among them rewrite a shared position table on each pass.
-        """
+        """On a CPU, a recording per core is faster than all cores on one recording."""
         with ExitStack() as stack:
             workers = stack.enter_context(
                 series_of_passes(self.model.device, side_by_side=self.side_by_side and not alone)
@@ -74,10 +70,11 @@ class TransformerEncoder:
         if not self.family.takes_a_mask:
             inputs.pop("attention_mask", None)
         reached: list[torch.Tensor] = []
-        token = _PASS.set((reached, [math.ceil(audio.shape[1] / hop) for hop in self.hops[:depth]]))  # without padding
+        n_frames = [math.ceil((audio.shape[1] + self.lead) / hop) for hop in self.hops[:depth]]  # without padding
+        token = _PASS.set((reached, n_frames))
         try:
             with one_pass(), suppress(_DeepEnough):
-                self.model(**inputs.to(self.model.device))
+                self.family.run(self.model, inputs.to(self.model.device), audio.shape[1], _reach)
         finally:
             _PASS.reset(token)
         return [layer.numpy() if layer.is_cpu else layer for layer in reached]

@@ -2,11 +2,13 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from transformers.utils import logging as transformers_logging
 
 from sslnl.encoders.checkpoint import Checkpoint
@@ -16,16 +18,26 @@ from sslnl.util.wording import some
 
 # Absent from many checkpoints, and never used on the way to a hidden state.
 _UNUSED = ("masked_spec_embed", "pooler.")
+_OF_AN_XVECTOR_HEAD = ("feature_extractor.weight", "feature_extractor.bias")  # named like the convolutions
 _CHECK_THE_FILES = "Check that its files are whole and, for a Hub model, that the network is up."
 
 
-def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> Any:
-    """The model in float32 and evaluation mode. No code from the checkpoint runs, and no weight is made up."""
+def load_weights(model_class: Any, checkpoint: Checkpoint, *, prefix: str = "", **options: Any) -> Any:
+    """The model in float32 and evaluation mode. No code from the checkpoint runs, and no weight is made up.
+
+    `prefix` is a pattern for the start of its tensors' names, where it is a part of a larger model. Then only the
+    shards with those tensors are fetched, and only those tensors are read.
+    """
     # Otherwise a repo with only pytorch_model.bin sets off a conversion job on the Hub.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    source = checkpoint.location()
+    if prefix and (tensors := _tensors_under(prefix, checkpoint)):
+        source = {"pretrained_model_name_or_path": None, "state_dict": tensors}
+    elif prefix:
+        source["key_mapping"] = {f"^{prefix}": ""}
     with loading(checkpoint.name, "weights"):
         model, report = model_class.from_pretrained(
-            **checkpoint.location(),
+            **source,
             dtype=torch.float32,
             weights_only=True,
             output_loading_info=True,
@@ -44,7 +56,7 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> An
     extra = sorted(
         key
         for key in unexpected - dict(model.base_model.named_buffers()).keys()
-        if key.startswith(parts) and not _is_unused(key)
+        if key.startswith(parts) and not _is_unused(key) and key not in _OF_AN_XVECTOR_HEAD
     )
     for keys, fault in ((misfits, "have the wrong shape"), (missing, "are missing"), (extra, "have no place")):
         if keys:
@@ -53,6 +65,18 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, **options: Any) -> An
                 f"({some(keys, 3)}). Use the config that was saved with these weights."
             )
     return model.eval()
+
+
+def _tensors_under(prefix: str, checkpoint: Checkpoint) -> dict[str, torch.Tensor]:
+    """By their names without the prefix. There are none where the checkpoint is not in safetensors."""
+    tensors: dict[str, torch.Tensor] = {}
+    for name in checkpoint.safetensors_with(prefix):
+        if not (path := checkpoint.file(name)):
+            raise SslnlError(f"{checkpoint.name} lacks {name}, which holds its encoder. Fetch or copy it again.")
+        with loading(checkpoint.name, "weights"), safe_open(path, "pt") as file:
+            matches = filter(None, (re.match(prefix, key) for key in file.offset_keys()))
+            tensors |= {match.string[match.end() :]: file.get_tensor(match.string) for match in matches}
+    return tensors
 
 
 def _is_unused(name: str) -> bool:

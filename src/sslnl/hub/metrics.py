@@ -13,7 +13,7 @@ from sslnl.api.given_vectors import checked_columns, open_for_measures, score_ve
 from sslnl.api.metrics import Scorer, by_subset_and_layer
 from sslnl.evaluate_metrics.measures import MEASURES, Measure
 from sslnl.model_card.metric_cards import METRICS, MetricCard
-from sslnl.models import choose_layers, find_model
+from sslnl.models import check_layers, find_model, with_layers
 from sslnl.studies.caveats import caveats
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import log
@@ -123,10 +123,11 @@ class SslnlSilhouette(_Metric):
 
 def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[str, Any]:
     model = find_model(inputs["model"], feature_extractor=inputs.get("feature_extractor"))
-    (layers,) = choose_layers([model], listed(inputs.get("layers")))
+    check_layers([model], wanted := listed(inputs.get("layers")))
     data, contrasts, vectors = inputs.get("data", "sslnl"), inputs.get("contrasts"), inputs.get("vectors")
     eval_set, source = open_for_measures(data, [measure], contrasts=contrasts, vectors=vectors, seed=seed)
     scorer = Scorer(eval_set, [measure], source)
+    ((model, layers),) = with_layers([model], wanted, scorer.study.items())
     results = scorer(model, layers, device=inputs.get("device"), seed=seed, language=inputs.get("language"))
     for note in caveats(results):
         log.warning(note)

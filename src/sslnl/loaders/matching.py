@@ -9,19 +9,21 @@ from collections.abc import Collection, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
 from sslnl.loaders.folders import portable
-from sslnl.loaders.formats.audio import SUFFIXES
+from sslnl.loaders.formats.suffixes import AUDIO_SUFFIXES
 
 _EXTENSION = re.compile(r"\.[a-z][a-z0-9]{1,7}$")
 
 
 def all_audio(files: Mapping[str, Path]) -> dict[str, Path]:
-    return {name: path for name, path in files.items() if name.lower().endswith(SUFFIXES)}
+    return {name: path for name, path in files.items() if name.lower().endswith(AUDIO_SUFFIXES)}
 
 
 def audio_among(files: Mapping[str, Path]) -> dict[str, Path]:
     """The recordings. One that is there in several formats counts once, in the best of them."""
     ranked = sorted(
-        (SUFFIXES.index(suffix), name) for name, path in files.items() if (suffix := path.suffix.lower()) in SUFFIXES
+        (AUDIO_SUFFIXES.index(suffix), name)
+        for name, path in files.items()
+        if (suffix := path.suffix.lower()) in AUDIO_SUFFIXES
     )
     best = {name.rpartition(".")[0]: name for _, name in reversed(ranked)}
     return {name: files[name] for name in sorted(best.values())}
@@ -42,7 +44,7 @@ class ListedFiles:
         listed = portable(listed)
         if listed in self._audio:
             return [listed]
-        if listed.lower().endswith(SUFFIXES):
+        if listed.lower().endswith(AUDIO_SUFFIXES):
             wanted = dict.fromkeys(self.namesakes(listed), listed)
         else:
             names = self._by_stem.get(PurePosixPath(listed).name.lower(), [])

@@ -78,6 +78,8 @@ def ids_in_languages(folder: Path, languages: Collection[str]) -> tuple[str, ...
 
 def _model(folder: Path) -> Subject:
     model = find_model(folder)
+    if not model.family.fits_a_card:
+        raise SslnlError(f"sslnl has no card for a model of type {model.config['model_type']}. Write one by hand.")
     with model.loaded(device="cpu") as (loaded, record):
         encoder: Any = loaded
         facts = {

@@ -1,6 +1,7 @@
 """Curves over layers, for models of one depth or of several."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,33 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from sslnl.encoders.layer_names import LATENT, blocks_of, is_codebook
 from sslnl.reporting.style import model_styles, with_intervals
 from sslnl.results.records import Results, Score
 
-_FRONT_END = {"CNN": -0.17, "embeds": 0.0}  # on the axis of relative depth
+# On the axis of relative depth:
+_FRONT_END = {"CNN": -0.2, "embeds": 0.0}
+_LATENT, _FIRST_CODEBOOK, _DOUBLING = 1.2, 1.4, 0.16  # the last is the step from Qk to Q2k
 _MAX_TICKS = 12  # for blocks
-
-
-def blocks_of(layers: Iterable[str]) -> list[str]:
-    return [layer for layer in layers if layer not in _FRONT_END]
+_SHADE: dict[str, Any] = {"color": "0.95", "linewidth": 0, "zorder": 0}
 
 
 class LayerAxis:
+    """A codec's codebooks stand to the right of all encoders, on a shaded log scale."""
+
     def __init__(self, results: Results) -> None:
         self.results, self.styles = results, model_styles(results)
         # Each list of layers that the models have. If there is just one, the axis names its layers.
         self.stacks = {tuple(model.layers) for model in results.models.values() if len(model.layers) > 1}
+        self.codebooks = sorted({int(name[1:]) for stack in self.stacks for name in stack if is_codebook(name)})
 
     def caption(self) -> str:
-        if len(self.stacks) < 2:
-            return ""
-        return " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input."
+        caption = ""
+        if len(self.stacks) > 1:
+            caption += " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input."
+        if self.codebooks:
+            caption += " In the shade, Qk is the sum of a codec's first k codebooks; latent is what they quantise."
+        return caption
 
     def model_entries(self) -> list[tuple[Artist, str]]:
         return [(Line2D([], [], markersize=4, **self._line(model)), name) for model, name in self.results.names.items()]
@@ -67,16 +74,20 @@ class LayerAxis:
         ax.grid(axis="y", linewidth=0.4, alpha=0.4)
         if not self.stacks:
             ax.set_xticks([])
-        elif len(self.stacks) == 1:
-            (layers,) = self.stacks
-            blocks = blocks_of(layers)
-            step = -(-len(blocks) // _MAX_TICKS)
-            named = layers if step <= 1 else (layers[0], *blocks[step - 1 :: step])
-            ax.set_xticks([layers.index(layer) for layer in named], named, rotation=90)
-            ax.set_xlim(-0.5, len(layers) - 0.5)
-        else:
-            ax.set_xticks([*_FRONT_END.values(), 0.25, 0.5, 0.75, 1], ["CNN", "0", "¼", "½", "¾", "1"])
-            ax.set(xlim=(-0.22, 1.05), xlabel="relative depth")
+            return
+        ticks = self._ticks()
+        is_turned = len(self.stacks) == 1 or bool(self.codebooks)
+        ax.set_xticks(list(ticks), list(ticks.values()), rotation=90 if is_turned else 0)
+        positions = [*ticks, *(self._x(stack, stack[-1]) for stack in self.stacks)]
+        margin = 0.5 if len(self.stacks) == 1 else 0.05
+        ax.set_xlim(min(positions) - margin, max(positions) + margin)
+        if len(self.stacks) > 1:
+            ax.set_xlabel("relative depth, then codebooks" if self.codebooks else "relative depth")
+        if self.codebooks:
+            first = min(self._x(stack, name) for stack in self.stacks for name in stack if is_codebook(name))
+            ax.axvspan(
+                first - 2 * margin if len(self.stacks) > 1 else first - margin, max(positions) + margin, **_SHADE
+            )
 
     @staticmethod
     def heading(ax: Axes, text: str) -> None:
@@ -91,9 +102,29 @@ class LayerAxis:
     def _line(self, model: str) -> dict[str, Any]:
         return {**self.styles[model], "linewidth": 1.2, **({"marker": ""} if self._is_flat(model) else {})}
 
+    def _ticks(self) -> dict[float, str]:
+        stack = max(self.stacks, key=len)
+        codebooks = [f"Q{k}" for k in self.codebooks if math.log2(k).is_integer()]
+        if len(self.stacks) > 1:
+            ticks = {_FRONT_END["CNN"]: "CNN", 0: "0", 0.25: "¼", 0.5: "½", 0.75: "¾", 1: "1"}
+            named = [name for name in (LATENT, *codebooks) if any(name in stack for stack in self.stacks)]
+            return ticks | {self._x(stack, name): name for name in named}
+        blocks = blocks_of(stack)
+        step = -(-len(blocks) // _MAX_TICKS)
+        hidden = {*blocks, "embeds"} - {stack[0], *blocks[step - 1 :: step]} if step > 1 else set()
+        named = [name for name in stack if name in codebooks or not (is_codebook(name) or name in hidden)]
+        return {self._x(stack, name): name for name in named}
+
     def _position(self, score: Score) -> float:
-        layers = self.results.models[score.model].layers
+        return self._x(self.results.models[score.model].layers, score.layer)
+
+    def _x(self, stack: Sequence[str], layer: str) -> float:
+        doublings = math.log2(int(layer[1:])) if is_codebook(layer) else None
         if len(self.stacks) == 1:
-            return layers.index(score.layer)
-        blocks = blocks_of(layers)
-        return (blocks.index(score.layer) + 1) / len(blocks) if score.layer in blocks else _FRONT_END[score.layer]
+            encoder = [name for name in stack if not is_codebook(name)]
+            return encoder.index(layer) if doublings is None else len(encoder) + 1.5 * doublings
+        if doublings is not None:
+            return _FIRST_CODEBOOK + _DOUBLING * doublings
+        if layer in (blocks := blocks_of(stack)):
+            return (blocks.index(layer) + 1) / len(blocks)
+        return _FRONT_END.get(layer, _LATENT)

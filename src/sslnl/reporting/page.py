@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from markupsafe import Markup, escape
 
 from sslnl.encoders.families.registry import family_of
+from sslnl.encoders.layer_names import is_codebook
 from sslnl.encoders.model_record import ModelRecord
-from sslnl.reporting.layer_axis import blocks_of
 from sslnl.reporting.notes import subset_title, synthetic
 from sslnl.reporting.report import Picture, Report, Section
 from sslnl.reporting.tables import Table
@@ -67,8 +67,14 @@ def _description(model: ModelRecord) -> str:
     if model.is_floor and model.untrained_seed is None:
         return "13 MFCCs with first and second differences"
     parts, has_decoder = [model.architecture], family_of(model.architecture).takes_a_language
-    if model.layers:
-        parts.append(count(len(blocks_of(model.layers)), "block"))
+    if n_blocks := sum(bool(re.fullmatch(r"T\d+", layer)) for layer in model.layers):
+        parts.append(count(n_blocks, "block"))
+    if n_codebooks := sum(map(is_codebook, model.layers)):
+        parts.append(count(n_codebooks, "codebook"))
+    if model.frame_rates:
+        parts.append(
+            " and ".join(f"{round(rate, 2):,g}" for rate in dict.fromkeys(model.frame_rates)) + " frames a second"
+        )
     if model.encoder:
         parts.append("with its decoder" if has_decoder else "with its CTC head")
     if model.language:

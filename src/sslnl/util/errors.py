@@ -69,12 +69,12 @@ def refuse(problems: Sequence[str], subject: str) -> None:
         raise ProblemsError(subject, problems)
 
 
-def abridged(problems: Sequence[str]) -> list[str]:
+def abridged(problems: Sequence[str], limit: int = _LISTED_PER_KIND) -> list[str]:
     """The first problems of one kind and a count of the rest, so that they do not bury other kinds."""
-    if len(problems) <= _LISTED_PER_KIND:
+    if len(problems) <= limit:
         return list(problems)
-    *first, last = problems[:_LISTED_PER_KIND]
-    return [*first, f"{last} (And {len(problems) - _LISTED_PER_KIND:,} more like this.)"]
+    *first, last = problems[:limit]
+    return [*first, f"{last} (And {len(problems) - limit:,} more like this.)"]
 
 
 def first_line(error: BaseException) -> str:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 _START = r"(?:~|\.\.|[A-Za-z]:|\\\\[^\\/\s]+|/[^\\/\s]+)[\\/]"
-_WHOLE = re.compile(rf"(untrained:)?{_START}[^\n]*")
+_WHOLE = re.compile(rf"(untrained:|features:)?{_START}[^\n]*")
 _FOLDER = r"""(?:[^\\/'"\s]+|[^\\/'"\n.:,]{1,60})"""  # with spaces only where it does not look like a sentence
 _INSIDE = re.compile(rf"""(?<![\w:/\\.<>|)\]}}-]){_START}(?:{_FOLDER}[\\/](?=\S))*+""")
 _HOST = re.compile(r"(?<=tcp://)[^\s:/]+")

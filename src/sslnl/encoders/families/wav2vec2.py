@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sslnl.encoders.families.family import Config, Family, Reach, block_layers, tap_blocks
+from sslnl.encoders.families.family import Config, Family, Reach, block_layers, tap_blocks, tap_input
 
 
 class Wav2Vec2(Family):
@@ -13,22 +13,25 @@ class Wav2Vec2(Family):
     def layers(self, config: Config) -> tuple[str, ...]:
         return block_layers(config["num_hidden_layers"])
 
+    def blocks(self, model: Any) -> Any:
+        return model.encoder.layers
+
     def hops(self, model: Any, extractor: Any) -> tuple[int, ...]:
         hop, _ = hop_and_field(model.config.conv_kernel, model.config.conv_stride)
-        return (hop,) * (2 + len(model.encoder.layers))
+        return (hop,) * (2 + len(self.blocks(model)))
 
     def min_samples(self, model: Any, extractor: Any) -> int:
         return hop_and_field(model.config.conv_kernel, model.config.conv_stride)[1]
 
     def taps(self, model: Any, reach: Reach) -> Iterator[Any]:
-        yield model.feature_projection.projection.register_forward_pre_hook(lambda _, args: reach(args[0]))
+        yield tap_input(model.feature_projection.projection, reach)
         yield from tap_blocks(model.encoder.layers, reach)
 
     def usual_preprocessor(self, config: Config) -> tuple[Config, str]:
         """fairseq's recipes normalise the audio unless the first convolution has a group norm, which does that."""
         normalise = self.model_type == "data2vec-audio" or config.get("feat_extract_norm") == "layer"
         how = "normalisation" if normalise else "no normalisation"
-        return {"do_normalize": normalise}, f"{how} were assumed, as is usual for this architecture"
+        return {"do_normalize": normalise}, f"16 kHz audio and {how} were assumed, as is usual for this architecture"
 
 
 def hop_and_field(kernels: Sequence[int], strides: Sequence[int]) -> tuple[int, int]:

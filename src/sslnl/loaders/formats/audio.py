@@ -21,10 +21,6 @@ from sslnl.util.errors import BadAudioError
 from sslnl.util.files import digest, file_digest
 from sslnl.util.progress import run_all, worker_count
 
-SUFFIXES = (
-    ".wav", ".flac", ".aiff", ".aif", ".ogg", ".opus", ".mp3", ".sph", ".m4a", ".aac", ".webm", ".mp4",
-    ".caf", ".oga", ".wma", ".amr", ".3gp", ".mka", ".mkv", ".mov",
-)  # fmt: skip
 FORMATS = "WAV, FLAC, MP3, Ogg, M4A, WebM or SPHERE"
 MAX_HOURS = 10
 CLIP_RATE = 16_000

@@ -18,7 +18,7 @@ import pandas as pd
 
 from sslnl.loaders.about import About
 from sslnl.loaders.eval_set import TABLES, Contrasts, EvalSet, Note
-from sslnl.loaders.formats.audio import SUFFIXES
+from sslnl.loaders.formats.suffixes import AUDIO_SUFFIXES
 from sslnl.loaders.hub import HubPath, hub_errors
 from sslnl.sslnl_dataset.reading.raw_set import RawSet, oddities
 from sslnl.sslnl_dataset.reading.token_tables import OPTIONAL, REQUIRED, typed_tokens
@@ -203,7 +203,7 @@ def _cells(rows: list[Row], label: str) -> pd.DataFrame:
 
 def _stored(content: bytes, suffix: str) -> Path:
     name = hashlib.sha256(content).hexdigest()
-    path = cache_path("audio", name[:2], name + suffix if suffix in SUFFIXES else name)
+    path = cache_path("audio", name[:2], name + suffix if suffix in AUDIO_SUFFIXES else name)
     if not (path.is_file() and file_digest(path) == name):
         with atomic(path) as file:
             file.write(content)

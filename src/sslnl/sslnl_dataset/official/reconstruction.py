@@ -11,6 +11,7 @@ from sslnl.loaders.corpora import ifadv, mls
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats import audio
 from sslnl.loaders.formats.archives import unpacked
+from sslnl.loaders.formats.suffixes import AUDIO_SUFFIXES
 from sslnl.loaders.matching import audio_among
 from sslnl.loaders.speech import Clip
 from sslnl.services.zenodo import find_record
@@ -37,7 +38,7 @@ def _segments(ids: list[str]) -> tuple[dict[str, Path], str]:
         folders = [path for pattern in ("audio", "*/audio", "*/*/audio") for path in sorted(copy.glob(pattern))]
         files = {
             path.stem: path
-            for suffix in reversed(audio.SUFFIXES)
+            for suffix in reversed(AUDIO_SUFFIXES)
             for folder in folders
             for segment in ids
             if (path := folder.joinpath(*segment.split("_")[:2], segment + suffix)).is_file()

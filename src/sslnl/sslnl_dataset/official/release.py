@@ -11,8 +11,8 @@ import pandas as pd
 from sslnl.loaders.corpora import ifadv, mls
 from sslnl.loaders.eval_set import TABLES, Contrasts, Note, table_file
 from sslnl.loaders.folders import files_under
-from sslnl.loaders.formats import audio
 from sslnl.loaders.formats.archives import is_archive, member_names, unpacked
+from sslnl.loaders.formats.suffixes import AUDIO_SUFFIXES
 from sslnl.loaders.speech import Credit
 from sslnl.services.zenodo import find_record
 from sslnl.sslnl_dataset.contrasts import CONTRASTS, read_contrasts
@@ -48,7 +48,7 @@ def download_official(contrasts: Contrasts | None) -> RawSet:
         raise SslnlError(
             f"{error} A copy of it works as --data. To try the tool without it, give --data demo."
         ) from error
-    usable = [f for f in record.files if is_archive(f.name) or f.name.lower().endswith((".csv", *audio.SUFFIXES))]
+    usable = [f for f in record.files if is_archive(f.name) or f.name.lower().endswith((".csv", *AUDIO_SUFFIXES))]
     parts = (file.fetch() for file in sorted(usable, key=lambda file: file.size))
     if not (raw := _gathered([], parts, contrasts)):
         raise SslnlError(

@@ -19,6 +19,7 @@ from sslnl.loaders.items import token_items
 from sslnl.results.records import Origin, Results, Scatter, Score, Skipped
 from sslnl.studies.by_layer import score_by_layer
 from sslnl.studies.layerwise.layer import Layer
+from sslnl.studies.layerwise.long_frames import long_frames_notes
 from sslnl.studies.layerwise.scatter import scatter_points
 from sslnl.studies.layerwise.tasks import Task
 from sslnl.util.errors import UndefinedScoreError
@@ -39,6 +40,10 @@ class Study:
             [task for task in self.tasks if task.record.subset in subsets],
             {subset: rows for subset, rows in self.scatters.items() if subset in subsets},
         )
+
+    def items(self) -> pd.DataFrame:
+        """All that a model is given."""
+        return token_items(self.eval_set, {task.measure.table for task in self.tasks})
 
     def score(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Results:
         """One model's results. What the cache has, vectors or finished scores, is not computed again."""
@@ -79,6 +84,7 @@ class Study:
 
         results = Results(models={model.id: model}, tasks={key: task.record for key, task in tasks.items()})
         origin = Origin.of(self.eval_set.location).key
+        notes = {key: long_frames_notes(model, self.eval_set, task) for key, task in tasks.items()}
         for layer in layers:
             for record in results.tasks.values():
                 outcome = outcomes[layer][record.id]
@@ -86,7 +92,9 @@ class Study:
                     results.skipped.append(Skipped(record.subset, record.measure, reason, model.id, layer, origin))
                 else:
                     estimate = Estimate.from_dict(outcome["estimate"])
-                    results.scores.append(Score(model.id, record.id, run, layer, estimate, outcome["details"]))
+                    of_layer = notes[record.id].get(layer, [])
+                    score = Score(model.id, record.id, run, layer, estimate, outcome["details"], notes=of_layer)
+                    results.scores.append(score)
             for part, subset in scatters.items():
                 results.scatters.append(Scatter(model.id, subset, layer, part, outcomes[layer][part], origin))
         return results

@@ -40,6 +40,11 @@ from sslnl.studies.probes.sample import Sample
 from sslnl.util.files import digest, location_of, slug
 from sslnl.util.wording import duration
 
+_HEARD_MORE = (
+    "was made from whole recordings, so its snippets have heard what is around them. A model hears each snippet "
+    "alone, and may score lower for that."
+)
+
 
 class Experiment:
     """One sample, and all that is asked of it at each training size."""
@@ -159,8 +164,9 @@ class Experiment:
         outcomes = score_by_layer(
             encoder, layers, list(sizes), embed=embed_snippets, compute=compute, code=[compute], label=label
         )
+        notes = [_HEARD_MORE] if model.hears_whole_recordings else []
         scores = [
-            Score(model.id, task.id, run, layer, Estimate.from_dict(estimate), details)
+            Score(model.id, task.id, run, layer, Estimate.from_dict(estimate), details, notes=notes)
             for layer in layers
             for part, size in sizes.items()
             for task, (estimate, details) in zip(at_size[size], outcomes[layer][part], strict=True)
