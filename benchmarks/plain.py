@@ -48,6 +48,33 @@ def stock(name):
     return forward
 
 
+def mimi(name, folder, out):
+    """Every frame and code, by stock `encode` and the quantiser's `decode`."""
+    model = AutoModel.from_pretrained(name)
+    blocks, frames = [m for m in model.modules() if type(m).__name__ == "MimiTransformerLayer"], {}
+    for i, block in enumerate(blocks[: model.config.num_hidden_layers], start=1):
+        block.register_forward_hook(lambda _, __, x, i=i: frames.update({f"T{i}": x[0]}))
+    for path in read_tokens(folder)["audio_filepath"].unique():
+        audio = soxr.resample(*soundfile.read(Path(folder, path), dtype="float32"), model.config.sampling_rate)
+        with torch.inference_mode():
+            codes = model.encode(torch.from_numpy(audio)[None, None]).audio_codes
+            for k in range(1, codes.shape[1] + 1):
+                frames |= {f"Q{k}": model.quantizer.decode(codes[:, :k])[0].T, f"Q{k}.units": codes[0, k - 1, :, None]}
+        save_frames(frames, out, path)
+
+
+def all_frames(name, folder, out):
+    forward = stock(name)
+    for path in read_tokens(folder)["audio_filepath"].unique():
+        save_frames(forward(soundfile.read(Path(folder, path), dtype="float32")[0]), out, path)
+
+
+def save_frames(frames, out, recording):
+    for layer, x in frames.items():
+        Path(out, layer).mkdir(parents=True, exist_ok=True)
+        torch.save(torch.as_tensor(x).clone(), Path(out, layer, f"{Path(recording).stem}.pt"))
+
+
 def extract(name, folder, tokens):
     forward, vectors = stock(name), defaultdict(dict)
     for path, rows in tokens.groupby("audio_filepath"):
@@ -185,6 +212,8 @@ JOBS = {
     "measures": lambda _, folder, vectors, out: measure(
         folder, read_tokens(folder), {path.stem: np.load(path) for path in Path(vectors).glob("*.npy")}, out
     ),
+    "frames": all_frames,
+    "mimi": mimi,
     "per-token": per_token,
     "probe": snippet_probes,
     "wer": wer,

@@ -8,6 +8,7 @@ SET is an evaluation set with a metadata.csv of transcripts. PYTHON is one that 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -41,21 +42,37 @@ def timed(*command, python=sys.executable, inner=False, **environment):
         return Cost(float(printed.read().split()[-1]) if inner else seconds, usage.ru_maxrss * 1024 / 1e9)
 
 
-def score_gap(plain, ours):
+def score_difference(plain, ours):
     """The largest difference, as a share of its tolerance."""
     plain, ours = (pd.read_csv(path, index_col=["measure", "layer"])["score"] for path in (plain, ours))
     differences = (plain - ours.loc[plain.index]).abs()
     return (differences / np.where(differences.index.get_level_values(0) == "phone_probe", 0.01, 0.002)).max()
 
 
+def frame_difference(plain, ours):
+    """As a share of its tolerance: 0.001 of a layer's range, and one code in 1,000. Rounding can tip a tie."""
+    import torch
+
+    largest, is_same = 0, []
+    for path in plain.glob("*/*.pt"):
+        expected, x = torch.load(path), torch.load(ours / path.relative_to(plain))
+        if not x.is_floating_point():
+            is_same += (x == expected).flatten().tolist()
+        elif not path.parent.name.startswith("Q"):  # these follow from the codes
+            largest = max(largest, float((x - expected).abs().max() / expected.abs().max()))
+    if is_same:
+        print(f"{'':10}{is_same.count(False):,} of {len(is_same):,} codes differ")
+    return max(largest, is_same.count(False) / max(1, len(is_same))) / 1e-3
+
+
 def rows(options, scratch):
     """By name: what gives the baseline's cost, ours, and their difference as a share of its tolerance."""
     model, data, on_cpu = options.model, options.set, {"CUDA_VISIBLE_DEVICES": ""}
 
-    def plain(job, *arguments, **how):
+    def plain(job, *arguments, model=model, **how):
         return timed(HERE / "plain.py", job, model, *arguments, **on_cpu | how)
 
-    def ours(command, out, *arguments, cache=None, **how):
+    def ours(command, out, *arguments, cache=None, model=model, **how):
         line = ["-m", "sslnl", command, model, *arguments, "-o", scratch / out]
         return timed(*line, SSLNL_CACHE=scratch / f"cache-{cache or out}", **on_cpu | how)
 
@@ -71,12 +88,12 @@ def rows(options, scratch):
         return (
             plain("score", data, scratch / "plain.csv"),
             cold(),
-            score_gap(scratch / "plain.csv", scratch / "cold/scores.csv"),
+            score_difference(scratch / "plain.csv", scratch / "cold/scores.csv"),
         )
 
     def warm():
         first, again = cold(), ours("score", "warm", "--data", data, cache="cold")
-        return first, again, score_gap(scratch / "cold/scores.csv", scratch / "warm/scores.csv")
+        return first, again, score_difference(scratch / "cold/scores.csv", scratch / "warm/scores.csv")
 
     def extract(out="vectors", **how):
         stock = plain("extract", data, scratch / "plain.npz", **how)
@@ -88,13 +105,21 @@ def rows(options, scratch):
             max(abs(x - np.load(scratch / out / f"{n}.npy")).max() / abs(x).max() for n, x in expected.items()) / 1e-3,
         )
 
+    def frames(job, model):
+        stock = plain(job, data, scratch / "stock", model=model)
+        cost = ours("extract", job, "--data", data, "--pooling", "none", model=model)
+        difference = frame_difference(scratch / "stock", scratch / job)
+        for name in ("stock", job):
+            shutil.rmtree(scratch / name)
+        return stock, cost, difference
+
     def measures():
         vectors()
         stock = plain("measures", data, scratch / "vectors", scratch / "measures.csv", inner=True)
         cost = timed(
             HERE / "on_vectors.py", "measures", data, scratch / "vectors", scratch / "ours.csv", SEVEN, inner=True
         )
-        return stock, cost, score_gap(scratch / "measures.csv", scratch / "ours.csv")
+        return stock, cost, score_difference(scratch / "measures.csv", scratch / "ours.csv")
 
     def abx():
         vectors()
@@ -146,6 +171,8 @@ def rows(options, scratch):
         "per-token": lambda: (plain("per-token", data, inner=True), cold(), np.nan),
         "warm": warm,
         "extract": extract,
+        "frames": lambda: frames("frames", model),
+        "mimi": lambda: frames("mimi", "kyutai/mimi"),
         "measures": measures,
         "abx": options.fastabx and abx,
         "probe": options.voices and probe,
@@ -173,11 +200,13 @@ def main():
             if not row:
                 print(f"{name:10} not run: it needs --voices, --fastabx or a GPU")
                 continue
-            baseline, cost, gap = row()
+            baseline, cost, difference = row()
             a, b = baseline or (np.nan, np.nan)
-            line = f"{name:10}{a:11.2f}{b:5.1f}{cost.seconds:9.2f}{cost.gb:5.1f}{a / cost.seconds:7.2f}{gap:24.3f}"
+            line = (
+                f"{name:10}{a:11.2f}{b:5.1f}{cost.seconds:9.2f}{cost.gb:5.1f}{a / cost.seconds:7.2f}{difference:24.3f}"
+            )
             print(line.replace("nan", "   "), flush=True)
-            disagreeing += [name] * int(gap > 1)
+            disagreeing += [name] * int(difference > 1)
     if disagreeing:
         sys.exit(f"The numbers do not agree: {', '.join(disagreeing)}.")
 

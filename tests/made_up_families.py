@@ -68,7 +68,7 @@ CASES = {
 def save_case(case, folder, **options):
     """The whole model, with noise on every tensor, and its feature extractor."""
     class_name, config, extractor_name, settings = CASES[case]
-    if not hasattr(transformers, class_name):
+    if not hasattr(transformers, class_name) or getattr(getattr(transformers, extractor_name), "is_dummy", False):
         pytest.skip(f"this transformers has no {class_name}")
     torch.manual_seed(0)
     model_class = getattr(transformers, class_name)

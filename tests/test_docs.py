@@ -10,6 +10,7 @@ from loopback import Webmaus, listening
 from made_up import save_model
 from made_up_asr import save_ctc, write_transcribed
 from made_up_fairseq import save
+from made_up_families import save_case
 from made_up_speech import write_metadata, write_mls, write_speech
 from made_up_voices import people, write_folder
 
@@ -46,6 +47,7 @@ def test_the_commands_of_the_readme_run(tmp_path, monkeypatch, no_pauses):
     monkeypatch.chdir(tmp_path)
     save_ctc(Path("facebook/wav2vec2-base-960h"))
     save_model(Path("openai/whisper-tiny"), "WhisperModel", encoder_layers=4)
+    save_case("mimi", Path("kyutai/mimi"))
     write_metadata(Path("my-corpus"), write_speech(Path("my-corpus"), tiers=None))
     write_folder(Path("common-voice"), people(["en", "nl"], each=4, clips=1).assign(seconds=2.2))
     write_transcribed(Path("transcribed"), 5, ["train"] * 4 + ["test"])

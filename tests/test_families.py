@@ -13,6 +13,7 @@ from made_up_families import CASES, save_case, stock_layers
 import sslnl
 from sslnl.encoders.families.registry import FAMILIES
 from sslnl.encoders.pooling import on_host
+from sslnl.loaders.formats.audio import read_audio
 from sslnl.models import find_model
 
 OLDER = [
@@ -43,7 +44,7 @@ def assert_same(ours, stock):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_layers_and_codes_equal_stock_transformers(case, tmp_path):
+def test_layers_and_codes_equal_stock_transformers(case, tmp_path, caplog):
     model, extractor = save_case(case, tmp_path)
     encoder, record = find_model(tmp_path).load()
     in_memory, _ = find_model(model, feature_extractor=extractor).load()
@@ -56,6 +57,7 @@ def test_layers_and_codes_equal_stock_transformers(case, tmp_path):
             assert abs(len(ours[layer]) - n / encoder.rate * rate) < 2
         assert all(len(np.unique(ours[name])) > 1 for name in ours)
     assert np.isfinite(embed_audio(encoder, [noise(100)], [[0, 100]])[record.layers[-1]]).all()
+    assert "fail their check" not in caplog.text
 
 
 @pytest.mark.parametrize("case", ["parakeet, CTC", "omnilingual, CTC", "mimi", "encodec", "dac"])
@@ -151,3 +153,16 @@ def test_a_model_that_is_refused_is_shown_the_two_other_ways_in(model, tmp_path)
     for refused in (stereo, other, torch.nn.Linear(1, 1), lambda wave: wave, tmp_path):
         with pytest.raises(sslnl.SslnlError, match=r"features:PATH@RATE.*sslnl\.from_function"):
             find_model(refused)
+
+
+def test_the_real_mimi_gives_the_codes_of_stock_encode(real_data):
+    path = min((real_data / "librispeech/audio").iterdir())
+    audio = np.concatenate(list(read_audio(path, 24_000)))[:120_000]
+    encoder, record = find_model("kyutai/mimi").load(device="cpu")
+    ours = layers_of(encoder, audio)
+    with torch.no_grad():
+        codes = (
+            transformers.MimiModel.from_pretrained("kyutai/mimi").encode(torch.tensor(audio)[None, None]).audio_codes
+        )
+    assert (len(record.layers), record.frame_rates[0], record.frame_rates[-1]) == (42, 25, 12.5)
+    np.testing.assert_array_equal(np.stack([ours[f"Q{k}.units"] for k in range(1, 33)], axis=1), codes)

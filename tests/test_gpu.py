@@ -57,3 +57,13 @@ def test_a_full_gpu_takes_smaller_batches_and_then_says_so(limit_memory, passes,
     with pytest.raises(sslnl.SslnlError, match="The GPU ran out of memory"):
         limit_memory(100e6)
         embedded(model, "cuda", spans)
+
+
+def test_a_module_gets_its_audio_on_its_own_device(data):
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Unflatten(0, (1, -1)), torch.nn.Conv1d(1, 4, 320, 320), torch.nn.ReLU())
+    module.register_forward_hook(lambda _, __, output: output.T)
+    mine = sslnl.from_function(module, name="mine", sampling_rate=RATE, frame_rate=50)
+    on_cpu = sslnl.extract(mine, data=data).vectors["output"]
+    module.cuda()
+    np.testing.assert_allclose(sslnl.extract(mine, data=data).vectors["output"], on_cpu, atol=1e-5)

@@ -68,6 +68,7 @@ def test_what_a_run_writes(model, data, tmp_path):
         for _, skipped in leads
     ]
     assert verdicts == expected
+    assert "<code>phone_abx</code>" in page and "&lt;code" not in page
     assert len(verdicts) == 8  # plain LDA is not ranked
     assert len(set(verdicts)) > 1
 

@@ -70,7 +70,7 @@ def extract(
     check_pooling(pooling, or_none=True)
     source, folder = find_model(model), optional_path(out)
     if pooling == "none" and not folder:
-        raise SslnlError("Every frame is too much for memory: 7 GB an hour for a base model. Give a folder as out=.")
+        raise SslnlError("Every frame is too much for memory: 7.6 GB an hour for a base model. Give a folder as out=.")
     check_layers([source], listed(layers))
     if folder:
         check_extraction_folder(folder, [])

@@ -45,12 +45,13 @@ def _settings(family: Family, config: Config, *, head: bool) -> Any:
 
 
 def feature_extractor(name: str, family: Family, settings: Config, checkpoint: Checkpoint | None = None) -> Any:
-    if family.extractor_name and not hasattr(transformers, family.extractor_name):
+    extractor_class: Any = getattr(transformers, family.extractor_name, None)
+    if family.extractor_name and (not extractor_class or getattr(extractor_class, "is_dummy", False)):
         raise SslnlError(f"{name} needs a later transformers than {transformers.__version__}. Upgrade it with pip.")
     with loading(name, "settings"):
         if checkpoint and not family.extractor_name:
             return transformers.AutoFeatureExtractor.from_pretrained(**checkpoint.location(), trust_remote_code=False)
-        return getattr(transformers, family.extractor_name).from_dict(dict(settings))
+        return extractor_class.from_dict(dict(settings))
 
 
 def tokenizer_of(checkpoint: Checkpoint, adapter: str | None) -> Any:
@@ -63,7 +64,7 @@ def tokenizer_of(checkpoint: Checkpoint, adapter: str | None) -> Any:
 
 def on_device(encoder: TransformerEncoder, device: torch.device, name: str, *, kernels: bool) -> TransformerEncoder:
     move(encoder.model, device, name)
-    is_fast = kernels and speed_up(encoder.model)
+    is_fast = kernels and speed_up(encoder.model, encoder.family.causal_stack(encoder.model))
     encoder.key = digest(encoder.key, device.type, is_fast)  # their arithmetic differs in the last bits
     return encoder
 

@@ -27,7 +27,8 @@ class LayerAxis:
         self.results, self.styles = results, model_styles(results)
         # Each list of layers that the models have. If there is just one, the axis names its layers.
         self.stacks = {tuple(model.layers) for model in results.models.values() if len(model.layers) > 1}
-        self.codebooks = sorted({int(name[1:]) for stack in self.stacks for name in stack if is_codebook(name)})
+        self.codebooks = {name for stack in self.stacks for name in stack if is_codebook(name)}
+        self.doublings = [name for name in (f"Q{2**power}" for power in range(10)) if name in self.codebooks]
 
     def caption(self) -> str:
         caption = ""
@@ -51,7 +52,9 @@ class LayerAxis:
                 ax.axhspan(low[0], high[0], **band)
             return
         x = list(map(self._position, curve))
-        ax.plot(x, score, markersize=2.8, **line)
+        is_crowded = sum(is_codebook(one.layer) for one in curve) > _MAX_TICKS
+        marked = [not (is_crowded and is_codebook(one.layer)) or one.layer in self.doublings for one in curve]
+        ax.plot(x, score, markersize=2.8, markevery=marked, **line)
         if len(curve) > 1:
             ax.fill_between(x, low, high, **band)
         else:
@@ -76,18 +79,19 @@ class LayerAxis:
             ax.set_xticks([])
             return
         ticks = self._ticks()
-        is_turned = len(self.stacks) == 1 or bool(self.codebooks)
-        ax.set_xticks(list(ticks), list(ticks.values()), rotation=90 if is_turned else 0)
+        ax.set_xticks(list(ticks), list(ticks.values()))
+        for label in ax.get_xticklabels():
+            if len(self.stacks) == 1 or (self.codebooks and len(label.get_text()) > 1):
+                label.set_rotation(90)
         positions = [*ticks, *(self._x(stack, stack[-1]) for stack in self.stacks)]
         margin = 0.5 if len(self.stacks) == 1 else 0.05
         ax.set_xlim(min(positions) - margin, max(positions) + margin)
         if len(self.stacks) > 1:
-            ax.set_xlabel("relative depth, then codebooks" if self.codebooks else "relative depth")
+            ax.set_xlabel("relative depth", loc="left" if self.codebooks else "center")
         if self.codebooks:
             first = min(self._x(stack, name) for stack in self.stacks for name in stack if is_codebook(name))
-            ax.axvspan(
-                first - 2 * margin if len(self.stacks) > 1 else first - margin, max(positions) + margin, **_SHADE
-            )
+            ax.axvspan(first - margin, max(positions) + margin, **_SHADE)
+            ax.text(first, 0.98, "codebooks", transform=ax.get_xaxis_transform(), va="top", size=7, color="0.35")
 
     @staticmethod
     def heading(ax: Axes, text: str) -> None:
@@ -104,15 +108,14 @@ class LayerAxis:
 
     def _ticks(self) -> dict[float, str]:
         stack = max(self.stacks, key=len)
-        codebooks = [f"Q{k}" for k in self.codebooks if math.log2(k).is_integer()]
         if len(self.stacks) > 1:
             ticks = {_FRONT_END["CNN"]: "CNN", 0: "0", 0.25: "¼", 0.5: "½", 0.75: "¾", 1: "1"}
-            named = [name for name in (LATENT, *codebooks) if any(name in stack for stack in self.stacks)]
+            named = [name for name in (LATENT, *self.doublings) if any(name in stack for stack in self.stacks)]
             return ticks | {self._x(stack, name): name for name in named}
         blocks = blocks_of(stack)
         step = -(-len(blocks) // _MAX_TICKS)
         hidden = {*blocks, "embeds"} - {stack[0], *blocks[step - 1 :: step]} if step > 1 else set()
-        named = [name for name in stack if name in codebooks or not (is_codebook(name) or name in hidden)]
+        named = [name for name in stack if name in self.doublings or not (is_codebook(name) or name in hidden)]
         return {self._x(stack, name): name for name in named}
 
     def _position(self, score: Score) -> float:

@@ -32,7 +32,7 @@ def report_page(
         "sslnl.reporting",
         "report.html.jinja",
         counted=count,
-        with_code=lambda text: Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", escape(text))),
+        with_code=lambda text: Markup(re.sub(r"`(.+?)`", r"<code>\1</code>", str(escape(text)))),
         spans=lambda headers: [(header, len(list(same))) for header, same in itertools.groupby(headers)],
         base64=lambda data: base64.b64encode(data).decode(),
     )

@@ -77,8 +77,11 @@ class Mimi(Codec):
     def n_codebooks(self, config: Config) -> int:
         return config.get("num_quantizers", 32)
 
+    def causal_stack(self, model: Any) -> Any:
+        return getattr(model.encoder, "encoder_seanet", model.encoder) if model.config.use_causal_conv else None
+
     def taps(self, model: Any, reach: Reach) -> Iterator[Any]:
-        encoder = model if hasattr(model, "encoder_transformer") else model.encoder  # it moved after transformers 5.17
+        encoder = model.encoder if hasattr(model.encoder, "downsample") else model  # it moved after transformers 5.17
         blocks = encoder.encoder_transformer.layers
         yield tap_input(blocks[0], reach)
         yield from (tap_output(block, reach) for block in blocks)

@@ -55,6 +55,10 @@ class Family:
         """Its Transformer or conformer blocks."""
         return ()
 
+    def causal_stack(self, model: Any) -> Any:
+        """A module whose `layers` are causal convolutions with no tap among them. A CPU takes those in chunks."""
+        return None
+
     def hops(self, model: Any, extractor: Any) -> tuple[int, ...]:
         """Samples a frame, for each output."""
         return ()

@@ -9,6 +9,7 @@ from transformers import AttentionInterface
 
 from sslnl.encoders.inference import on_threads
 from sslnl.encoders.kernels import products
+from sslnl.encoders.kernels.causal import ChunkedCausalStack
 from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.util.errors import first_line
 from sslnl.util.progress import log
@@ -19,7 +20,7 @@ _ATTENTION = "sslnl_onednn"
 
 
 @on_threads(1)  # their number moves the last bit of a weight norm, and differs between launchers
-def speed_up(model: Any) -> bool:
+def speed_up(model: Any, causal_stack: Any = None) -> bool:
     """Swap in the fast modules, in place and for inference only, and say whether it did. The state dict stays.
 
     They call private torch operators, so each is first held to the stock module on this model's own weights.
@@ -34,6 +35,9 @@ def speed_up(model: Any) -> bool:
         with torch.no_grad():
             _check_products()
             convolutions, positions = _checked_convolutions(model)
+            if causal_stack:
+                audio = _noise(1, 1, 2501)
+                _check(ChunkedCausalStack(causal_stack.layers, 1000)(audio), causal_stack(audio))
     except (AttributeError, RuntimeError, TypeError) as error:
         log.warning(f"sslnl's CPU kernels fail their check ({first_line(error)}), so the slower stock modules run.")
         return False
@@ -43,6 +47,8 @@ def speed_up(model: Any) -> bool:
         model.feature_extractor = convolutions
     if positions:
         vars(positions.conv)["forward"] = positions
+    if causal_stack:
+        vars(causal_stack)["forward"] = ChunkedCausalStack(causal_stack.layers)
     return True
 
 

@@ -15,11 +15,11 @@ from sslnl.util.files import slug
 
 _CONFUSIONS_LISTED = 8
 _METHOD = (
-    "Each recording went through each model alone, in float32; one over 60 s (30 s for Whisper) went through in 30 s "
-    "windows. A token’s vector is the mean of the frames that it overlaps. `CNN` is the convolutions’ output, `embeds` "
-    "the first Transformer block’s input, and `T1` onwards each block’s output. Every dimension was standardised: on "
-    "the train tokens where something is fitted, and otherwise on all tokens of the table. Each subset was scored on "
-    "its own."
+    "Each recording went through each model alone, in float32; one over 60 s (30 s for Whisper and audio LLMs) went "
+    "through in 30 s windows. Saved features were taken as they were, and units as one-hot frames. A token’s vector is "
+    "the mean of the frames that it overlaps. `CNN` is the convolutions’ output, `embeds` the first Transformer "
+    "block’s input, and `T1` onwards each block’s output. Every dimension was standardised: on the train tokens where "
+    "something is fitted, and otherwise on all tokens of the table. Each subset was scored on its own."
 )
 _INTERVALS = (
     "Each score was computed again with each evaluated speaker left out, keeping what was fitted. With n speakers, the "
