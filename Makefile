@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TORCH := torch==2.13.0
 
 .PHONY: demo test test-slow lint install
 
@@ -30,13 +29,10 @@ install: .venv/installed
 	.venv/cff/bin/python -m pip install -q 'cffconvert>=2.0'
 	touch $@
 
-# PyPI's torch brings gigabytes of CUDA libraries. Without an NVIDIA GPU, take the CPU build:
-# from the wheels that pip has at hand, or else from PyTorch's CPU index.
+# On Linux, PyPI's torch brings 3 GB of CUDA libraries. TORCH_INDEX can name another build, such as that for the CPU.
 .venv/installed: setup.cfg
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sslnl needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "sslnl needs Python 3.15 or later: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
-	nvidia-smi >/dev/null 2>&1 \
-		|| $(BIN)/python -m pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
-		|| $(BIN)/python -m pip install --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
-	$(BIN)/python -m pip install $(TORCH) -e '.[demo,dev]'
+	$(if $(TORCH_INDEX),$(BIN)/python -m pip install --index-url $(TORCH_INDEX) torch)
+	$(BIN)/python -m pip install -e '.[demo,dev]'
 	touch $@

@@ -14,7 +14,6 @@ import evaluate
 import numpy as np
 import pandas as pd
 import plain
-from gensim.models import KeyedVectors
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
@@ -40,7 +39,7 @@ def main():
     phones, words = (tokens[tokens["table"] == table] for table in ("phone", "word-rsa"))
     x, y = (vectors[arguments.layer][rows.index] for rows in (phones, words))
     contrasts = pd.read_csv(arguments.data / "phone_contrasts.csv", keep_default_na=False).to_numpy().tolist()
-    text = KeyedVectors.load_word2vec_format(arguments.data / "words.vec")
+    text = plain.word_vectors(arguments.data)
     split, pca = {"splits": phones["split"]}, PCA(phones["label"].nunique() - 1, svd_solver="covariance_eigh")
 
     def silhouette(projection):
@@ -51,7 +50,7 @@ def main():
         "probe": (lambda: plain.probe(*plain.standardised(np.float64(x), phones)), split),
         "silhouette pca": (lambda: silhouette(pca), split | {"projection": "pca"}),
         "silhouette lda": (lambda: silhouette(LinearDiscriminantAnalysis()), split | {"projection": "lda"}),
-        "rsa": (lambda: plain.rsa(np.float64(y), words, text), {"text_vectors": text[words["label"]]}),
+        "rsa": (lambda: plain.rsa(np.float64(y), words, text), {"text_vectors": text.loc[words["label"]].to_numpy()}),
     }
     sslnl.register()
     rows = {}

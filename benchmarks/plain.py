@@ -127,7 +127,13 @@ def fitted_measures(level, x, rows):
 def rsa(x, rows, text):
     words = rows["label"].to_numpy(str)
     pairs = np.triu(words[:, None] != words)
-    return np.corrcoef(cosine_distances(scale(x))[pairs], cosine_distances(scale(np.float64(text[words])))[pairs])[0, 1]
+    return np.corrcoef(cosine_distances(scale(x))[pairs], cosine_distances(scale(np.float64(text.loc[words])))[pairs])[
+        0, 1
+    ]
+
+
+def word_vectors(folder):
+    return pd.read_csv(f"{folder}/words.vec", sep=" ", skiprows=1, header=None, index_col=0, keep_default_na=False)
 
 
 def read_tokens(folder):
@@ -143,10 +149,8 @@ def read_tokens(folder):
 
 
 def measure(folder, tokens, layers, out):
-    from gensim.models import KeyedVectors
-
     contrasts = pd.read_csv(f"{folder}/phone_contrasts.csv", keep_default_na=False).to_numpy().tolist()
-    text, scores, start = KeyedVectors.load_word2vec_format(f"{folder}/words.vec"), [], time.perf_counter()
+    text, scores, start = word_vectors(folder), [], time.perf_counter()
     for layer, x in layers.items():
         phones, words, rsa_words = ((np.float64(x[own := tokens["table"] == table]), tokens[own]) for table in TABLES)
         found = [*fitted_measures("phone", *phones), *fitted_measures("word", *words)]

@@ -102,7 +102,7 @@ def test_real_textgrids_agree_with_another_reader(real_data, tmp_path):
     for path, counts in real_textgrids(real_data / "annotations").items():
         try:
             (theirs := other_reader.TextGrid(strict=False)).read(str(path), round_digits=12)
-        except (ValueError, TypeError, AttributeError, EOFError, other_reader.exceptions.TextGridError):
+        except ValueError, TypeError, AttributeError, EOFError, other_reader.exceptions.TextGridError:
             continue
         if counts:
             tiers = [tier for tier in theirs if isinstance(tier, other_reader.IntervalTier)]

@@ -10,7 +10,6 @@ import reference
 import soundfile
 import torch
 import transformers
-from gensim.models import KeyedVectors
 from made_up import PHONES, RATE, WORDS, edit, save_model, set_cells, table_path, write_set, write_vectors
 
 import sslnl
@@ -64,7 +63,7 @@ def test_scores_are_the_reference_measures_of_the_extracted_vectors_per_subset(m
     edit(data, lambda rows: rows.assign(subset=rows["audio_filepath"].str[-5]))
     scores = sslnl.score(model, data=data, layers="T2").set_index(["subset", "measure"])["score"]
     table, vectors = sslnl.extract(model, data=data, layers="T2")
-    text = KeyedVectors.load_word2vec_format(data / "words.vec")
+    text = pd.read_csv(data / "words.vec", sep=" ", skiprows=1, header=None, index_col=0, keep_default_na=False)
 
     def tokens(subset, name, splits=("train", "test")):
         rows = table[(table["subset"] == subset) & (table["table"] == name) & table["split"].isin(splits)]
@@ -82,7 +81,7 @@ def test_scores_are_the_reference_measures_of_the_extracted_vectors_per_subset(m
         ]
         expected[subset, "word_ap"] = reference.word_ap(tokens(subset, "word-clustering"))[0]
         words = tokens(subset, "word-rsa")
-        expected[subset, "word_rsa"] = reference.rsa(words, text[words.labels.tolist()])[0]
+        expected[subset, "word_rsa"] = reference.rsa(words, text.loc[words.labels].to_numpy(np.float32))[0]
     assert scores.to_dict() == pytest.approx(expected, abs=1e-6)
 
 

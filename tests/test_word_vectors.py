@@ -1,10 +1,11 @@
 import gzip
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 import transformers
-from gensim.models import FastText, KeyedVectors, fasttext
 from made_up import write_vectors
 
 from sslnl import SslnlError
@@ -12,6 +13,9 @@ from sslnl.encoders import word_vectors as module
 from sslnl.encoders.word_vectors import word_vectors
 
 WORDS = ["één", "nan", "boom"]
+# Tiny files that gensim 4.4 wrote, with the vectors that it reads from them.
+BINARY = Path(__file__).with_name("stored") / "vectors"
+EXPECTED = json.loads((BINARY / "expected.json").read_text("utf-8"))
 
 
 def assert_holds(found, expected):
@@ -41,22 +45,31 @@ def test_text_forms(tmp_path, name, save):
     assert found.stand_ins == {}
 
 
-def test_word2vec_binary_and_letter_case(tmp_path):
-    expected = write_vectors(tmp_path / "clean", ["boom", "Huis", "huis"])
-    KeyedVectors.load_word2vec_format(tmp_path / "clean").save_word2vec_format(str(tmp_path / "w.bin"), binary=True)
-    found = word_vectors(str(tmp_path / "w.bin"), ["Boom", "Huis", "huis"])
-    assert_holds(found, {"Boom": expected["boom"], "Huis": expected["Huis"], "huis": expected["huis"]})
+def test_word2vec_binary_and_letter_case():
+    expected = EXPECTED["word2vec.bin"]
+    found = word_vectors(str(BINARY / "word2vec.bin"), ["Boom", "Huis", "huis", "één"])
+    assert_holds(found, {"Boom": expected["boom"], **{word: expected[word] for word in ("Huis", "huis", "één")}})
     assert found.stand_ins == {"Boom": "in another letter case"}
 
 
-def test_fasttext_binary_covers_unknown_words_and_is_read_once(tmp_path, monkeypatch):
-    model = FastText([WORDS] * 3, vector_size=5, min_count=1, bucket=50, workers=1)
-    fasttext.save_facebook_model(model, path := str(tmp_path / "model.bin"))
-    found = word_vectors(path, ["boom", "bomen"])
-    assert_holds(found, {word: model.wv[word] for word in ("boom", "bomen")})
-    assert found.stand_ins == {"bomen": "from fastText's subwords"}
+@pytest.mark.parametrize(("suffix", "pack"), [("", bytes), (".gz", gzip.compress)])
+def test_fasttext_binary_covers_unknown_words_and_is_read_once(suffix, pack, tmp_path, monkeypatch):
+    (path := tmp_path / f"model.bin{suffix}").write_bytes(pack((BINARY / "fasttext.bin").read_bytes()))
+    expected = EXPECTED["fasttext.bin"]
+    found = word_vectors(str(path), list(expected))
+    assert_holds(found, expected)
+    assert found.stand_ins == dict.fromkeys(["bomen", "reëel", "ʃ"], "from fastText's subwords")
     monkeypatch.delattr(module, "read_vectors")
-    assert word_vectors(path, ["boom", "bomen"]) == found
+    assert word_vectors(str(path), list(expected)) == found
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("share", [0.01, 0.1, 0.6])
+def test_a_binary_file_that_is_cut_short_is_refused(name, share, tmp_path):
+    whole = (BINARY / name).read_bytes()
+    (tmp_path / name).write_bytes(whole[: int(share * len(whole))])
+    with pytest.raises(SslnlError, match="is not a whole fastText or word2vec file"):
+        word_vectors(str(tmp_path / name), WORDS)
 
 
 @pytest.mark.parametrize(

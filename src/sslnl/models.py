@@ -73,7 +73,7 @@ class Model:
     def transcribes(self) -> bool:
         return self.family.transcribes(self.config) and not self.name.startswith(UNTRAINED)
 
-    def in_language(self, given: str | None, of_data: str = "") -> "Model":
+    def in_language(self, given: str | None, of_data: str = "") -> Model:
         if self.adapters:
             return replace(self, language=choose_adapter(self.name, self.adapters, given or of_data))
         if given and self.head and self.family.takes_a_language:

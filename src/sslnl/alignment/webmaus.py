@@ -112,7 +112,7 @@ def is_aligned(folder: Path, clip: Clip) -> bool:
     try:
         read_textgrid(grid)
         return text.read_bytes() == f"{clip.text}\n".encode() and audio.read_bytes() == clip_bytes(clip)
-    except (SslnlError, OSError):
+    except SslnlError, OSError:
         return False
 
 

@@ -159,6 +159,6 @@ def _conv_layers(expression: str) -> list[tuple[int, int, int]]:
         shapes = [(width, kernel, stride) for width, kernel, stride in parsed]
         if shapes and all(type(n) is int and n > 0 for shape in shapes for n in shape):
             return shapes
-    except (ValueError, TypeError, SyntaxError):
+    except ValueError, TypeError, SyntaxError:
         pass
     raise ValueError(f"conv_feature_layers is {expression[:60]!r}, not a list of widths, kernels and strides")

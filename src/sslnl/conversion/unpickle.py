@@ -80,7 +80,7 @@ def load_state(path: Path, name: str) -> dict[str, Any]:
         with torch.serialization.safe_globals([*stand_ins, (lambda *_: {}, _DEFAULT_DICT)]), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             state = torch.load(path, map_location="cpu", weights_only=True, mmap=zipped)
-    except (SslnlError, PermissionError):
+    except SslnlError, PermissionError:
         raise
     except Exception as error:  # a damaged pickle fails in every way
         unsafe = re.search(r"GLOBAL (\S+)", str(error))

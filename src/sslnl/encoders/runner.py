@@ -4,22 +4,19 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from sslnl.util import distributed
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import progress_bar, run_all, worker_count
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
-
 # Takes the model, the threads for its forward passes, and a job. It decodes in its own thread. It must pickle.
-Work = Callable[[Any, Executor, Job], Result]
+type Work[Job, Result] = Callable[[Any, Executor, Job], Result]
 
 _JOBS_IN_A_ROUND = 8  # for each process
 
 
-def run(
+def run[Job, Result](
     model: Any,
     work: Work[Job, Result],
     jobs: Sequence[Job],
@@ -89,7 +86,7 @@ def _threads(model: Any, *, alone: bool) -> Iterator[tuple[Executor, int]]:
         yield passes, n_passes + max(1, worker_count() // 2)
 
 
-def _answer(do: Callable[[Job], Result], jobs: Sequence[Job], n_threads: int) -> list[Result] | Exception:
+def _answer[Job, Result](do: Callable[[Job], Result], jobs: Sequence[Job], n_threads: int) -> list[Result] | Exception:
     """An error is an answer too, since every process must take part in gathering them."""
     try:
         with ThreadPoolExecutor(n_threads) as pool:
@@ -98,7 +95,7 @@ def _answer(do: Callable[[Job], Result], jobs: Sequence[Job], n_threads: int) ->
         return error
 
 
-def _results(answer: list[Result] | Exception, rank: int) -> list[Result]:
+def _results[Result](answer: list[Result] | Exception, rank: int) -> list[Result]:
     if not isinstance(answer, Exception):
         return answer
     if rank and isinstance(answer, SslnlError | OSError):

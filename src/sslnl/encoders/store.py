@@ -84,7 +84,7 @@ class Store:
                     return
                 names = self.layers + [name for name in checksums if name.removesuffix(_LENGTHS) in self.layers]
                 arrays |= {name: file.get_tensor(name) for name in set(names)}
-        except (OSError, SafetensorError, ValueError, TypeError):
+        except OSError, SafetensorError, ValueError, TypeError:
             return
         if all(checksums.get(name) == _checksum(array) for name, array in arrays.items()):
             self._add(path, wanted, arrays)

@@ -19,7 +19,7 @@ class Estimate:
     chance: float | None = None
     why_no_interval: str | None = None
     unlisted: int = 0  # speakers that count, but are not in `leave_one_out`
-    balanced: "Estimate | None" = None  # of an accuracy on unbalanced labels: the mean over the labels
+    balanced: Estimate | None = None  # of an accuracy on unbalanced labels: the mean over the labels
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

@@ -88,7 +88,7 @@ class NameFinder:
             names = [name for name in names if _folders(name)[0] == folders[0]]
 
         def agreement(name: str) -> tuple[int, bool]:
-            same = list(itertools.takewhile(bool, map(str.__eq__, _folders(name), folders)))
+            same = list(itertools.takewhile(bool, map(str.__eq__, _folders(name), folders, strict=False)))
             return len(same), file.startswith(PurePosixPath(name).stem)
 
         best = max(map(agreement, names), default=None)

@@ -1,15 +1,13 @@
 """Transcribed chunks -> longer stretches of one speaker."""
 
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from sslnl.loaders.speech import Interval
 
-Who = TypeVar("Who", int, str)
 MAX_GAP = 0.5
 
 
-def joined(
+def joined[Who: (int, str)](
     chunks: Iterable[tuple[Interval, Who]], is_full: Callable[[list[Interval], Interval], bool] = lambda *_: False
 ) -> list[tuple[Who, list[Interval]]]:
     """One speaker's chunks go together while at most 0.5 s, and no chunk of another, lies between them.

@@ -18,7 +18,7 @@ from sslnl.util.records import VERSIONS
 
 STORE = "results.json"
 FORMAT_VERSION = VERSIONS[STORE]
-_LIBRARIES = ("torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr", "gensim")
+_LIBRARIES = ("torch", "transformers", "numpy", "scipy", "pandas", "soundfile", "soxr")
 
 
 def describe_run(command: str, options: dict[str, Any], **facts: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ Where two tasks would then have one name, their subsets say what tells them apar
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from sslnl.encoders.model_record import in_training_order
 from sslnl.evaluate_metrics.measures import WITHIN
@@ -18,7 +18,6 @@ from sslnl.util.wording import some
 
 UNRECORDED = "unrecorded-"  # starts the origin of tasks from before results recorded one
 Tasks = Mapping[str, TaskRecord]
-Item = TypeVar("Item")
 
 
 def merged(earlier: Results, newer: Results) -> Results:
@@ -101,7 +100,7 @@ def _uses(scores: Iterable[Score]) -> Iterable[tuple[str, str]]:
     return dict.fromkeys((score.task, score.model) for score in scores)
 
 
-def _grouped(items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
+def _grouped[Item](items: Iterable[Item], key: Callable[[Item], Any]) -> dict[Any, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -19,7 +19,6 @@ COLUMNS = ["model", "subset", "measure", "layer", "score", "ci_low", "ci_high", 
 NO_LAYER = ""  # of a score that is of the whole model
 RECONSTRUCTED = "reconstructed"  # as a task's source of audio, where that did not come with the set
 BALANCED = {"balanced_accuracy": "score", "balanced_ci_low": "ci_low", "balanced_ci_high": "ci_high"}  # column -> field
-Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Origin:
     digest: str = ""  # of a whole set, which a copy of it shares
 
     @classmethod
-    def of(cls, *places: str, digest: str = "") -> "Origin":
+    def of(cls, *places: str, digest: str = "") -> Origin:
         names = ("/".join(part for part in re.split(r"[\\/]", place)[-2:] if part) for place in places)
         return cls(files.digest(sorted(places))[:16], " + ".join(names), digest)
 
@@ -89,7 +88,7 @@ class Score:
     counts: dict[str, int] = field(default_factory=dict)  # further columns of scores.csv
     notes: list[str] = field(default_factory=list)  # on this model and task; each follows the model's name
 
-    def rows(self, kind: type[Row]) -> list[Row]:
+    def rows[Row](self, kind: type[Row]) -> list[Row]:
         return [kind(*row) for row in self.details]
 
 
@@ -149,14 +148,14 @@ class Results:
             subsets[task.subset].append(task)
         return dict(subsets)
 
-    def only(self, scores: list[Score]) -> "Results":
+    def only(self, scores: list[Score]) -> Results:
         """With these of its scores, and their models and tasks. The models keep their names."""
         models, tasks = selected(self.models, (s.model for s in scores)), selected(self.tasks, (s.task for s in scores))
         part = replace(self, models=models, tasks=tasks, scores=scores)
         vars(part)["names"] = selected(self.names, models)
         return part
 
-    def of(self, study: str) -> "Results":
+    def of(self, study: str) -> Results:
         return self.only([score for score in self.scores if self.tasks[score.task].study == study])
 
     @cached_property

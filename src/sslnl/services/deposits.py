@@ -198,7 +198,7 @@ class Zenodo:
     def _retry(self, step: Callable[[], Any]) -> Any:
         try:
             return retry_with_token(step, "Zenodo", secret=self._token)
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except ValueError, LookupError, TypeError, AttributeError:
             raise SslnlError(
                 "Zenodo's answer is not as its documentation says. Run the same command again later."
             ) from None
@@ -209,5 +209,5 @@ def _is_stored(ours: Any, theirs: Any) -> bool:
     if isinstance(ours, dict):
         return isinstance(theirs, dict) and all(_is_stored(value, theirs.get(key)) for key, value in ours.items())
     if isinstance(ours, list):
-        return len(ours) == len(theirs or ()) and all(map(_is_stored, ours, theirs or ()))
+        return len(ours) == len(theirs or ()) and all(map(_is_stored, ours, theirs or (), strict=True))
     return isinstance(theirs, str) and ours in (theirs, LICENCES.get(theirs))

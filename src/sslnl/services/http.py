@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import tenacity
 from huggingface_hub import errors
@@ -16,8 +16,6 @@ from sslnl.util.version import VERSION
 _HEADERS = {"User-Agent": f"sslnl/{VERSION}"}
 _TRIES, _LONGEST_PAUSE = 6, 3600
 _FAILURES = (errors.HTTPError, ConnectionError, RuntimeError)  # the Hub's client wraps a failed upload in the last
-
-Result = TypeVar("Result")
 
 
 class UnreachableError(SslnlError):
@@ -63,7 +61,7 @@ def _is_transient(error: BaseException) -> bool:
     return isinstance(error, _FAILURES) and not is_address and (response is None or is_busy(response))
 
 
-def retry(
+def retry[Result](
     step: Callable[[], Result], is_worth_it: Callable[[BaseException], bool] = _is_transient, tries: int = _TRIES
 ) -> Result:
     """Take a step again with growing pauses, or waiting as long as the service asks. The last error is raised."""
@@ -80,7 +78,7 @@ def is_garbled(error: BaseException) -> bool:
     return isinstance(error, GarbledError)
 
 
-def retry_with_token(step: Callable[[], Result], service: str, *, secret: str) -> Result:
+def retry_with_token[Result](step: Callable[[], Result], service: str, *, secret: str) -> Result:
     """`retry`, for a step that uses a token. No error leaves here with it, or with a cause that could have it."""
     try:
         return retry(step)

@@ -27,7 +27,7 @@ class Parent:
     head: tuple[Any, Any] | None  # its CTC model and tokenizer, if it has them
 
     @classmethod
-    def of(cls, model: Model, seed: int) -> "Parent":
+    def of(cls, model: Model, seed: int) -> Parent:
         encoder, record = model.load(device="cpu", seed=seed, kernels=False)
         if not model.transcribes:
             return cls(encoder, record, None)

@@ -25,7 +25,7 @@ class Excluded:
     speakers: set[str]
 
     @classmethod
-    def of(cls, sets: Sequence[EvalSet]) -> "Excluded":
+    def of(cls, sets: Sequence[EvalSet]) -> Excluded:
         stems = {PurePosixPath(name).stem.lower() for eval_set in sets for name in eval_set.recordings}
         speakers = {speaker for eval_set in sets for speaker in eval_set.tokens["speaker_id"].unique()}
         speakers |= set(map(speaker_in_stem, stems))

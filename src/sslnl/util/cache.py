@@ -35,7 +35,7 @@ def get_cached(kind: str, key: str) -> Any:
     """What `put_cached` stored, or None."""
     try:
         return json.loads(gzip.decompress(_json_path(kind, key).read_bytes()))
-    except (OSError, EOFError, ValueError, zlib.error):
+    except OSError, EOFError, ValueError, zlib.error:
         return None
 
 

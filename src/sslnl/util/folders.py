@@ -164,6 +164,6 @@ def _local(inputs: Iterable[object]) -> list[Path]:
 def _written(folder: Path) -> dict[str, list[str]]:
     try:
         listed = {name: list(digests) for name, digests in dict(json.loads((folder / _WRITTEN).read_bytes())).items()}
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
     return {name: digests for name, digests in listed.items() if stays_inside(name)}

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from functools import partial
-from typing import TypeVar
 
 from joblib import cpu_count
 from rich.console import Console
@@ -14,9 +13,6 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 
 from sslnl.util.processes import is_first_process
 from sslnl.util.wording import count
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 log = logging.getLogger("sslnl")
 
@@ -70,7 +66,7 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
         bar.update(task, total=1, completed=1)
 
 
-def run_all(
+def run_all[Item, Result](
     work: Callable[[Item], Result],
     items: Sequence[Item],
     label: str,

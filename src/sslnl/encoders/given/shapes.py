@@ -21,7 +21,7 @@ def frame_rate(value: object, of: str) -> Fraction:
     try:
         numerator, _, denominator = text.partition("/")
         rate = Fraction(float(numerator) / float(denominator or 1)).limit_denominator(10_000)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         rate = Fraction(0)
     if not 1 <= rate <= MAX_FRAME_RATE:
         raise SslnlError(

@@ -108,7 +108,7 @@ class _Libsndfile:
 
 
 @contextmanager
-def _by_ffmpeg(path: Path | str) -> Iterator["_Ffmpeg"]:
+def _by_ffmpeg(path: Path | str) -> Iterator[_Ffmpeg]:
     import av  # slow to import, and most corpora are WAV or FLAC
 
     try:

@@ -40,7 +40,7 @@ def to_numpy(value: Any) -> NDArray[Any]:
             return (value.float() if value.is_floating_point() else value).numpy()
         if (array := np.asarray(value)).dtype != object:
             return array
-    except (TypeError, ValueError, RuntimeError):
+    except TypeError, ValueError, RuntimeError:
         pass
     raise SslnlError(f"is a {type(value).__name__} that is no array of numbers. Give frames x dimensions, or units")
 

@@ -88,8 +88,8 @@ class _Values:
         with suppress(ValueError):
             starts, ends = list(map(float, run[::3])), list(map(float, run[1::3]))
             labels = [_unquoted(value) for value in run[2::3] if value[0] == '"' and value != '"']
-            if tier and len(labels) == n and all(map(operator.le, starts, ends)):
-                tier.intervals.extend(map(Interval, starts, ends, labels))
+            if tier and len(labels) == n and all(map(operator.le, starts, ends, strict=False)):
+                tier.intervals.extend(map(Interval, starts, ends, labels, strict=False))
                 self.at += 3 * n
                 return
         for _ in range(n):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import smart_open
 
+from sslnl.loaders.formats.binary_vectors import FASTTEXT_MAGIC, Vectors, read_fasttext, read_word2vec
 from sslnl.loaders.formats.tables import to_number
 from sslnl.util.errors import SslnlError, first_line
 
@@ -18,8 +19,6 @@ SUFFIXES = (".vec", ".vec.gz", ".bin", ".bin.gz", ".txt", ".txt.gz")
 # Word -> vector; and word -> how the vector was found, where not under the word's own spelling.
 Lookup = tuple[dict[str, list[float]], dict[str, str]]
 
-_FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
-
 
 def read_vectors(path: Path, words: Sequence[str]) -> Lookup:
     """The vectors of these words: as spelt, or else in another letter case, or else from fastText's subwords."""
@@ -27,48 +26,40 @@ def read_vectors(path: Path, words: Sequence[str]) -> Lookup:
     wanted = {spelling for forms in spellings.values() for spelling in forms}
     try:
         with smart_open.open(path, "rb") as file:
-            is_fasttext = file.read(4) == _FASTTEXT_MAGIC
+            is_fasttext = file.read(4) == FASTTEXT_MAGIC
             file.seek(0)
-            if is_fasttext or ".bin" in path.suffixes[-2:]:
-                table = _load_binary(path, is_fasttext)
-                known = {_composed(key): table[key] for key in table.key_to_index if _composed(key) in wanted}
+            from_subwords: Vectors = {}
+            if is_fasttext:
+                known, from_subwords = read_fasttext(file, lambda word: _composed(word) in wanted, words)
+            elif ".bin" in path.suffixes[-2:]:
+                known = read_word2vec(file, lambda word: _composed(word) in wanted)
             else:
                 known = _read_lines(path.name, file, wanted)
+    except ValueError as error:
+        raise SslnlError(
+            f"{path.name} is not a whole fastText or word2vec file ({first_line(error)}). Fetch it again."
+        ) from error
     except (OSError, EOFError, zlib.error) as error:
         raise SslnlError(f"{path.name} cannot be read ({first_line(error)}). Fetch it again.") from error
 
+    known = {_composed(word): vector for word, vector in known.items()}
     vectors, stand_ins = {}, {}
     for word, forms in spellings.items():
         if spelling := next((form for form in forms if form in known), None):
             vectors[word] = known[spelling]
             if spelling != word:
                 stand_ins[word] = "in another letter case"
-        elif is_fasttext and table.bucket:
-            vectors[word], stand_ins[word] = table[word], "from fastText's subwords"
+        elif word in from_subwords:
+            vectors[word], stand_ins[word] = from_subwords[word], "from fastText's subwords"
     if broken := [word for word, vector in vectors.items() if not np.isfinite(vector).all()]:
         raise SslnlError(f"{path.name}: the vector of {broken[0]!r} holds NaN or infinity. Use other word vectors.")
     return {word: np.asarray(vector, np.float32).tolist() for word, vector in vectors.items()}, stand_ins
 
 
-def _load_binary(path: Path, is_fasttext: bool) -> Any:
-    from gensim.models import KeyedVectors, fasttext  # slow to import, and not needed with a warm cache
-
-    try:
-        if is_fasttext:
-            return fasttext.load_facebook_vectors(str(path))
-        return KeyedVectors.load_word2vec_format(str(path), binary=True, unicode_errors="replace")
-    except MemoryError as error:
-        raise SslnlError(f"{path.name} does not fit in memory. Give its .vec form, or a text encoder.") from error
-    except Exception as error:  # gensim fails with whatever its parser met
-        raise SslnlError(
-            f"{path.name} is not a whole fastText or word2vec file ({first_line(error)}). Fetch it again."
-        ) from error
-
-
 def _read_lines(name: str, lines: Iterable[bytes], wanted: Collection[str]) -> dict[str, Any]:
     """A word and its numbers on each line, under an optional line with the counts of both.
 
-    Only the wanted words' numbers are parsed. gensim would parse millions, and fill out a short line silently.
+    Only the wanted words' numbers are parsed, since a file may have millions.
     """
     vectors: dict[str, Any] = {}
     announced, dims, seen = None, 0, 0

@@ -47,14 +47,12 @@ def overlap_notes(model: Model, speech: EvaluationSet, *, asked_for: bool) -> li
     return []
 
 
-def transcribe(recogniser: "Recogniser", passes: Executor, utterance: Utterance, language: str = "") -> str:
+def transcribe(recogniser: Recogniser, passes: Executor, utterance: Utterance, language: str = "") -> str:
     audio = read_clip(utterance.clip, recogniser.rate)
     return passes.submit(recogniser.transcribe, audio, language).result()
 
 
-def score_set(
-    speech: EvaluationSet, notes: list[str], recogniser: "Recogniser", model: ModelRecord, run: str
-) -> Results:
+def score_set(speech: EvaluationSet, notes: list[str], recogniser: Recogniser, model: ModelRecord, run: str) -> Results:
     """Each transcript goes into the cache as it is made, so a stopped run resumes."""
     language = recogniser.language(speech.language)
     settings = recogniser.settings()

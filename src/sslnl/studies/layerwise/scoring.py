@@ -33,7 +33,7 @@ class Study:
     tasks: list[Task]
     scatters: dict[str, pd.DataFrame]  # tokens, by subset
 
-    def of_subsets(self, subsets: Collection[str]) -> "Study":
+    def of_subsets(self, subsets: Collection[str]) -> Study:
         tokens = self.eval_set.tokens
         return Study(
             replace(self.eval_set, tokens=tokens[tokens["subset"].isin(subsets)]),

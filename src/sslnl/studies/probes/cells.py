@@ -37,7 +37,7 @@ def full_grid(columns: Sequence[str], speakers: Mapping[Cell, int], target: str)
         for i, value in gone:
             levels[i].remove(value)
         kept = list(map(set, levels))
-        full = [cell for cell in full if all(map(set.__contains__, kept, cell))]
+        full = [cell for cell in full if all(map(set.__contains__, kept, cell, strict=True))]
     alone = [
         f"{column} has only {some(values) or 'empty cells'}"
         for column, values in zip(columns, levels, strict=True)
