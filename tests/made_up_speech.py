@@ -86,6 +86,23 @@ def write_speech(folder, speakers=7, recordings=3, *, name="p{s}_{r}", spelling=
     return said
 
 
+def write_babble(folder, splits, recordings=2):
+    """A speaker for each split, who says 30 random phones of three and then pauses. The tones are easily confused."""
+    rng, time, rows = np.random.default_rng(0), np.arange(1600) / 16_000, ["file_name,speaker_id,text,split"]
+    folder.mkdir(parents=True)
+    for speaker, split in enumerate(splits):
+        for name in (f"p{speaker}_{number}" for number in range(recordings)):
+            phones = rng.choice(["a", "i", "u"], 30).tolist()
+            tones = [np.sin(2 * np.pi * (500 + 100 * "aiu".index(p)) * rng.normal(1, 0.05) * time) for p in phones]
+            audio = np.pad(0.3 * np.concatenate(tones), (0, 3333))
+            soundfile.write(folder / f"{name}.wav", audio + rng.normal(0, 0.01, len(audio)), 16_000)
+            tier = [(i / 10, (i + 1) / 10, phone) for i, phone in enumerate(phones)]
+            (folder / f"{name}.TextGrid").write_text(textgrid([("phones", tier)]), "utf-8")
+            rows.append(f"{name}.wav,p{speaker},{' '.join(phones)},{split}")
+    (folder / "metadata.csv").write_text("\n".join(rows), "utf-8")
+    return folder
+
+
 def write_metadata(folder, said):
     rows = [f"{name},{speaker},{' '.join(words)}" for name, (speaker, words) in said.items()]
     (folder / "metadata.csv").write_text("\n".join(["file_name,speaker_id,text", *rows, ""]), "utf-8")

@@ -3,13 +3,14 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 from scipy import linalg, stats
 from scipy.spatial.distance import cdist
 from sklearn.covariance import ledoit_wolf
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score, silhouette_score
+from sklearn.metrics import average_precision_score, homogeneity_score, silhouette_score
 from sklearn.preprocessing import StandardScaler
 
 
@@ -81,3 +82,50 @@ def word_ap(tokens):
         return average_precision_score((tokens.labels[:, None] == tokens.labels)[pairs], cosines[pairs])
 
     return with_each_left_out(score, tokens.speakers)
+
+
+def frame_distance(x, y):
+    if np.ndim(x) == 0:
+        return float(x != y)
+    if not (x.any() and y.any()):
+        return 0.5 * (x.any() != y.any())
+    return np.arccos(np.clip(x @ y / np.linalg.norm(x) / np.linalg.norm(y), -1, 1)) / np.pi
+
+
+def dtw(x, y):
+    """The cost of the cheapest path over its length, with X's frames as rows."""
+    best = {(-1, -1): (0, 0)}
+    for i, j in itertools.product(range(len(x)), range(len(y))):
+        before = [best[cell] for cell in ((i - 1, j - 1), (i, j - 1), (i - 1, j)) if cell in best]
+        cost, length = min(before, key=lambda path: path[0])
+        best[i, j] = cost + frame_distance(x[i], y[j]), length + 1
+    cost, length = best[len(x) - 1, len(y) - 1]
+    return cost / length
+
+
+def frame_abx(frames, phones, speakers, contexts, across):
+    """The error rate by listing every triplet, and the same without each speaker who is in one."""
+    n, triplets = len(frames), []
+    distance = {(x, y): dtw(frames[x], frames[y]) for x in range(n) for y in range(n) if contexts[x] == contexts[y]}
+    for (x, a), b in itertools.product(distance, range(n)):
+        is_triplet = phones[x] == phones[a] != phones[b] and x != a and (x, b) in distance
+        if is_triplet and speakers[a] == speakers[b] and (speakers[x] != speakers[a]) == across:
+            wrong = (distance[x, a] > distance[x, b]) + (distance[x, a] == distance[x, b]) / 2
+            triplets.append((phones[a], phones[b], speakers[a], speakers[x], contexts[x], wrong))
+    table = pd.DataFrame(triplets, columns=["p", "q", "speaker", "of_x", "context", "wrong"])
+
+    def error(rows):
+        cells = rows.groupby(["p", "q", "speaker", "of_x", "context"])["wrong"].mean()
+        return cells.groupby(["p", "q", "speaker"]).mean().groupby(["p", "q"]).mean().mean()
+
+    people = sorted({*table["speaker"], *table["of_x"]})
+    return error(table), {str(s): error(table[(table["speaker"] != s) & (table["of_x"] != s)]) for s in people}
+
+
+def unit_quality(phones, units):
+    counts = pd.crosstab(phones, units).to_numpy()
+    return {
+        "pnmi": homogeneity_score(phones, units),
+        "phone_purity": counts.max(axis=0).sum() / len(phones),
+        "cluster_purity": counts.max(axis=1).sum() / len(phones),
+    }

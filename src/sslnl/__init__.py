@@ -4,6 +4,7 @@ from sslnl.util.errors import SslnlError
 from sslnl.util.version import VERSION as __version__
 
 # Lazy, so that `import sslnl` and `sslnl --help` are instant.
+lazy from sslnl.api.abx import abx
 lazy from sslnl.api.align import align
 lazy from sslnl.api.build import build
 lazy from sslnl.api.cache import cache
@@ -21,6 +22,7 @@ lazy from sslnl.api.release import release
 lazy from sslnl.api.report import report
 lazy from sslnl.api.reproduce import reproduce
 lazy from sslnl.api.score import score
+lazy from sslnl.api.units import units
 lazy from sslnl.api.wer import wer
 lazy from sslnl.hub.callback import SslnlCallback
 lazy from sslnl.hub.metrics import SslnlAbx, SslnlProbe, SslnlRsa, SslnlSilhouette
@@ -30,6 +32,7 @@ lazy from sslnl.util.csv_files import read_csv
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
-    "align", "build", "cache", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune",
-    "from_function", "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score", "wer",
+    "abx", "align", "build", "cache", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune",
+    "from_function", "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score", "units",
+    "wer",
 ]  # fmt: skip

@@ -186,6 +186,7 @@ class Model:
         return encoder, {
             "id": encoder.identity,
             **_timing(encoder, self.layers),
+            "n_codes": self.family.n_codes(encoder.model),
             "weights_digest": encoder.weights,
             "untrained_seed": seed if self.name.startswith(UNTRAINED) else None,
             "notes": list(self.notes),
@@ -264,7 +265,7 @@ def find_model(name: Any, *, head: bool = False, feature_extractor: Any = None) 
     if feature_extractor is not None:
         raise SslnlError("feature_extractor= is for a model in memory. A checkpoint brings its own: leave it out.")
     given = _given(name)
-    model = Model(given.name, given.layers, given=given) if given else _in_files(str(name))
+    model = Model(given.name, given.scored_layers, given=given) if given else _in_files(str(name))
     if head and not model.transcribes:
         raise SslnlError(
             f"{model.name} has no CTC head and is no Whisper model, so it cannot transcribe. Train one with "
@@ -333,7 +334,7 @@ def with_layers(
     bound = []
     for model in models:
         given = model.given and model.given.on(items)
-        bound.append(replace(model, given=given, layers=given.layers) if given else model)
+        bound.append(replace(model, given=given, layers=given.scored_layers) if given else model)
     return [
         (replace(model, given=model.given and model.given.checked(layers)), layers)
         for model, layers in zip(bound, choose_layers(bound, wanted), strict=True)

@@ -1,7 +1,7 @@
 """Checks on arguments that the commands share."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -42,3 +42,11 @@ def check_pooling(pooling: str, *, or_none: bool = False) -> None:
 def check_seed(seed: int) -> None:
     if not 0 <= seed < 2**32:
         raise SslnlError(f"The seed is {seed}. Give a whole number from 0 to {2**32 - 1}.")
+
+
+def chosen(value: str | Iterable[str], choices: Sequence[str], option: str) -> list[str]:
+    """One or more of the choices, in any letter case, and in their order."""
+    given = {item.lower() for item in listed(value) or [""]}
+    if unknown := sorted(given - set(choices)):
+        raise SslnlError(f"{option} has {unknown[0]!r}. Choose from {', '.join(choices)}.")
+    return [choice for choice in choices if choice in given]

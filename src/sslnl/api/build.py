@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, optional_path, paths
+from sslnl.api.arguments import Name, check_seed, paths
 from sslnl.encoders.word_vectors import word_vectors
 from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.folders import check_not_among
@@ -63,12 +63,7 @@ def build(
     output.check()
     check_not_among(folder, folders)
     word_list = read_word_list(Path(words).expanduser()) if words else None
-    reading = Reading(
-        alignments=optional_path(alignments),
-        tiers={"word": word_tier, "phone": phone_tier},
-        speakers=os.fspath(speakers) if speakers else None,
-        language=language,
-    )
+    reading = Reading.of(alignments, word_tier, phone_tier, speakers, language)
     subsets = [sampled(s, per_speaker=per_speaker, words=word_list, seed=seed) for s in read_aligned(folders, reading)]
 
     credits = tuple(replace(c, licence=c.licence or licence or "") for c in (s.credit for s in subsets))

@@ -1,6 +1,7 @@
 """The steps that the commands with results share."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
@@ -67,6 +68,25 @@ def encoder_job(
 
     loaded = partial(model.loaded, device=device, seed=seed)
     return Job(model.name, loaded, [(partial(on_layers, study), about) for study, about in studies])
+
+
+def jobs_by_language(
+    plan: Iterable[tuple[Model, Sequence[str]]],
+    studies: Sequence[tuple[str, Any, dict[str, Any]]],
+    *,
+    language: str | None,
+    device: str | None,
+    seed: int,
+) -> list[Job]:
+    """A job for each model and adapter. `studies` are as for `encoder_job`, each after the language of its data."""
+    jobs = []
+    for model, layers in plan:
+        work = defaultdict(list)
+        for spoken, study, about in studies:
+            work[model.in_language(language, spoken).language].append((study, about))
+        for adapter, parts in work.items():
+            jobs.append(encoder_job(replace(model, language=adapter), layers, parts, device=device, seed=seed))
+    return jobs
 
 
 def run_jobs(

@@ -53,7 +53,8 @@ def cache(**options: Any) -> None:
 
 
 _COMMANDS = (
-    studies.score, studies.extract, studies.report, studies.probe, studies.finetune, studies.wer, studies.reproduce,
+    studies.score, studies.extract, studies.report, studies.abx, studies.units, studies.probe,
+    studies.finetune, studies.wer, studies.reproduce,
     sets.build, sets.align, sets.export,
     fairseq.convert, fairseq.manifest, fairseq.fairseq_env,
     publishing.card, publishing.release, publishing.cite,

@@ -48,6 +48,7 @@ _FORMS = {
     "contrasts": FILE,
     "language": Form("CODE"),
     "licence": Form("ID", flags=("--licence", "--license")),
+    "alignments": FOLDER,
     "folder": FOLDER,
     "results": Form("OUT...", list[Path]),
     "metadata": Form("FILE.yaml"),

@@ -8,10 +8,10 @@ from typing import Any
 import typer
 
 import sslnl
-from sslnl.cli.options import COMMA_LIST, FILE, FOLDER, Form, command
+from sslnl.cli.options import COMMA_LIST, FILE, Form, command
 
 
-@command(alignments=FOLDER, speakers=Form("HOW"), words=FILE)
+@command(speakers=Form("HOW"), words=FILE)
 def build(sources: list[Path], **options: Any) -> None:
     _print_set(sslnl.build(sources, **options))
 

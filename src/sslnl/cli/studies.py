@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import sslnl
-from sslnl.cli.options import COMMA_LIST, SOURCES, Form, command
+from sslnl.cli.options import COMMA_LIST, FILE, SOURCES, Form, command
 from sslnl.util.errors import FailedModelsError
 from sslnl.util.processes import is_first_process
 from sslnl.util.wording import error_rates, some
@@ -42,6 +42,25 @@ def report(results: list[Path], out: Path) -> None:
 def probe(models: list[str], out: Path, **options: Any) -> None:
     with _summarised(out, "probe"):
         sslnl.probe(models, out=out, **options)
+
+
+@command(
+    items=FILE,
+    speaker=COMMA_LIST,
+    context=COMMA_LIST,
+    tokens=Form(type=Literal["triphone", "phone"]),
+    slicing=Form(type=Literal["exact", "libri-light"]),
+    speakers=Form("HOW"),
+)
+def abx(models: list[str], out: Path, **options: Any) -> None:
+    with _summarised(out, "abx"):
+        sslnl.abx(models, out=out, **options)
+
+
+@command(data=Form("SOURCE"), k=COMMA_LIST, speakers=Form("HOW"))
+def units(models: list[str], out: Path, **options: Any) -> None:
+    with _summarised(out, "units"):
+        sslnl.units(models, out=out, **options)
 
 
 @command(data=SOURCES, learning_rate=Form("X"))

@@ -1,6 +1,7 @@
 """Items through an encoder and into the store: their means, maxima or frames, by layer."""
 
 import itertools
+import math
 from collections.abc import Collection
 from concurrent.futures import Executor
 from functools import partial
@@ -25,6 +26,7 @@ from sslnl.util.wording import count
 
 # Raise this with any change to decoding, resampling, windows, taps or pooling.
 FORMAT_VERSION = 4
+_FRAMES_IN_A_JOB = 90  # seconds of them, which are in memory at once
 
 Context = Literal["recording", "item"]  # what the model hears of an item
 
@@ -39,6 +41,10 @@ class _Embeddings(Store):
 
 def vector_folder(encoder: Encoder) -> Path:
     return cache_path("vectors", encoder.key[:32])
+
+
+def store_folder(encoder: Encoder, pooling: Reduction, context: Context) -> Path:
+    return vector_folder(encoder) / digest(FORMAT_VERSION, pooling, context)[:16]
 
 
 def embed(
@@ -69,7 +75,7 @@ def embed(
         [audio, items["channel"].to_numpy(np.int64), starts.astype(np.int64), ends.astype(np.int64)]
     )
     keys = [row.tobytes() for row in numbers]
-    folder = vector_folder(encoder) / digest(FORMAT_VERSION, pooling, context)[:16]
+    folder = store_folder(encoder, pooling, context)
     store = _Embeddings(folder, keys, layers, set(groups))
     store.pooling = pooling
     if not store.missing:
@@ -77,7 +83,8 @@ def embed(
 
     todo = items.assign(key=pd.Series(keys, items.index, object), start=numbers[:, 2], end=numbers[:, 3], group=groups)
     todo = todo.iloc[list(store.missing.values())].sort_values(["audio", "channel", "start", "end"])
-    jobs = jobs_of_items(todo) if by_item else jobs_of_recordings(todo, encoder)
+    max_samples = _FRAMES_IN_A_JOB * encoder.rate if pooling == "none" else math.inf
+    jobs = jobs_of_items(todo, max_samples) if by_item else jobs_of_recordings(todo, encoder)
     passed = encoder.layers[: 1 + max(map(encoder.layers.index, layers))]
     keeps_all = pooling != "none" and not is_saved
     kept = [layer for layer in passed if layer in layers or (keeps_all and not are_units(layer))]

@@ -68,14 +68,15 @@ def jobs_of_recordings(items: pd.DataFrame, encoder: Encoder) -> list[Job]:
     return jobs
 
 
-def jobs_of_items(items: pd.DataFrame) -> list[Job]:
-    """Each item is a window."""
+def jobs_of_items(items: pd.DataFrame, max_samples: float) -> list[Job]:
+    """Each item is a window. A job has up to `max_samples`, or else one item."""
     whole = {length: np.array([[0, length]]) for length in set(items["end"] - items["start"])}
     windows = [
         Window(source, start, end, whole[end - start])
         for source, start, end in zip(channels_of(items), items["start"], items["end"], strict=True)
     ]
     keys, step = items["key"].tolist(), min(_ITEMS_IN_A_JOB, max(8, math.ceil(len(items) / _JOBS_AT_LEAST)))
+    step = max(1, int(min(step, max_samples / max(whole))))
     return [Job("items", keys[i : i + step], windows[i : i + step]) for i in range(0, len(items), step)]
 
 

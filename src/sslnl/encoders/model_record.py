@@ -33,6 +33,7 @@ class ModelRecord:
     language: str | None = None  # that of its adapter, or the one that Whisper was told with --language
     frame_rates: list[float] = field(default_factory=list)  # frames a second, for each layer
     frame_lead: float = 0  # seconds: frame i stands for the time from i / rate - lead on
+    n_codes: int | None = None  # in each of a codec's codebooks
     hears_whole_recordings: bool = False  # also where a study gives the other models a snippet alone
 
     @property

@@ -56,6 +56,15 @@ def tiling_windows(encoder: Encoder, n_samples: int) -> list[tuple[int, int, int
     return [(start, min(start + width, n_samples), start + (width - step) // 2 if start else 0) for start in starts]
 
 
+def frames_between(first: int, last: int | None, window_start: int, hop: Hop) -> slice:
+    """A window's frames from one sample of the recording to another, or to its end.
+
+    They are counted from the recording's start, so that rounding cannot add up over windows.
+    """
+    before = round(window_start / hop)
+    return slice(round(first / hop) - before, None if last is None else round(last / hop) - before)
+
+
 def _hop_and_step(encoder: Encoder) -> tuple[int, int]:
     """A window starts on a frame of every layer, where their rates allow that."""
     hop = math.lcm(*(hop.numerator for hop in encoder.hops))

@@ -7,7 +7,7 @@ Each array has a checksum, and a damaged file counts as missing.
 import os
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,19 +60,24 @@ class Store:
     def __getitem__(self, layer: str) -> NDArray[Any]:
         """Items x dimensions or, where lengths differ, an array of arrays."""
         whole = None
+        for positions, values in self.in_parts(layer):
+            if whole is None:
+                whole = np.empty((len(self._firsts), *values.shape[1:]), values.dtype)
+            whole[positions] = values
+        assert whole is not None and not self.missing
+        repeats = np.flatnonzero(self._firsts != np.arange(len(whole)))
+        whole[repeats] = whole[self._firsts[repeats]]
+        return whole
+
+    def in_parts(self, layer: str) -> Iterator[tuple[list[int], NDArray[Any]]]:
+        """A file at a time: the positions of some items, and their rows. A repeated item comes once."""
         for part in self._parts:
             with safe_open(part.file, "np") as file:
                 values = file.get_tensor(layer)
                 if layer + _LENGTHS in file.metadata():
                     ends = file.get_tensor(layer + _LENGTHS).cumsum()
                     values = np.fromiter(np.split(values, ends[:-1]), object, len(ends))
-            if whole is None:
-                whole = np.empty((len(self._firsts), *values.shape[1:]), values.dtype)
-            whole[part.positions] = values[part.rows]
-        assert whole is not None and not self.missing
-        repeats = np.flatnonzero(self._firsts != np.arange(len(whole)))
-        whole[repeats] = whole[self._firsts[repeats]]
-        return whole
+            yield part.positions, values[part.rows]
 
     def _find_in(self, path: Path) -> None:
         try:

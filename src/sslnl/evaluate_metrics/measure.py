@@ -85,6 +85,9 @@ class MeasureInfo:
     higher_is_better: bool = True
     bounds: tuple[float, float] = (0, 1)
     ranked_by: str = ""  # a steadier measure that ranks layers and models in its place
+    baseline_of: str = ""  # a measure whose panel it is drawn in. A baseline ranks nothing.
+    draws_chance: bool = True  # False where scores lie so far from it that their curves would look flat
+    is_a_cost: bool = False  # it ranks nothing either
     axis: str = ""  # measures that name the same one are drawn on one scale
     details: Details | None = None
 

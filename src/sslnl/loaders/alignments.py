@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
@@ -72,6 +72,10 @@ def find_alignments(corpus: Corpus, files: Mapping[str, Path], names: TierNames)
             f"No audio for the alignments of {count(len(orphans), 'recording')}: {some(orphans, 3)}."
         )
     return alignments
+
+
+def has_alignment_files(files: Iterable[str]) -> bool:
+    return any(name.lower().endswith(_FORMATS) for name in files)
 
 
 def published_alignments(listing: Listing, layout: Layout, corpus: Corpus) -> Alignments | None:

@@ -35,7 +35,7 @@ def snippet_starts(level: NDArray[np.float32], frames: int) -> list[int]:
         return []
     level = ndimage.median_filter(level, 2 * _CLICK_FRAMES + 1, mode="mirror")
     loudest, noise = level.max(), np.percentile(level, 10)
-    speech = level >= max(min(max(loudest - 25, noise + 10), loudest - 10), _SILENT_DB)
+    speech = level >= np.maximum(min(max(loudest - 25, noise + 10), loudest - 10), _SILENT_DB)
     if not len(heard := np.flatnonzero(speech)):
         return []
     starts = range(heard[0], heard[-1] + 2 - frames, frames)

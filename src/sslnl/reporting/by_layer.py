@@ -32,16 +32,21 @@ class ByLayerReport(Report):
     """A study need only add its `study`, `measures`, `conditions` and `methods`."""
 
     about_chance: ClassVar[str] = ""
+    subject: ClassVar[str] = ""  # follows a subset's name in the title of its section
+    overview_title: ClassVar[str] = "Scores by layer"
+    hint: ClassVar[str] = ""  # at the top of each section
     training_name: ClassVar[str] = "{study}-training-{run}-{subset}"
 
     def sections(self) -> Iterator[Section]:
-        unit = "Scores are in %." if self.in_percent else ""
         for subset in self.results.subsets:
-            yield Section(subset_title(self.results, subset), {"": self.tables(subset)}, unit)
+            yield Section(self.section_title(subset), {"": self.tables(subset)}, self.hint)
+
+    def section_title(self, subset: str) -> str:
+        return subset_title(self.results, subset) + (f": {self.subject}" if self.subject else "")
 
     def tables(self, subset: str) -> list[Table]:
         tasks = [([self.title(task)], task) for task in self.ranked_tasks(subset)]
-        return [self.leads_table(["Measure"], tasks, lambda models: [models], _HOW_RANKED), self._best_layers(subset)]
+        return [self.leads_table(["Measure"], tasks, lambda models: [models], _HOW_RANKED), self.best_layers(subset)]
 
     def definitions(self) -> dict[str, str]:
         """Of the measures that were taken, as terms for `methods`."""
@@ -53,7 +58,7 @@ class ByLayerReport(Report):
     def summary(self, new_tasks: Collection[str]) -> Iterator[str | Table]:
         shown, names = self.thinned(), self.results.names
         for subset in shown.results.subsets:
-            yield f"{subset_title(self.results, subset)}: each model's best layer"
+            yield f"{self.section_title(subset)}{', at' if self.subject else ':'} each model's best layer"
             score = "score, in %" if self.in_percent else "score"
             yield Table(
                 ["measure and model", "layer", score, "95% interval"], list(shown._listed(subset)), right=[score]
@@ -82,7 +87,7 @@ class ByLayerReport(Report):
         caption += LayerAxis(self.results).caption()
         if len(shown.results.models) < len(self.results.models):
             caption += f" Of each training run, {SHOWN_OF_A_RUN} checkpoints are drawn here and in the figures below."
-        return "Scores by layer", caption, layers_figure(shown)
+        return self.overview_title, caption, layers_figure(shown)
 
     def pictures(self) -> Iterator[Picture]:
         for number, run in enumerate(training_runs(self.results.models.values()), start=1):
@@ -98,18 +103,19 @@ class ByLayerReport(Report):
                     yield Picture(name, "Scores over training", caption, figure)
 
     def ranked_tasks(self, subset: str | None = None) -> list[TaskRecord]:
-        """Without a measure that is `ranked_by` another, where every model has that one."""
-        tasks = [task for name, tasks in self.results.subsets.items() if subset in (None, name) for task in tasks]
+        """Without baselines, costs, and a measure that is `ranked_by` another, where every model has that one."""
+        tasks = [task for name in self.results.subsets if subset in (None, name) for task in self.tasks_of(name)]
         models = {task.key: self.results.curves[task.id].keys() for task in tasks}
 
         def is_ranked(task: TaskRecord) -> bool:
             measure = self.measure(task)
             other = replace(task, measure=measure.ranked_by + task.measure.removeprefix(measure.name))
-            return not models[task.key] <= models.get(other.key, set())
+            is_ranked_by_other = models[task.key] <= models.get(other.key, set())
+            return not (is_ranked_by_other or measure.baseline_of or measure.is_a_cost)
 
         return list(filter(is_ranked, tasks))
 
-    def _best_layers(self, subset: str) -> Table:
+    def best_layers(self, subset: str) -> Table:
         tasks, all_tasks = self.ranked_tasks(subset), self.results.subsets[subset]
         curves = [self.results.curves[task.id] for task in tasks]
         rows: list[Row] = [
@@ -119,7 +125,8 @@ class ByLayerReport(Report):
         ]
         chances = (self.any_score(task).estimate.chance for task in tasks)
         rows.append(["Chance", *("" if chance is None else self.written(chance) for chance in chances)])
-        hint = (
+        hint = "Scores are in %. " if self.in_percent else ""
+        hint += (
             "The layer with the best score, that score and its 95% interval. The best of several layers is a little "
             f"too good, and neighbouring layers are often within noise of it. {self.about_chance}"
         )

@@ -2,6 +2,7 @@
 
 import textwrap
 from math import ceil
+from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -18,11 +19,13 @@ from sslnl.reporting.style import CHANCE, legend_below, panel_rows
 from sslnl.results.records import TaskRecord
 
 _COLUMNS = 5
+_BASELINE: dict[str, Any] = {"linestyle": (0, (1, 1)), "linewidth": 1.1, "alpha": 0.7}
 
 
 def layers_figure(report: Report) -> Figure:
     results, axis = report.results, LayerAxis(report.results)
-    rows = [row for tasks in results.subsets.values() for row in task_rows(report, tasks)]
+    panels = {name: [t for t in report.tasks_of(name) if not report.measure(t).baseline_of] for name in results.subsets}
+    rows = [row for tasks in panels.values() for row in task_rows(report, tasks)]
     height = 2.45 * len(rows) + 0.25 * len(results.subsets)
     figure = legend_below(axis.model_entries() + _key(report), 2.6 * max(map(len, rows)), height)
     first_on_scale: dict[str, Axes] = {}
@@ -33,29 +36,33 @@ def layers_figure(report: Report) -> Figure:
                 ax.sharey(other)
             for curve in results.curves[task.id].values():
                 axis.draw(ax, curve)
+            for baseline in (other for other in report.measures.values() if other.baseline_of == measure.name):
+                if of_baseline := report.with_measure(task, baseline.name):
+                    for curve in results.curves[of_baseline.id].values():
+                        axis.mark(ax, curve, marker="", **_BASELINE)
             label_panel(ax, report, task)
             axis.finish(ax)
-        if row[0] is results.subsets[row[0].subset][0]:
+        if row[0] is panels[row[0].subset][0]:
             axis.heading(axes[0], subset_title(results, row[0].subset))
     return figure
 
 
 def task_rows(report: Report, tasks: list[TaskRecord], columns: int = _COLUMNS) -> list[list[TaskRecord]]:
-    """One row where the measures fit in it. Otherwise each level has its own rows, of about equal length."""
+    """One row where they fit in it. Otherwise tasks that are alike have their own rows, of about equal length."""
     if len(tasks) <= columns:
         return [tasks]
     rows = []
-    for level in dict.fromkeys(report.measure(task).level for task in tasks):
-        of_level = [task for task in tasks if report.measure(task).level == level]
-        length = ceil(len(of_level) / ceil(len(of_level) / columns))
-        rows += [of_level[start : start + length] for start in range(0, len(of_level), length)]
+    for row in dict.fromkeys(map(report.row_of, tasks)):
+        alike = [task for task in tasks if report.row_of(task) == row]
+        length = ceil(len(alike) / ceil(len(alike) / columns))
+        rows += [alike[start : start + length] for start in range(0, len(alike), length)]
     return rows
 
 
 def label_panel(ax: Axes, report: Report, task: TaskRecord) -> None:
     """With the task's title, its quantity and its chance level."""
     measure = report.measure(task)
-    if (chance := report.any_score(task).estimate.chance) is not None:
+    if (chance := report.any_score(task).estimate.chance) is not None and measure.draws_chance:
         ax.axhline(chance, **CHANCE)
     ax.set(title=textwrap.fill(report.title(task), 36) + ("*" if measure.fitted else ""), ylabel=axis_label(measure))
     if report.in_percent:
@@ -63,15 +70,20 @@ def label_panel(ax: Axes, report: Report, task: TaskRecord) -> None:
 
 
 def axis_label(measure: MeasureInfo) -> str:
-    return measure.quantity if measure.higher_is_better else f"{measure.quantity} (lower is better)"
+    return (
+        measure.quantity if measure.higher_is_better or measure.is_a_cost else f"{measure.quantity} (lower is better)"
+    )
 
 
 def _key(report: Report) -> list[tuple[Artist, str]]:
     """Enough for the figure to be read without its caption."""
     results = report.results
     entries: list[tuple[Artist, str]] = []
-    if any(score.estimate.chance is not None for score in results.scores):
+    drawn = (score for score in results.scores if report.measure(results.tasks[score.task]).draws_chance)
+    if any(score.estimate.chance is not None for score in drawn):
         entries.append((Line2D([], [], **CHANCE), "chance"))
+    baselines = (measure.quantity for measure in map(report.measure, results.tasks.values()) if measure.baseline_of)
+    entries += [(Line2D([], [], color="0.3", **_BASELINE), name) for name in dict.fromkeys(baselines)]
     if any(score.estimate.ci_low is not None for score in results.scores):
         entries.append((Patch(color="black", alpha=0.14, linewidth=0), f"95% interval over {interval_units(results)}"))
     if any(report.measure(task).fitted for task in results.tasks.values()):

@@ -1,6 +1,7 @@
 """What a study gives to the page, the terminal and the card."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from matplotlib.figure import Figure
@@ -96,6 +97,20 @@ class Report:
     def title(self, task: TaskRecord) -> str:
         within = " (within)" if task.measure.endswith(WITHIN) else ""
         return self.measure(task).title + within + conditions_ending(task)
+
+    def tasks_of(self, subset: str) -> list[TaskRecord]:
+        """By their conditions, and then in the order of the measures."""
+        order = list(self.measures)
+        return sorted(self.results.subsets[subset], key=lambda t: (t.key[2:], order.index(self.measure(t).name)))
+
+    def row_of(self, task: TaskRecord) -> object:
+        """Tasks that have the same stand side by side in figures."""
+        return self.measure(task).level, *task.conditions.values()
+
+    def with_measure(self, task: TaskRecord, measure: str) -> TaskRecord | None:
+        """The task of another measure on the same subset, under the same conditions."""
+        key = replace(task, measure=measure).key
+        return next((other for other in self.results.subsets[task.subset] if other.key == key), None)
 
     def thinned(self) -> Self:
         return type(self)(thinned(self.results))

@@ -17,7 +17,7 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
     studies = {task.study for task in results.tasks.values()}
     corpora = {source["name"] for run in results.runs.values() for source in run.get("sources", ())}
     is_used = {
-        "deheerkloots2025dutch": studies != {"probe"},
+        "deheerkloots2025dutch": bool(studies & {"score", "wer"}),
         "deheerkloots2025data": any(task.data == "SSL-NL" for task in tasks),
         "deheerkloots2025model": any(map(_WAV2VEC2_NL.search, models)),
         "guillaume2024gender": "probe" in studies,
@@ -25,6 +25,7 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
     }
     keys = {key for key, used in is_used.items() if used}
     keys.update(key for task in tasks for key in measure_of(task.measure).works)
+    keys.update(key for run in results.runs.values() for key in run.get("works", ()) if key in WORKS)
     keys.update(work.key for work in works_of_corpora(corpora | {task.subset for task in tasks}))
     return [(CITED_FOR[key], WORKS[key]) for key in sorted(keys, key=list(WORKS).index)]
 

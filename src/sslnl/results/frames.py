@@ -17,7 +17,7 @@ from rich import filesize
 from sslnl.encoders.given.endings import file_names
 from sslnl.encoders.jobs import Job, Window, channels_of, job_of_all_frames
 from sslnl.encoders.passes import Passes, run_jobs
-from sslnl.encoders.pooling import on_host
+from sslnl.encoders.pooling import frames_between, on_host
 from sslnl.encoders.protocol import Encoder, Hop
 from sslnl.loaders.formats.audio import read_audio
 from sslnl.loaders.formats.feature_files import read_array
@@ -73,10 +73,9 @@ def _paths(folder: Path, layers: list[str], job: Job) -> dict[str, Path]:
 
 
 def _of_span(frames: Any, window: Window, hop: Hop) -> NDArray[Any]:
-    """The frames that this window adds. They are counted from the recording's start, so that rounding cannot add up."""
-    first, last = (round((window.start + int(time)) / hop) - round(window.start / hop) for time in window.spans[0])
-    is_last = window.spans[0, 1] == window.end - window.start
-    frames = on_host(frames[first : None if is_last else last])
+    """The frames that this window adds."""
+    first, last = (window.spans[0] + window.start).tolist()
+    frames = on_host(frames[frames_between(first, None if last == window.end else last, window.start, hop)])
     return np.array(frames[:, None] if frames.ndim == 1 else frames, order="C")  # fastabx takes units as frames x 1
 
 

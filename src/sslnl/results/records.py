@@ -204,6 +204,9 @@ class Results:
             if self.tasks[score.task].experiment:
                 row["best_layer"] = "yes" if self.is_chosen(score) else "no"
         table = pd.DataFrame(rows, index=range(len(rows)))
+        for name in table.select_dtypes(float):  # whole numbers stay so beside the rows of other studies
+            if all(type(row.get(name, 0)) is int for row in rows):
+                table[name] = table[name].astype("Int64")
         return table.fillna(dict.fromkeys(table.select_dtypes(exclude="number"), ""))
 
 

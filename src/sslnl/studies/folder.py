@@ -21,7 +21,7 @@ from sslnl.util.files import atomic, check_writable, locked, refuse_to_overwrite
 from sslnl.util.records import damaged, read_record
 
 REPORT = "report.html"
-_ATTACHED = re.compile(r"[a-z]+-[\w.-]+-[0-9a-f]{8}\.csv", re.ASCII)
+_ATTACHED = re.compile(r"[a-z]+-[\w.-]+-[0-9a-f]{8}\.(csv|item)", re.ASCII)
 _REMEDY = "Score again into another folder; what is in the cache is not computed twice."
 
 

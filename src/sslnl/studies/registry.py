@@ -2,11 +2,15 @@
 
 from sslnl.reporting.report import Report
 from sslnl.results.records import Results
+from sslnl.studies.abx.report import AbxReport
 from sslnl.studies.asr.report import WerReport
 from sslnl.studies.layerwise.report import ScoreReport
 from sslnl.studies.probes.report import ProbeReport
+from sslnl.studies.units.report import UnitReport
 
-STUDIES: dict[str, type[Report]] = {report.study: report for report in (ScoreReport, ProbeReport, WerReport)}
+STUDIES: dict[str, type[Report]] = {
+    report.study: report for report in (ScoreReport, AbxReport, UnitReport, ProbeReport, WerReport)
+}
 
 
 def reports_of(results: Results) -> list[Report]:

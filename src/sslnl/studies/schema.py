@@ -32,6 +32,7 @@ class _Run(BaseModel):
     data: dict[str, Any] = {}
     sources: list[_Source] = []
     failed: list[_Failure] = []
+    works: list[str] = []
     reproduces: str = ""
     swapped: list[str] = []
 

@@ -11,7 +11,7 @@ from sslnl.util.files import write_text
 NUMERIC = {
     "score", "ci_low", "ci_high", "chance", "n_items", "n_speakers", "difference",
     "start_time", "end_time", "channel", "row", "tokens", "pc1", "pc2", "updates",
-    "hours", "clips", "snippet_s", "size_hours", "train_hours", "group_of_speakers",
+    "k", "unit", "share", "hours", "clips", "snippet_s", "size_hours", "train_hours", "group_of_speakers",
     "substitutions", "deletions", "insertions", "balanced_accuracy", "balanced_ci_low", "balanced_ci_high",
 }  # fmt: skip
 

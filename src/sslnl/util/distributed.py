@@ -41,6 +41,6 @@ def gather(part: object) -> list[Any]:
     """The first process gets every part."""
     import torch.distributed
 
-    parts = [None] * world_size()
+    parts: list[Any] = [None] * world_size()
     torch.distributed.gather_object(part, parts if is_first_process() else None)
     return parts

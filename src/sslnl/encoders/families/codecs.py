@@ -49,6 +49,9 @@ class Codec(Family):
         names = ([layer, units_of(layer)] if is_codebook(layer) else [layer] for layer in self.layers(config))
         return tuple(itertools.chain(*names))
 
+    def n_codes(self, model: Any) -> int:
+        return model.config.codebook_size
+
     def hops(self, model: Any, extractor: Any) -> tuple[int, ...]:
         hops = self.encoder_hops(model)
         return (*hops, *[hops[-1]] * 2 * self.n_codebooks(model.config.to_dict()))

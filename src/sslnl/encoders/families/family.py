@@ -51,6 +51,10 @@ class Family:
         """Its layers, each followed by its units if it has any."""
         return self.layers(config)
 
+    def n_codes(self, model: Any) -> int | None:
+        """In each of its codebooks."""
+        return None
+
     def blocks(self, model: Any) -> Any:
         """Its Transformer or conformer blocks."""
         return ()

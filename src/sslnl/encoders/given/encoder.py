@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from sslnl.encoders.layer_names import units_of
 from sslnl.encoders.model_record import ModelRecord
 from sslnl.encoders.protocol import Hop, Samples
 from sslnl.util.progress import worker_count
@@ -31,6 +32,11 @@ class GivenEncoder:
     batch_seconds = 0.0
     cached = True
 
+    @property
+    def scored_layers(self) -> tuple[str, ...]:
+        """Without those that are another layer's units."""
+        return tuple(name for name in self.layers if name not in map(units_of, self.layers))
+
     def on(self, items: pd.DataFrame) -> Self:
         """For these items, on which its layers may depend."""
         return self
@@ -40,7 +46,7 @@ class GivenEncoder:
         return self
 
     def record(self) -> ModelRecord:
-        return ModelRecord(self.key, self.name, self.architecture, list(self.layers))
+        return ModelRecord(self.key, self.name, self.architecture, list(self.scored_layers))
 
     def running(self, *, alone: bool = False) -> AbstractContextManager[int]:
         return nullcontext(worker_count())

@@ -19,7 +19,7 @@ from sslnl.encoders.given.encoder import GivenEncoder
 from sslnl.encoders.given.saved_files import SavedFiles, SavedLayer
 from sslnl.encoders.given.shapes import as_computed, check_length, check_values, frame_rate, stacked_layers, width_of
 from sslnl.encoders.jobs import Channel, channels_of
-from sslnl.encoders.layer_names import check_layer_names
+from sslnl.encoders.layer_names import check_layer_names, units_of
 from sslnl.encoders.model_record import EXTRACTION, FEATURES, ModelRecord
 from sslnl.util.errors import SslnlError, abridged, refuse
 from sslnl.util.files import digest
@@ -38,6 +38,7 @@ class _Finding(NamedTuple):
     fault: str = ""
     width: str = ""
     digest: str = ""
+    frame_bytes: int = 0
 
 
 class SavedFeatures(GivenEncoder):
@@ -47,6 +48,7 @@ class SavedFeatures(GivenEncoder):
     """
 
     architecture, rate, whole_up_to = "features", 16_000, math.inf
+    frame_bytes: dict[str, int]  # of each layer that was checked
     _channels: list[Channel]
     _layers: dict[str, SavedLayer]
 
@@ -59,7 +61,7 @@ class SavedFeatures(GivenEncoder):
         if not location or not path.exists():
             raise SslnlError(f"{name}: there is no {location or 'path'}. Give a folder or a file, as in {_EXAMPLE}.")
         self._given_rate = frame_rate(rate, name) if rate else None
-        self._extracted, self.lead = _extracted(path, self.rate)
+        self._extracted, self.lead, self._n_codes = _extracted(path, self.rate)
         if not (self._given_rate or self._extracted):
             raise SslnlError(f"{name} lacks its frames a second. Add them after an @, as in {_EXAMPLE}.")
         self._saved = SavedFiles(path)
@@ -77,6 +79,7 @@ class SavedFeatures(GivenEncoder):
 
     def checked(self, layers: Sequence[str]) -> Self:
         """Every file that will be used is read, and all that is wrong is listed."""
+        layers = [name for name in self.layers if name in layers or name in map(units_of, layers)]
         problems = self._saved.unmatched(self._channels, [self._layers[layer] for layer in layers])
         by_channel = run_all(lambda channel: self._check(channel, layers), self._channels, f"Checking {self.name}")
         findings = [finding for of_channel in by_channel for finding in of_channel]
@@ -84,11 +87,13 @@ class SavedFeatures(GivenEncoder):
         checked = copy.copy(self)
         recordings = [(channel.recording, channel.channel) for channel in self._channels]
         checked.key = digest(recordings, findings, list(map(str, self.hops)), self.lead)
+        checked.frame_bytes = {finding.layer: finding.frame_bytes for finding in findings}
         return checked
 
     def record(self) -> ModelRecord:
         identity = digest(self._saved.stamps, self.layers, list(map(str, self.hops)), self.lead)
-        return replace(super().record(), id=identity, path=str(self._saved.path), hears_whole_recordings=True)
+        path = str(self._saved.path)
+        return replace(super().record(), id=identity, path=path, n_codes=self._n_codes, hears_whole_recordings=True)
 
     def read(self, channel: Channel, layers: Sequence[str]) -> dict[str, NDArray[Any]]:
         frames: dict[str, NDArray[Any]] = {}
@@ -119,22 +124,23 @@ class SavedFeatures(GivenEncoder):
                 for layer in of_file:
                     check_values(frames := as_computed(stack[self._layers[layer].position]))
                     content = hashlib.sha256(np.ascontiguousarray(frames).data).hexdigest()
-                    findings.append(_Finding(layer, file, width=width_of(frames), digest=content))
+                    findings.append(_Finding(layer, file, "", width_of(frames), content, frames[:1].nbytes))
             except SslnlError as error:
                 findings.append(_Finding(of_file[0], file, str(error)))
         return findings
 
 
-def _extracted(folder: Path, sampling_rate: int) -> tuple[dict[str, Fraction], int]:
-    """Each layer's frame rate and their lead, for a folder that `extract` wrote."""
+def _extracted(folder: Path, sampling_rate: int) -> tuple[dict[str, Fraction], int, int | None]:
+    """Each layer's frame rate, their lead and a codebook's size, for a folder that `extract` wrote."""
     if not (record := read_record(folder / EXTRACTION)):
-        return {}, 0
+        return {}, 0, None
     try:
         if record["options"]["pooling"] != "none":
             raise SslnlError(f"{folder} holds pooled vectors, not frames. Extract them with --pooling none.")
         model = ModelRecord(**record["model"])
         rates = {layer: frame_rate(rate, layer) for layer, rate in zip(model.layers, model.frame_rates, strict=True)}
-        return rates, round(model.frame_lead * sampling_rate)
+        rates |= {units_of(layer): rate for layer, rate in rates.items()}
+        return rates, round(model.frame_lead * sampling_rate), model.n_codes
     except (LookupError, TypeError, ValueError) as error:
         raise damaged(folder / EXTRACTION, repr(error), "Remove it, and give the rate after an @.") from error
 

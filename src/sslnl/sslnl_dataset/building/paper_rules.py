@@ -37,7 +37,7 @@ def sample_subset(tokens: pd.DataFrame, *, per_speaker: int, words: Collection[s
             "in the split too. Scores on this subset end in _within, and say nothing about new speakers."
         )
     tokens = tokens.assign(group=tokens["stretch" if few else "speaker_id"])
-    tokens = tokens.assign(split=_split(tokens, seed, sample.notes))
+    tokens = tokens.assign(split=speaker_split(tokens, seed, sample.notes))
     unit = "recordings" if few else "speakers"
 
     if len(phones := tokens[tokens["level"] == "phone"]):
@@ -63,7 +63,7 @@ def _with_reserves(tokens: pd.DataFrame, seconds: float, seed: int) -> pd.DataFr
     return tokens.join((before - seconds).clip(lower=0).rename("reserve"), on=["speaker_id", "stretch"])
 
 
-def _split(tokens: pd.DataFrame, seed: int, notes: list[str]) -> pd.Series:
+def speaker_split(tokens: pd.DataFrame, seed: int, notes: list[str]) -> pd.Series:
     """The source's own, if it keeps the groups apart. Otherwise a third for testing, and three where half allows."""
     if set(tokens["split"].unique()) == {"train", "test"} and (tokens.groupby("group")["split"].nunique() == 1).all():
         notes.append("The split is the source's own.")

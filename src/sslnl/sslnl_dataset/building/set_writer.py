@@ -20,7 +20,7 @@ from sslnl.util.errors import BadAudioError, SslnlError, abridged, refuse
 from sslnl.util.files import write_text
 from sslnl.util.progress import run_all
 
-_OVERRUN = 0.25  # seconds; an alignment that ends later than this after its audio is of other audio
+OVERRUN = 0.25  # seconds; an alignment that ends later than this after its audio is of other audio
 _UNPORTABLE = re.compile(r"[\\\x00-\x1f\x7f\ud800-\udfff]")
 _COLUMNS = ["audio_filepath", "start_time", "end_time", "label", "speaker_id", "subset", "split"]
 _ABOUT_RECORDING = ("speaker_id", "text", "subset", "split")
@@ -60,7 +60,7 @@ def _write_audio(folder: Path, subset: Subset) -> pd.DataFrame:
         except BadAudioError as error:
             problems.append(str(error))
             return 0, 0
-        if last[clip] > seconds + _OVERRUN:
+        if last[clip] > seconds + OVERRUN:
             problems.append(
                 f"The alignment of {clips[clip].path} runs to {last[clip]:g} s, but the audio lasts {seconds:.2f} s. "
                 "Are its times in milliseconds, or from another cut of the audio?"

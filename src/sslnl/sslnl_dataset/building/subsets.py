@@ -1,10 +1,12 @@
 """Aligned speech -> the subsets of a new evaluation set."""
 
 import itertools
+import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 import pandas as pd
 
@@ -34,6 +36,16 @@ class Reading:
     tiers: TierNames
     speakers: str | None
     language: str | None
+
+    @classmethod
+    def of(
+        cls, alignments: Any, word_tier: str | None, phone_tier: str | None, speakers: Any, language: str | None
+    ) -> Self:
+        """From a command's options of these names."""
+        folder = Path(alignments).expanduser() if alignments else None
+        return cls(
+            folder, {"word": word_tier, "phone": phone_tier}, os.fspath(speakers) if speakers else None, language
+        )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sslnl.util.errors import BadAudioError
 
 
 def usable_recordings(
-    locate: Callable[[str], Path | None], tokens: pd.DataFrame, location: str
+    locate: Callable[[str], Path | None], tokens: pd.DataFrame, location: str, overrun: float = END_TOLERANCE
 ) -> tuple[dict[str, Recording], list[str]]:
     """The recordings that can be used, and the problems with the others and with spans in them."""
     first_rows = tokens[tokens["audio_filepath"] != ""].drop_duplicates("audio_filepath")
@@ -32,7 +32,7 @@ def usable_recordings(
     rows = tokens[tokens["audio_filepath"].isin(recordings)]
     facts = [recordings[name] for name in rows["audio_filepath"]]
     rows = rows.assign(seconds=[fact.seconds for fact in facts], channels=[fact.channels for fact in facts])
-    outside = rows["end_time"] > rows["seconds"] + END_TOLERANCE
+    outside = rows["end_time"] > rows["seconds"] + overrun
     problems += describe(
         rows[outside],
         lambda r: (

@@ -70,7 +70,9 @@ def _split(name: str) -> str:
 
 
 def describe(rows: pd.DataFrame, say: Callable[[Any], str]) -> list[str]:
-    """One kind of problem, said for these rows with their file and number."""
+    """One kind of problem, said for these rows with their file and number, or else with `where` they are from."""
+    if "where" in rows:
+        return abridged([f"{row.where}: {say(row)}" for row in rows.itertuples()])
     return abridged([f"{table_file(row.table)}, row {row.row}: {say(row)}" for row in rows.itertuples()])
 
 

@@ -1,25 +1,25 @@
 """A closer look at phones, each model at its best layer: the vowel scatter, ABX per contrast, confusions."""
 
 import itertools
-import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from sslnl.evaluate_metrics.abx import ContrastScore
 from sslnl.evaluate_metrics.probe import Confusion
-from sslnl.reporting.notes import model_at, subset_title
+from sslnl.reporting.best_layer_figures import (
+    MAX_CONTRASTS,
+    at_best_layers,
+    contrasts_figure,
+    fit_upright,
+    model_panels,
+)
 from sslnl.reporting.report import Report
-from sslnl.reporting.style import CHANCE, COLOURS, MARKERS, MAX_MODELS, model_styles
-from sslnl.results.comparisons import best_first
-from sslnl.results.records import Results, Score, TaskRecord
-
-_MAX_CONTRASTS = 60
+from sslnl.reporting.style import COLOURS, MARKERS, MAX_MODELS
+from sslnl.results.records import Score, TaskRecord
 
 
 def phone_figures(report: Report, subset: str) -> Iterator[tuple[str, str, str, Figure]]:
@@ -35,9 +35,14 @@ def phone_figures(report: Report, subset: str) -> Iterator[tuple[str, str, str, 
         yield "vowels", "Vowel scatter", caption, figure
     if task := first_task(report, subset, "phone_abx"):
         n = task.counts["contrasts"]
-        which = f"The {_MAX_CONTRASTS} hardest of {n:,} contrasts" if n > _MAX_CONTRASTS else "Each contrast"
+        which = f"The {MAX_CONTRASTS} hardest of {n:,} contrasts" if n > MAX_CONTRASTS else "Each contrast"
         caption = f"{which}, with each model at its best ABX layer. All layers are in abx_contrasts.csv."
-        yield "contrasts", "ABX per contrast", caption, _contrasts_figure(report, task)
+        yield (
+            "contrasts",
+            "ABX per contrast",
+            caption,
+            contrasts_figure(report, task, lambda score: score.rows(ContrastScore), "ABX accuracy"),
+        )
     if task := first_task(report, subset, "phone_probe"):
         caption = (
             "Each model is at its best probe layer. The colour scale is a square root, so that rare confusions "
@@ -52,13 +57,6 @@ def first_task(report: Report, subset: str, *measures: str) -> TaskRecord | None
     return next((tasks[name] for name in measures if name in tasks), None)
 
 
-def at_best_layers(report: Report, task: TaskRecord) -> list[Score]:
-    """The best models' best scores, in the order of the models."""
-    best = [report.best_layer(curve) for curve in report.results.curves[task.id].values()]
-    kept = {score.model for score in best_first(best, report.measure(task))[:MAX_MODELS]}
-    return [score for score in best if score.model in kept]
-
-
 def _vowels_figure(report: Report, task: TaskRecord) -> Figure | None:
     """Figure 1 of the SSL-NL paper, for the phones that were asked for last."""
     results = report.results
@@ -67,7 +65,7 @@ def _vowels_figure(report: Report, task: TaskRecord) -> Figure | None:
     shown = [score for score in at_best_layers(report, task) if (score.model, score.layer) in points]
     if not shown:
         return None
-    figure, axes = _panels(results, task, shown, columns=4, inches=3.0)
+    figure, axes = model_panels(results, task, shown, columns=4, inches=3.0)
     for score, ax in zip(shown, axes, strict=True):
         tokens = pd.DataFrame(points[score.model, score.layer], columns=["phone", "x", "y"]).groupby("phone")
         handles = [
@@ -80,41 +78,17 @@ def _vowels_figure(report: Report, task: TaskRecord) -> Figure | None:
     return figure
 
 
-def _contrasts_figure(report: Report, task: TaskRecord) -> Figure:
-    """ABX per contrast, the hardest first."""
-    results, shown, styles = report.results, at_best_layers(report, task), model_styles(report.results)
-    table = pd.DataFrame(
-        {s.model: {"\n".join(sorted((c.A, c.B))): c.score for c in s.rows(ContrastScore)} for s in shown}
-    )
-    leader = best_first(shown, report.measure(task))[0].model
-    table = table.sort_values(leader).head(_MAX_CONTRASTS)
-    figure = Figure(figsize=(max(7, 1 + 0.2 * len(table)), 3.8 + 0.1 * len(shown)), layout="constrained")
-    ax, x = figure.subplots(), np.arange(len(table))
-    handles = [ax.plot(x, table[s.model], **{**styles[s.model], "linestyle": ""}, markersize=4.5)[0] for s in shown]
-    handles.append(ax.axhline(0.5, **CHANCE))
-    if _fit_upright(phone for pair in table.index for phone in pair.split("\n")):
-        ax.set_xticks(x, table.index, size=7.5, linespacing=1.5)
-    else:
-        ax.set_xticks(x, table.index.str.replace("\n", " – "), rotation=90, size=8)
-    ax.set(xlabel="contrast", ylabel="ABX accuracy", xlim=(-1, len(table)), axisbelow=True)
-    ax.grid(linewidth=0.4, alpha=0.4)
-    labels = [*(model_at(results, score) for score in shown), "chance"]
-    figure.legend(handles, labels, loc="outside lower center", ncols=3 if len(table) > 40 else 2)
-    figure.suptitle(subset_title(results, task.subset))
-    return figure
-
-
 def _confusions_figure(report: Report, task: TaskRecord) -> Figure:
     """For each true phone, the share of its test tokens that the probe gives to each phone."""
     shown = at_best_layers(report, task)
     phones = confused_labels(shown)
-    figure, axes = _panels(report.results, task, shown, columns=2, inches=5.0)
+    figure, axes = model_panels(report.results, task, shown, columns=2, inches=5.0)
     text: dict[str, Any] = {"size": min(8.5, 250 / len(phones))}
     for score, ax in zip(shown, axes, strict=True):
         image = ax.imshow(
             confusion_shares(score, phones), cmap="Blues", norm=PowerNorm(0.5, 0, 1), interpolation="none"
         )
-        if _fit_upright(phones):  # on two lines in turn
+        if fit_upright(phones):  # on two lines in turn
             ax.set_xticks(range(len(phones)), ["\n" * (i % 2) + phone for i, phone in enumerate(phones)], **text)
         else:
             ax.set_xticks(range(len(phones)), phones, rotation=90, **text)
@@ -134,22 +108,3 @@ def confusion_shares(score: Score, labels: list[str]) -> pd.DataFrame:
     counts = pd.DataFrame(score.rows(Confusion)).pivot(index="true", columns="predicted", values="tokens")
     counts = counts.reindex(index=labels, columns=labels)
     return counts.fillna(0).div(counts.sum(axis=1).clip(lower=1), axis=0)
-
-
-def _fit_upright(phones: Iterable[str]) -> bool:
-    """IPA letters are not to be turned where it can be helped: many are other letters, turned."""
-    return all(len(phone) <= 2 for phone in phones)
-
-
-def _panels(
-    results: Results, task: TaskRecord, shown: list[Score], *, columns: int, inches: float
-) -> tuple[Figure, list[Axes]]:
-    """A figure with one titled panel per model."""
-    columns = min(columns, len(shown))
-    rows = -(-len(shown) // columns)
-    figure = Figure(figsize=(inches * columns + 0.9, inches * rows + 0.6), layout="compressed")
-    axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(shown))]
-    for score, ax in zip(shown, axes, strict=True):
-        ax.set_title(textwrap.fill(model_at(results, score), int(15 * inches)), size=8.5)
-    figure.suptitle(subset_title(results, task.subset))
-    return figure, axes

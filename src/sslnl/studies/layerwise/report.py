@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from sslnl.evaluate_metrics.measures import MEASURES
 from sslnl.evaluate_metrics.probe import Confusion
+from sslnl.reporting.best_layer_figures import at_best_layers
 from sslnl.reporting.by_layer import ByLayerReport
 from sslnl.reporting.notes import model_at, subset_title
 from sslnl.reporting.report import Methods, Picture
 from sslnl.reporting.style import MAX_MODELS
 from sslnl.reporting.tables import Cell, Row, Table, commonest
 from sslnl.results.records import TaskRecord
-from sslnl.studies.layerwise.phone_figures import at_best_layers, first_task, phone_figures
+from sslnl.studies.layerwise.phone_figures import first_task, phone_figures
 from sslnl.util.files import slug
 
 _CONFUSIONS_LISTED = 8

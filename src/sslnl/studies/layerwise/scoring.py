@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -19,9 +20,9 @@ from sslnl.loaders.items import token_items
 from sslnl.results.records import Origin, Results, Scatter, Score, Skipped
 from sslnl.studies.by_layer import score_by_layer
 from sslnl.studies.layerwise.layer import Layer
-from sslnl.studies.layerwise.long_frames import long_frames_notes
 from sslnl.studies.layerwise.scatter import scatter_points
 from sslnl.studies.layerwise.tasks import Task
+from sslnl.studies.long_frames import long_frames_notes
 from sslnl.util.errors import UndefinedScoreError
 
 
@@ -58,11 +59,9 @@ class Study:
         if "none" in items:  # frames are too large to keep for other tables' tokens
             items["none"] = items["none"][items["none"]["table"].isin(tables["none"])]
 
-        def embed_tokens(todo: list[str]) -> list[Store]:
-            return [
-                embed(encoder, rows, read_audio, layers=todo, name=model.given_as, pooling=pooling)
-                for pooling, rows in items.items()
-            ]
+        def embed_tokens(todo: list[str]) -> Iterator[tuple[list[str], list[Store]]]:
+            of_items = partial(embed, encoder, read_audio=read_audio, layers=todo, name=model.given_as)
+            yield todo, [of_items(rows, pooling=pooling) for pooling, rows in items.items()]
 
         def compute(stores: Sequence[Store], name: str, parts: list[str], each: Any) -> Iterator[Any]:
             layer = {
@@ -84,7 +83,7 @@ class Study:
 
         results = Results(models={model.id: model}, tasks={key: task.record for key, task in tasks.items()})
         origin = Origin.of(self.eval_set.location).key
-        notes = {key: long_frames_notes(model, self.eval_set, task) for key, task in tasks.items()}
+        notes = {key: self._long_frames(model, task) for key, task in tasks.items()}
         for layer in layers:
             for record in results.tasks.values():
                 outcome = outcomes[layer][record.id]
@@ -98,6 +97,12 @@ class Study:
             for part, subset in scatters.items():
                 results.scatters.append(Scatter(model.id, subset, layer, part, outcomes[layer][part], origin))
         return results
+
+    def _long_frames(self, model: ModelRecord, task: Task) -> dict[str, list[str]]:
+        """The notes are the same for all tasks on one table of a subset."""
+        tokens, subset = self.eval_set.tokens, task.record.subset
+        tokens = tokens[(tokens["subset"] == subset) & (tokens["table"] == task.measure.table)]
+        return long_frames_notes(model, tokens["end_time"] - tokens["start_time"], task.measure.level, subset)
 
 
 def _outcome(layer: Layer, task: Task) -> dict[str, Any]:

@@ -151,9 +151,10 @@ class Experiment:
         at_size = {size: [task for (hours, _), task in tasks.items() if hours == size] for size in self.sizes}
         sizes = {digest([task.id for task in at_size[size]]): size for size in self.sizes}
 
-        def embed_snippets(todo: list[str]) -> list[Store]:
+        def embed_snippets(todo: list[str]) -> Iterator[tuple[list[str], list[Store]]]:
             items, name = self.sample.items, model.given_as
-            return [embed(encoder, items, read_audio, layers=todo, name=name, pooling=self.pooling, context="item")]
+            store = embed(encoder, items, read_audio, layers=todo, name=name, pooling=self.pooling, context="item")
+            yield todo, [store]
 
         def compute(stores: Sequence[Store], layer: str, parts: list[str], each: Any) -> Iterator[list[Any]]:
             vectors = stores[0][layer]

@@ -1,0 +1,1 @@
+"""`abx`: ZeroSpeech's ABX error rate on each layer's frames."""
