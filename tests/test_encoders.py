@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers
 from made_up import LARGE_STYLE, RATE, edit_json, embed_audio, save_model
+from made_up_asr import save_ctc
 from safetensors.torch import load_file, save_file
 from scipy import fft, signal
 from transformers import audio_utils
@@ -16,6 +17,7 @@ from sslnl import SslnlError
 from sslnl.encoders.kernels import products
 from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.encoders.mfcc import MfccEncoder
+from sslnl.loaders.formats.torch_files import load_tensors
 from sslnl.models import choose_layers, find_model, find_models
 
 CASES = {
@@ -302,3 +304,23 @@ def test_each_model_takes_the_wanted_layers_that_it_has(model, tmp_path):
         choose_layers(models, ["T4", "T3-T1"])
     with pytest.raises(SslnlError, match="short has none of these layers"):
         choose_layers(models, ["T3"])
+
+
+@pytest.mark.parametrize("head", [False, True])
+def test_weights_in_torch_s_legacy_format_load(head, tmp_path):
+    expected = find_model(folder := save_ctc(tmp_path / "ctc"), head=head).load()[1].id
+    torch.save(
+        load_file(folder / "model.safetensors"), folder / "pytorch_model.bin", _use_new_zipfile_serialization=False
+    )
+    (folder / "model.safetensors").unlink()
+    assert find_model(folder, head=head).load()[1].id == expected
+
+
+def test_the_legacy_format_keeps_types_and_shared_storages(tmp_path):
+    whole = torch.arange(12.0).view(3, 4)
+    tensors = {"whole": whole, "part": whole.T[1:], "none": None, "empty": torch.ones(0), "list": [None, whole[2]]}
+    tensors |= {
+        str(dtype): torch.ones(300, dtype=dtype) for dtype in (torch.half, torch.bfloat16, torch.long, torch.bool)
+    }
+    torch.save(tensors, tmp_path / "a.pt", _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(load_tensors(tmp_path / "a.pt"), tensors, rtol=0, atol=0)

@@ -156,7 +156,7 @@ def test_a_model_that_is_refused_is_shown_the_two_other_ways_in(model, tmp_path)
 
 
 def test_the_real_mimi_gives_the_codes_of_stock_encode(real_data):
-    path = min((real_data / "librispeech/audio").iterdir())
+    path = min((real_data / "librispeech/audio").glob("*.opus"))
     audio = np.concatenate(list(read_audio(path, 24_000)))[:120_000]
     encoder, record = find_model("kyutai/mimi").load(device="cpu")
     ours = layers_of(encoder, audio)

@@ -11,6 +11,7 @@ from typing import IO, Any
 
 import torch
 
+from sslnl.loaders.formats.torch_files import LEGACY_START, load_tensors
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.wording import some
 
@@ -23,7 +24,6 @@ _INERT = re.compile(
 _DEFAULT_DICT = "collections.defaultdict"
 _OF_TORCH = re.compile(r"torch(\.\w+)+|collections\.(OrderedDict|Counter)|_codecs\.encode|(builtins|__builtin__)\.set")
 _PYTHON_2 = {"__builtin__.long": "builtins.int", "__builtin__.unicode": "builtins.str"}
-_LEGACY_START = b"\x80\x02\x8a\x0a"
 _MAX_VALUES = 2_000_000
 
 
@@ -61,7 +61,7 @@ def load_state(path: Path, name: str) -> dict[str, Any]:
         start = file.read(64)
     if start.startswith(b"version https://git-lfs"):
         raise SslnlError(f"{name} is a Git LFS pointer, not the checkpoint. Run `git lfs pull` in its repository.")
-    if not start.startswith((b"PK", _LEGACY_START)):
+    if not start.startswith((b"PK", LEGACY_START)):
         raise SslnlError(f"{name} is not a file that torch saved. Give the .pt file that fairseq wrote.")
     zipped = start.startswith(b"PK")
     try:
@@ -79,7 +79,7 @@ def load_state(path: Path, name: str) -> dict[str, Any]:
         # torch's allow-list is keyed on the name, and still refuses whatever else of torch's could run code.
         with torch.serialization.safe_globals([*stand_ins, (lambda *_: {}, _DEFAULT_DICT)]), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            state = torch.load(path, map_location="cpu", weights_only=True, mmap=zipped)
+            state = load_tensors(path, mmap=True)
     except SslnlError, PermissionError:
         raise
     except Exception as error:  # a damaged pickle fails in every way

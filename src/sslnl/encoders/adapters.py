@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from sslnl.encoders.checkpoint import Checkpoint
+from sslnl.loaders.formats.torch_files import load_tensors
 from sslnl.loaders.languages import iso_codes
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import some
@@ -44,10 +45,8 @@ def load_adapter(model: Any, checkpoint: Checkpoint, language: str) -> None:
 
     path = checkpoint.file(f"adapter.{language}.safetensors") or checkpoint.file(f"adapter.{language}.bin")
     with loading(checkpoint.name, f"adapter for {language}"):
-        if path and path.suffix == ".safetensors":
-            tensors = load_file(path)
-        else:
-            tensors = torch.load(str(path), map_location="cpu", weights_only=True)
+        assert path
+        tensors = load_file(path) if path.suffix == ".safetensors" else load_tensors(path)
         tensors = {name.removeprefix(f"{model.base_model_prefix}."): tensor for name, tensor in tensors.items()}
         head = {name.removeprefix("lm_head."): tensors.pop(name) for name in list(tensors) if "lm_head." in name}
         if tensors.keys() != {name for name in model.base_model.state_dict() if ".adapter_layer." in name}:

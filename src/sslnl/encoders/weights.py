@@ -13,6 +13,7 @@ from transformers.utils import logging as transformers_logging
 
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.loaders.formats.archives import check_checksums
+from sslnl.loaders.formats.torch_files import is_legacy, load_tensors
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.wording import some
 
@@ -30,11 +31,12 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, *, prefix: str = "", 
     """
     # Otherwise a repo with only pytorch_model.bin sets off a conversion job on the Hub.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    source = checkpoint.location()
+    source: dict[str, Any]
     if prefix and (tensors := _tensors_under(prefix, checkpoint)):
         source = {"pretrained_model_name_or_path": None, "state_dict": tensors}
-    elif prefix:
-        source["key_mapping"] = {f"^{prefix}": ""}
+    else:
+        source = _legacy_weights(checkpoint) or checkpoint.location()
+        source |= {"key_mapping": {f"^{prefix}": ""}} if prefix else {}
     with loading(checkpoint.name, "weights"):
         model, report = model_class.from_pretrained(
             **source,
@@ -65,6 +67,16 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, *, prefix: str = "", 
                 f"({some(keys, 3)}). Use the config that was saved with these weights."
             )
     return model.eval()
+
+
+def _legacy_weights(checkpoint: Checkpoint) -> dict[str, Any]:
+    """The arguments of `from_pretrained` for a pytorch_model.bin in the format that transformers cannot load safely."""
+    if any(name.startswith("model.safetensors") for name in checkpoint.names()):
+        return {}
+    if not ((path := checkpoint.file("pytorch_model.bin")) and is_legacy(path)):
+        return {}
+    with loading(checkpoint.name, "weights"):
+        return {"pretrained_model_name_or_path": None, "state_dict": load_tensors(path)}
 
 
 def _tensors_under(prefix: str, checkpoint: Checkpoint) -> dict[str, torch.Tensor]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sslnl.loaders.formats.tables import read_text
+from sslnl.loaders.formats.torch_files import load_tensors
 from sslnl.util.errors import SslnlError, abridged, collecting, first_line, refuse
 
 SUFFIXES = (".npy", ".pt")
@@ -21,9 +22,7 @@ def read_array(path: Path) -> NDArray[Any]:
     try:
         if path.suffix.lower() == ".npy":
             return np.asarray(np.lib.format.open_memmap(path, mode="r"))
-        import torch  # takes seconds
-
-        return to_numpy(torch.load(path, map_location="cpu", weights_only=True))
+        return to_numpy(load_tensors(path))
     except pickle.UnpicklingError as error:
         raise SslnlError("holds more than a tensor, or is damaged. Save one tensor with `torch.save`") from error
     except (OSError, ValueError, RuntimeError, EOFError, LookupError) as error:
