@@ -38,6 +38,8 @@ def load_weights(model_class: Any, checkpoint: Checkpoint, *, prefix: str = "", 
         source = _legacy_weights(checkpoint) or checkpoint.location()
         source |= {"key_mapping": {f"^{prefix}": ""}} if prefix else {}
     with loading(checkpoint.name, "weights"):
+        if "state_dict" in source and hasattr(model_class, "_model_mapping"):  # an Auto class takes only a path
+            model_class = model_class._model_mapping[type(options["config"])]
         model, report = model_class.from_pretrained(
             **source,
             dtype=torch.float32,
