@@ -31,8 +31,8 @@ install: .venv/installed
 
 # On Linux, PyPI's torch brings 3 GB of CUDA libraries. TORCH_INDEX can name another build, such as that for the CPU.
 .venv/installed: setup.cfg
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "sslnl needs Python 3.15 or later: make PYTHON=python3.15")'
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "sslnl needs Python 3.14 or later: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 	$(if $(TORCH_INDEX),$(BIN)/python -m pip install --index-url $(TORCH_INDEX) torch)
-	$(BIN)/python -m pip install -e '.[demo,dev]'
+	$(BIN)/python -m pip install -e '.[all,dev]'
 	touch $@

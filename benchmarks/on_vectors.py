@@ -8,12 +8,14 @@ from statistics import median
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import sslnl
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.sslnl_dataset.sources import open_set
-from sslnl.studies.layerwise.scoring import Layer, on_each_layer
+from sslnl.studies.layer import Layer
 from sslnl.studies.layerwise.tasks import plan_tasks
+from sslnl.util.progress import run_all
 
 
 def measures(data, folder, out, names):
@@ -23,10 +25,13 @@ def measures(data, folder, out, names):
 
     def score(name):
         layer = Layer(vectors[name], eval_set.tokens.index)
-        rows.extend((task.measure.name, name, layer.outcome(task)["estimate"]["score"]) for task in tasks)
+        rows.extend(
+            (task.measure.name, name, layer.measure(task.measure, task.inputs).estimate.score) for task in tasks
+        )
 
     start = time.perf_counter()
-    on_each_layer(score, list(vectors), "Scoring")
+    with threadpool_limits(1, user_api="blas"):
+        run_all(score, list(vectors), "Scoring")
     print(time.perf_counter() - start)
     pd.DataFrame(rows, columns=["measure", "layer", "score"]).to_csv(out, index=False)
 

@@ -1,38 +1,62 @@
 """What a self-supervised speech model knows, layer by layer."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from sslnl.util.errors import SslnlError
 from sslnl.util.version import VERSION as __version__
 
-# Lazy, so that `import sslnl` and `sslnl --help` are instant.
-lazy from sslnl.api.abx import abx
-lazy from sslnl.api.align import align
-lazy from sslnl.api.build import build
-lazy from sslnl.api.cache import cache
-lazy from sslnl.api.card import card
-lazy from sslnl.api.cite import cite
-lazy from sslnl.api.convert import convert
-lazy from sslnl.api.export import export
-lazy from sslnl.api.extract import extract
-lazy from sslnl.api.fairseq_env import fairseq_env
-lazy from sslnl.api.finetune import finetune
-lazy from sslnl.api.from_function import from_function
-lazy from sslnl.api.manifest import manifest
-lazy from sslnl.api.probe import probe
-lazy from sslnl.api.release import release
-lazy from sslnl.api.report import report
-lazy from sslnl.api.reproduce import reproduce
-lazy from sslnl.api.score import score
-lazy from sslnl.api.units import units
-lazy from sslnl.api.wer import wer
-lazy from sslnl.hub.callback import SslnlCallback
-lazy from sslnl.hub.metrics import SslnlAbx, SslnlProbe, SslnlRsa, SslnlSilhouette
-lazy from sslnl.hub.register import register
-lazy from sslnl.sslnl_dataset.demo.voices import demo
-lazy from sslnl.util.csv_files import read_csv
+if TYPE_CHECKING:
+    from sslnl.api.abx import abx
+    from sslnl.api.align import align
+    from sslnl.api.build import build
+    from sslnl.api.cache import cache
+    from sslnl.api.card import card
+    from sslnl.api.cite import cite
+    from sslnl.api.convert import convert
+    from sslnl.api.export import export
+    from sslnl.api.extract import extract
+    from sslnl.api.fairseq_env import fairseq_env
+    from sslnl.api.finetune import finetune
+    from sslnl.api.from_function import from_function
+    from sslnl.api.manifest import manifest
+    from sslnl.api.probe import probe
+    from sslnl.api.release import release
+    from sslnl.api.report import report
+    from sslnl.api.reproduce import reproduce
+    from sslnl.api.score import score
+    from sslnl.api.similarity import similarity
+    from sslnl.api.units import units
+    from sslnl.api.wer import wer
+    from sslnl.hub.callback import SslnlCallback
+    from sslnl.hub.metrics import SslnlAbx, SslnlProbe, SslnlRsa, SslnlSilhouette
+    from sslnl.hub.register import register
+    from sslnl.sslnl_dataset.demo.voices import demo
+    from sslnl.util.csv_files import read_csv
 
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
     "abx", "align", "build", "cache", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune",
-    "from_function", "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score", "units",
-    "wer",
+    "from_function", "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score",
+    "similarity", "units", "wer",
 ]  # fmt: skip
+
+# Imported on first use, so that `import sslnl` and `sslnl --help` are instant.
+_HOMES = {
+    **{command: f"sslnl.api.{command}" for command in __all__ if command[0].islower()},
+    **dict.fromkeys(("SslnlAbx", "SslnlProbe", "SslnlRsa", "SslnlSilhouette"), "sslnl.hub.metrics"),
+    "SslnlCallback": "sslnl.hub.callback",
+    "demo": "sslnl.sslnl_dataset.demo.voices",
+    "read_csv": "sslnl.util.csv_files",
+    "register": "sslnl.hub.register",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sslnl' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -13,7 +13,7 @@ from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.folders import check_not_among
 from sslnl.loaders.formats.word_lists import read_word_list
 from sslnl.sslnl_dataset.building.set_writer import write_set
-from sslnl.sslnl_dataset.building.subsets import Reading, read_aligned, sampled
+from sslnl.sslnl_dataset.building.subsets import Reading, left_out, read_aligned, sampled
 from sslnl.sslnl_dataset.reading.folder import WORD_VECTORS
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest, write_text
@@ -88,7 +88,11 @@ def build(
         synthetic = any(subset.synthetic for subset in subsets)
         languages = {subset.credit.name: subset.language for subset in subsets}
         about = About(" and ".join(credit.name for credit in credits), synthetic, sources=credits)
-        about = about.in_languages(languages)
+        about = replace(
+            about.in_languages(languages),
+            cross_validated=tuple(subset.credit.name for subset in subsets if subset.sample.cross_validated),
+            left_out=tuple(note for subset in subsets for note in left_out(subset)),
+        )
         write_text(staging / ABOUT, about.json(sampling=sampling))
     for note in notes:
         log.warning(note)

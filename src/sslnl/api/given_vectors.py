@@ -24,7 +24,7 @@ from sslnl.sslnl_dataset.contrasts import given_contrasts
 from sslnl.sslnl_dataset.reading.speakers import seeded_split
 from sslnl.sslnl_dataset.reading.token_tables import MAX_TOKENS
 from sslnl.sslnl_dataset.sources import Data, open_set
-from sslnl.studies.layerwise.layer import Layer
+from sslnl.studies.layer import Layer
 from sslnl.studies.layerwise.tasks import GivenResources
 from sslnl.util.errors import SslnlError, UndefinedScoreError
 from sslnl.util.progress import worker_count
@@ -74,7 +74,7 @@ def score_vectors(measure: Measure, columns: Mapping[str, Array], *, contrasts: 
             inputs = replace(inputs, tokens=inputs.tokens.assign(group=""))
         threads = 1 if measure.one_blas_thread else None
         with threadpool_limits(threads, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
-            estimate, _ = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, inputs)
+            estimate = Layer(columns["embeddings"], rows.index, pool.map).measure(measure, inputs).estimate
     except UndefinedScoreError as error:
         raise SslnlError(f"{measure.name} has no value on these tokens: {error}.") from error
     name = measure.name if known and not inputs.shares_speakers else measure.name + WITHIN

@@ -9,7 +9,7 @@ from sslnl.evaluate_metrics.measures import Measure
 from sslnl.loaders.eval_set import SYNTHETIC, EvalSet
 from sslnl.models import Model
 from sslnl.reporting.notes import skipped_notes
-from sslnl.results.records import BALANCED, COLUMNS, Results
+from sslnl.results.records import BALANCED, COLUMNS, Results, selected
 from sslnl.studies.layerwise.scoring import Study
 from sslnl.studies.layerwise.tasks import plan_tasks
 from sslnl.util.errors import SslnlError
@@ -29,14 +29,15 @@ class Scorer:
     def __call__(
         self, model: Model, layers: tuple[str, ...], *, device: str | None, seed: int, language: str | None = None
     ) -> Results:
-        results = Results(skipped=self.skipped)
+        """Without the companions of a measure, such as ABX by group."""
+        results, wanted = Results(skipped=self.skipped), {task.record.id for task in self.study.tasks}
         for adapted, study in by_adapter(model, self.study, language):
             with adapted.loaded(device=device, seed=seed) as (encoder, record):
                 part = study.score(encoder, record, layers, run="")
             results = Results(
                 models=results.models | part.models,
-                tasks=results.tasks | part.tasks,
-                scores=results.scores + part.scores,
+                tasks=results.tasks | selected(part.tasks, wanted),
+                scores=results.scores + [score for score in part.scores if score.task in wanted],
                 skipped=results.skipped + part.skipped,
             )
         return results

@@ -21,7 +21,7 @@ def report(*results: Name | Iterable[Name], out: Name) -> pd.DataFrame:
     options, stand apart under longer names. Scores on two versions of one set are refused.
 
     Args:
-        results: Folders that `score`, `abx`, `units`, `probe`, `wer` or `report` wrote.
+        results: Folders that `score`, `abx`, `units`, `probe`, `similarity`, `wer` or `report` wrote.
         out: A folder for the merged results and a new report.
     """
     folders, target = paths(results), Path(out).expanduser()

@@ -11,12 +11,14 @@ from typing import Any
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, flatten
+from sslnl.api.arguments import Name, flatten, listed
 from sslnl.encoders.model_record import ModelRecord
+from sslnl.loaders.formats.tables import plain_name
 from sslnl.models import Model, check_layers, find_models
 from sslnl.reporting.notes import skipped_notes
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, selected
+from sslnl.sslnl_dataset.sources import Data
 from sslnl.studies.caveats import caveats
 from sslnl.studies.folder import add_to_folder, earlier_results
 from sslnl.studies.layerwise.scoring import Study
@@ -41,6 +43,18 @@ def results_folder(out: Name | None) -> tuple[Path | None, Results]:
         return None, Results()
     folder = Path(out).expanduser()
     return folder, earlier_results(folder)
+
+
+def each_set(data: Data | list[Data]) -> list[Data]:
+    if not isinstance(data, list | tuple):
+        return [data]
+    if not data:
+        raise SslnlError("Name at least one set as data, such as demo.")
+    return list(data)
+
+
+def column_names(names: str | Iterable[str] | None) -> list[str]:
+    return list(dict.fromkeys(map(plain_name, listed(names) or ())))
 
 
 def named_models(names: Iterable[Any], layers: list[str] | None) -> list[Model]:
@@ -90,13 +104,20 @@ def jobs_by_language(
 
 
 def run_jobs(
-    jobs: Sequence[Job], folder: Path | None, *, start: Results | None = None, attached: Mapping[str, str] | None = None
+    jobs: Sequence[Job],
+    folder: Path | None,
+    *,
+    start: Results | None = None,
+    attached: Mapping[str, str] | None = None,
+    finish: Callable[[Results], Results] = lambda results: results,
 ) -> pd.DataFrame:
     """Score, tell the caveats, add the results and the attached files to the folder, and return this run's rows.
 
-    A model that fails costs no other its results. They are saved first, and then the error names it.
+    A model that fails costs no other its results. They are saved first, and then the error names it. `finish`
+    adds the scores that take all models together.
     """
     results, failures = _scored(jobs, start or Results())
+    results = finish(results)
     reasons = list(dict.fromkeys(reason if name in reason else f"{name}: {reason}" for name, reason in failures))
     if not results.scores:
         if failures:

@@ -3,20 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.given_vectors import open_for_measures
-from sslnl.api.runs import by_adapter, encoder_job, named_models, results_folder, run_jobs
+from sslnl.api.runs import by_adapter, column_names, each_set, encoder_job, named_models, results_folder, run_jobs
 from sslnl.evaluate_metrics.measures import choose_measures
+from sslnl.loaders.formats.tables import plain_name
 from sslnl.models import with_layers
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
 from sslnl.results.records import Results
 from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
+from sslnl.sslnl_dataset.phones import folder_of
+from sslnl.sslnl_dataset.properties.columns import LabelFile
 from sslnl.sslnl_dataset.sources import Data, data_name
+from sslnl.studies.erasure.planning import SPEAKER_NAMES, plan_erased
 from sslnl.studies.layerwise.scatter import scatter_tokens
 from sslnl.studies.layerwise.scoring import Study
 from sslnl.studies.layerwise.tasks import plan_tasks
@@ -30,6 +35,9 @@ def score(
     layers: str | int | Iterable[str | int] | None = None,
     vectors: Name | Mapping[str, Any] | None = None,
     contrasts: Pairs = None,
+    erase: str | None = None,
+    labels: Name | None = None,
+    classes: str | Iterable[str] | None = None,
     phones: str | Iterable[str] | None = None,
     language: str | None = None,
     seed: int = 0,
@@ -48,7 +56,12 @@ def score(
         layers: Such as `CNN,embeds,T4-T8`. By default, all.
         vectors: Word vectors for RSA: a file, or the Hub id of vectors or of a text encoder. By default, the set's own.
             In Python, also a dict by word.
-        contrasts: A table of phone pairs for ABX, with the columns A and B. In Python, also the pairs themselves.
+        contrasts: A table of phone pairs for ABX, with the columns A, B and if you like `group`. Or `near`, for the
+            pairs that differ in one feature. In Python, also the pairs themselves.
+        erase: A property to remove from each layer: `speaker`, or any target of `probe --tokens`, such as `voicing`.
+            Each score is then taken before, after, and after erasing random directions.
+        labels: A table with a column `phone`, whose other columns can be erased.
+        classes: The column to erase, if its numbers stand for classes.
         phones: The phones of the vowel scatter.
         language: Chooses the adapter of a model such as MMS, as in `nl`. By default the set's.
         seed: For untrained weights, for a split that must be made, and for the scatter's sample.
@@ -61,6 +74,9 @@ def score(
     """
     check_seed(seed)
     layer_names, phone_names = listed(layers), listed(phones)
+    if (labels or classes) and not erase:
+        raise SslnlError("--labels and --classes are for --erase. Name the column to erase, or leave them out.")
+    label_file = LabelFile.read(Path(labels).expanduser()) if labels else None
     wanted = choose_measures(listed(measures))
     folder, earlier = results_folder(out)
     named = named_models(models, layer_names)
@@ -69,19 +85,26 @@ def score(
         "models": [model.name for model in named], "measures": [measure.name for measure in wanted],
         "layers": layer_names, "vectors": vectors and data_name(vectors),
         "contrasts": None if contrasts is None else data_name(contrasts),
-        "phones": phone_names, "language": language, "device": device,
+        "erase": erase, "phones": phone_names, "language": language, "device": device,
     }  # fmt: skip
     contrasts, studies, skipped = given_contrasts(contrasts), [], []
-    for set_data in _each_set(data):
+    for set_data in each_set(data):
         eval_set, source = open_for_measures(set_data, wanted, contrasts=contrasts, vectors=vectors, seed=seed)
-        scatters = scatter_tokens(eval_set, phone_names, seed)
-        tasks, set_skipped = plan_tasks(eval_set, wanted, source)
-        skipped += set_skipped
-        study = Study(eval_set, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
         facts = {"seed": seed, "data": eval_set.about(), "sources": [asdict(credit) for credit in eval_set.sources]}
+        if erase:
+            column, as_classes = plain_name(erase), column_names(classes)
+            study, set_skipped = plan_erased(
+                eval_set, folder_of(set_data), wanted, source, column, label_file, as_classes
+            )
+            facts["works"] = [] if column in SPEAKER_NAMES else ["belrose2023leace"]
+        else:
+            scatters = scatter_tokens(eval_set, phone_names, seed)
+            tasks, set_skipped = plan_tasks(eval_set, wanted, source)
+            study = Study(eval_set, tasks, scatters if any(task.measure.level == "phone" for task in tasks) else {})
+        skipped += set_skipped
         studies.append((study, describe_run("score", options | {"data": data_name(set_data)}, **facts)))
     plan = with_layers(named, layer_names, pd.concat([study.items() for study, _ in studies]))
-    records = [task.record for study, _ in studies for task in study.tasks]
+    records = [record for study, _ in studies for task in study.tasks for record in task.records]
     refuse_clash(earlier, records, {(model.name, layer) for model, chosen in plan for layer in chosen})
 
     jobs = []
@@ -93,11 +116,3 @@ def score(
         for adapter, parts in work.items():
             jobs.append(encoder_job(replace(model, language=adapter), model_layers, parts, device=device, seed=seed))
     return run_jobs(jobs, folder, start=Results(skipped=skipped))
-
-
-def _each_set(data: Data | list[Data]) -> list[Data]:
-    if not isinstance(data, list | tuple):
-        return [data]
-    if not data:
-        raise SslnlError("Name at least one set as data, such as demo.")
-    return list(data)

@@ -53,7 +53,7 @@ def cache(**options: Any) -> None:
 
 
 _COMMANDS = (
-    studies.score, studies.extract, studies.report, studies.abx, studies.units, studies.probe,
+    studies.score, studies.extract, studies.report, studies.abx, studies.units, studies.probe, studies.similarity,
     studies.finetune, studies.wer, studies.reproduce,
     sets.build, sets.align, sets.export,
     fairseq.convert, fairseq.manifest, fairseq.fairseq_env,

@@ -38,7 +38,14 @@ def report(results: list[Path], out: Path) -> None:
         sslnl.report(results, out=out)
 
 
-@command(data=SOURCES, target=Form("COLUMN"), across=Form("COLUMN"), balance=COMMA_LIST)
+@command(
+    data=Form("SOURCE...", list[str]),
+    target=COMMA_LIST,
+    tokens=Form("LEVEL"),
+    across=Form("COLUMN"),
+    speakers=Form("HOW"),
+    balance=COMMA_LIST,
+)
 def probe(models: list[str], out: Path, **options: Any) -> None:
     with _summarised(out, "probe"):
         sslnl.probe(models, out=out, **options)
@@ -61,6 +68,12 @@ def abx(models: list[str], out: Path, **options: Any) -> None:
 def units(models: list[str], out: Path, **options: Any) -> None:
     with _summarised(out, "units"):
         sslnl.units(models, out=out, **options)
+
+
+@command(speakers=Form("HOW"))
+def similarity(models: list[str], out: Path, **options: Any) -> None:
+    with _summarised(out, "similarity"):
+        sslnl.similarity(models, out=out, **options)
 
 
 @command(data=SOURCES, learning_rate=Form("X"))

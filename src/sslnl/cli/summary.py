@@ -16,7 +16,8 @@ def print_summary(folder: Path, command: str) -> None:
     """The part that the command adds to; after `report`, all."""
     results = load_results(folder)
     new_tasks = {score.task for score in results.scores if command == "report" or score.run == [*results.runs][-1]}
-    reports = (report for report in reports_of(results) if command in (report.study, "report"))
+    reports = [report for report in reports_of(results) if command in (*report.made_by(), "report")]
+    reports = [report for report in reports if new_tasks & report.results.tasks.keys()] or reports
     parts = [part for report in reports for part in report.summary(new_tasks)]
     if command == "reproduce":
         parts += published_tables(results)
@@ -54,7 +55,7 @@ def _print_columns(table: Table, columns: list[int], group: str | None) -> None:
     if table.warns:
         console.print(table.hint)
     if has_clear:
-        console.print("* Its 95% interval lies above zero.")
+        console.print("* Its 95% interval does not include zero.")
 
 
 def _text(cell: Cell) -> str:

@@ -11,9 +11,11 @@ import pandas as pd
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import at_least_wilson, jackknife, ratio
 from sslnl.evaluate_metrics.measure import (
+    Companion,
     Details,
     LayerData,
     Measure,
+    MeasureInfo,
     Outcome,
     Resources,
     TaskInputs,
@@ -46,14 +48,16 @@ class ContrastScore(NamedTuple):
 class AbxResult:
     estimate: Estimate
     by_contrast: list[ContrastScore]
+    by_group: list[Estimate]
 
 
-def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
+def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map, groups: Iterable[_Pairs] = ()) -> AbxResult:
     """How often X is nearer by cosine to A, of its own label, than to B, from 0 to 1 (chance 0.5).
 
     A contrast (p, q) takes every triplet with A and X of p, B of q and three different speakers; a
     tie counts half. The score is the mean over both directions of all contrasts that have a
     triplet. See de Heer Kloots et al. (2025), section 3.1.2. `each` maps the labels, which may run side by side.
+    Each of the `groups` is some of the contrasts, and gets a score of its own, over the same speakers.
 
     >>> x = np.array([[1.0, 0], [1, 0.1], [1, 0.2], [0, 1], [0.1, 1], [0.2, 1]])
     >>> abx(Tokens(x, np.array(list("pppbbb")), np.array(list("123123"))), [("p", "b")]).estimate.score
@@ -77,20 +81,26 @@ def abx(tokens: Tokens, contrasts: _Pairs, each: _Map = map) -> AbxResult:
     all_wins, all_counts = wins.sum(axis=1, keepdims=True) / 3, counts.sum(axis=1, keepdims=True) / 3
     scores = dict(zip(triplets, (all_wins / all_counts).ravel(), strict=True))
     without = ratio(all_wins - wins, all_counts - counts)
-    leave_one_out = ratio(np.nansum(without, axis=0), np.isfinite(without).sum(axis=0))
     heard = counts.any(axis=0)
-    estimate = jackknife(
-        float(np.mean(list(scores.values()))),
-        leave_one_out[heard],
-        speakers[heard],
-        n_items=round(all_counts.sum()),
-        bounds=(0, 1),
-        chance=0.5,
-        min_speakers=4,
-    )
+
+    def mean_over(pairs: _Pairs) -> Estimate:
+        wanted = set(map(frozenset, pairs))
+        rows = np.array([frozenset(direction) in wanted for direction in triplets])
+        leave_one_out = ratio(np.nansum(without[rows], axis=0), np.isfinite(without[rows]).sum(axis=0))
+        estimate = jackknife(
+            float(np.mean(all_wins[rows] / all_counts[rows])),
+            leave_one_out[heard],
+            speakers[heard],
+            n_items=round(all_counts[rows].sum()),
+            bounds=(0, 1),
+            chance=0.5,
+            min_speakers=4,
+        )
+        return at_least_wilson(estimate)
+
     directions = {(p, q): [scores[d] for d in ((p, q), (q, p)) if d in scores] for p, q in contrasts}
     by_contrast = [ContrastScore(*pair, float(np.mean(scores))) for pair, scores in directions.items() if scores]
-    return AbxResult(at_least_wilson(estimate), by_contrast)
+    return AbxResult(mean_over(contrasts), by_contrast, list(map(mean_over, groups)))
 
 
 def triplet_counts(labels: Array, speakers: Array, contrasts: _Pairs) -> dict[tuple[str, str], Array]:
@@ -213,21 +223,38 @@ def _prepare(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
     if one_way := ["–".join(pair) for pair, n in directions.items() if n == 1]:
         notes.append(f"ABX has triplets in one direction only for {some(one_way)}.")
     unused = rows[~rows["label"].isin({label for pair in pairs for label in pair})]
+    scored = set(map(frozenset, pairs))
+    groups = {name: [pair for pair in group if frozenset(pair) in scored] for name, group in listed.groups.items()}
+    if empty := [name for name, group in groups.items() if not group]:
+        notes.append(f"ABX has no triplet for any contrast of the group {some(empty)}.")
+    groups = {name: group for name, group in groups.items() if group}
+
+    def about(of_pairs: _Pairs) -> dict[str, Any]:
+        digests = {"contrasts": resources.digest(sorted(map(sorted, of_pairs)))}
+        return {"digests": digests, "counts": {"contrasts": len(of_pairs), "left_out": len(unused)}}
+
     return TaskInputs(
         rows,  # all of them are standardised on
-        extra=pairs,
-        digests={"contrasts": resources.digest(sorted(map(sorted, pairs)))},
+        extra=(pairs, list(groups.values())),
         sources={"contrasts": listed.name},
-        counts={"contrasts": len(pairs), "left_out": len(unused)},
         notes=notes + dropped_note(unused, "no ABX contrast has"),
+        companions=[Companion(GROUP_ABX.name, {"group": name}, **about(group)) for name, group in groups.items()],
+        **about(pairs),
     )
 
 
 def _compute(data: LayerData) -> Outcome:
-    result = abx(data.tokens, data.extra, data.each)
-    return Outcome(result.estimate, result.by_contrast)
+    contrasts, groups = data.extra
+    result = abx(data.tokens, contrasts, data.each, groups)
+    return Outcome(result.estimate, result.by_contrast, result.by_group)
 
 
+GROUP_ABX = MeasureInfo(
+    name="group_abx",
+    title="Phone ABX",
+    quantity="accuracy",
+    definition="Phone ABX over one group of the contrasts.",
+)
 PHONE_ABX = Measure(
     name="phone_abx",
     title="Phone ABX",

@@ -9,7 +9,6 @@ import numpy as np
 from sslnl.evaluate_metrics.abx_cells import AbxDesign, ContrastError, mean_error
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.tokens import Array
-lazy from sslnl.evaluate_metrics.dtw import cells_across, cells_within, to_angles, unit_frames, warp
 
 _TILE_FRAMES = 1024  # each way, so that their distances stay in the CPU's cache
 _ITEMS_AT_ONCE = 4096  # of other speakers
@@ -56,6 +55,9 @@ class _Context:
     """One context's items, with their frames side by side."""
 
     def __init__(self, design: AbxDesign, items: ItemFrames, first_block: int, end_block: int) -> None:
+        from sslnl.evaluate_metrics import dtw  # Numba is slow to import, and every report imports this module
+
+        self.dtw = dtw
         self.design, self.end_block, self.first = design, end_block, design.bounds[first_block]
         chosen = design.items[self.first : design.bounds[end_block]]
         lengths = items.lengths[chosen]
@@ -64,7 +66,7 @@ class _Context:
         if items.frames.ndim == 1:
             self.frames = items.frames[rows]
         else:
-            self.frames, is_zero = unit_frames(items.frames, rows)
+            self.frames, is_zero = self.dtw.unit_frames(items.frames, rows)
             if is_zero.any():  # they are equal to each other, and at a right angle to all else
                 self.frames = np.column_stack([self.frames, is_zero])
 
@@ -72,7 +74,7 @@ class _Context:
         start, end = self.design.bounds[block : block + 2]
         distances = np.zeros((end - start, end - start), np.float32)
         self._warp((start, end), (start, end), distances, distances)
-        return [cells_within(distances, self.design.phones[start:end], self.design.speakers[block])]
+        return [self.dtw.cells_within(distances, self.design.phones[start:end], self.design.speakers[block])]
 
     def across(self, block: int) -> list[_Cells]:
         """With each later block."""
@@ -83,7 +85,7 @@ class _Context:
             forward, backward = np.empty(shape, np.float32), np.empty(shape[::-1], np.float32)
             self._warp((start, end), (bounds[first], bounds[last]), forward, backward)
             others = theirs, bounds[first : last + 1], speakers[first:last]
-            parts.append(cells_across(forward, backward, phones[start:end], speakers[block], *others))
+            parts.append(self.dtw.cells_across(forward, backward, phones[start:end], speakers[block], *others))
         return parts
 
     def _warp(self, rows: tuple[int, int], columns: tuple[int, int], forward: Array, backward: Array) -> None:
@@ -97,8 +99,10 @@ class _Context:
                 if x.ndim == 1:
                     between = (x[:, None] != y).astype(np.float32)
                 else:
-                    to_angles(between := x @ y.T)
-                warp(between, of_rows, of_columns, forward, backward, (top - row, left - column), bool(is_square))
+                    self.dtw.to_angles(between := x @ y.T)
+                self.dtw.warp(
+                    between, of_rows, of_columns, forward, backward, (top - row, left - column), bool(is_square)
+                )
 
 
 def _runs(bounds: Array, start: int, end: int, size: int) -> Iterator[tuple[int, int]]:

@@ -8,6 +8,7 @@ from scipy import special
 
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.tokens import Array, sums_by
+from sslnl.util.errors import UndefinedScoreError
 
 UPPER_QUANTILE = 0.975
 
@@ -77,6 +78,24 @@ def balanced_accuracy(right: Array, labels: Array, speakers: Array) -> Estimate:
     chance = 1 / is_of.shape[1]
     estimate = at_least_wilson(jackknife(score, leave_one_out, names, n_items=as_if, bounds=(0, 1), chance=chance))
     return replace(estimate, n_items=len(right))
+
+
+def r_squared(predicted: Array, true: Array, speakers: Array) -> Estimate:
+    """One minus the squared error over the variance of the true values. It is 1 at best, and 0 for their mean.
+
+    >>> r_squared(np.array([1.0, 2, 2]), np.array([1.0, 2, 3]), np.array(list("123"))).score
+    0.5
+    """
+    if not np.ptp(true):
+        raise UndefinedScoreError("all test tokens have the same value")
+    names, codes = np.unique(speakers, return_inverse=True)
+    centred = (true - true.mean()) / true.std()
+    moments = np.column_stack([np.ones(len(true)), centred, centred**2, ((predicted - true) / true.std()) ** 2])
+    sums = sums_by(codes, moments, len(names))
+    n, total, squares, errors = (sums.sum(axis=0) - sums).T
+    leave_one_out = 1 - ratio(errors, (squares - ratio(total**2, n)).round(9))
+    score = 1 - moments[:, 3].mean()
+    return jackknife(score, leave_one_out, names, n_items=len(true), bounds=(-np.inf, 1), chance=0.0)
 
 
 def at_least_wilson(share: Estimate) -> Estimate:

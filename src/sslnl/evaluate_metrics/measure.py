@@ -7,7 +7,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 import pandas as pd
 
 from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.evaluate_metrics.tokens import Split, Tokens
+from sslnl.evaluate_metrics.prediction import TrainSet
+from sslnl.evaluate_metrics.tokens import Array, Split, Tokens
 from sslnl.util.errors import UndefinedScoreError
 from sslnl.util.wording import count, some
 
@@ -18,12 +19,22 @@ class Resources(Protocol):
     """What a set, or the caller, has besides tokens."""
 
     def contrasts(self, labels: Collection[str]) -> Any:
-        """The pairs of these phones that ABX is to take, as `name` and `pairs`."""
+        """The pairs of these phones that ABX is to take, as `name`, `pairs` and `groups`."""
 
     def word_vectors(self) -> Any:
         """A `WordVectors` for the set's words, or None. They are read on first use."""
 
     def digest(self, value: object) -> str: ...
+
+
+@dataclass(frozen=True)
+class Companion:
+    """A further score that comes out of the same computation, such as a baseline. It adds to what its task says."""
+
+    measure: str
+    conditions: dict[str, Any] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,7 @@ class TaskInputs:
     counts: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     shares_speakers: bool = False  # between train and test
+    companions: Sequence[Companion] = ()
 
 
 class LayerData(Protocol):
@@ -55,10 +67,14 @@ class LayerData(Protocol):
     def each(self, work: Callable[[Any], Any], parts: Iterable[Any]) -> Iterable[Any]:
         """`map`, over any cores that are free."""
 
+    def train_set(self, rows: Array) -> TrainSet:
+        """Of the tokens at these positions. Tasks that follow each other share it where their tokens are the same."""
+
 
 class Outcome(NamedTuple):
     estimate: Estimate  # with the chance level, where there is one
     details: Sequence[Sequence[Any]] = ()  # rows of the type that the measure's `details` names
+    companions: Sequence[Estimate] = ()  # in the order of the inputs' companions
 
 
 def all_tokens(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
@@ -120,13 +136,16 @@ class Measure(MeasureInfo):
 
 
 def train_and_test(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
-    # A split that was given and has such labels is refused when the set is read.
-    trained = rows["label"].isin(rows["label"][rows["split"] == "train"].unique())
-    notes = dropped_note(rows[~trained], "the split that was made has no train token of")
+    if is_cross_validated(rows):  # a small set, most of whose labels its one split cannot serve
+        trained = twice_on_each_side(rows)
+        notes = dropped_note(rows[~trained], "the fixed split has under 2 train or 2 test tokens of")
+    else:  # a split that was given and has such labels is refused when the set is read
+        trained = rows["label"].isin(rows["label"][rows["split"] == "train"].unique())
+        notes = dropped_note(rows[~trained], "the split that was made has no train token of")
     train, test = (rows[trained & (rows["split"] == side)] for side in ("train", "test"))
     if train["label"].nunique() < 2 or test.empty:
         raise UndefinedScoreError("it needs train tokens of two labels, and test tokens")
-    if len(test) < (rows["split"] == "test").sum() / 2:
+    if len(test) < (rows["split"] == "test").sum() / 2 and not is_cross_validated(rows):
         raise UndefinedScoreError("most test tokens have a label that no train token has, so it needs fewer classes")
     if shared := sorted(set(train["group"].unique()) & set(test["group"].unique())):
         notes.append(
@@ -134,6 +153,16 @@ def train_and_test(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
         )
     counts = {"train": len(train), "test": len(test), "left_out": int((~trained).sum())}
     return TaskInputs(rows[trained], counts=counts, notes=notes, shares_speakers=bool(shared))
+
+
+def is_cross_validated(rows: pd.DataFrame) -> bool:
+    return "cross_validated" in rows and bool(rows["cross_validated"].any())
+
+
+def twice_on_each_side(rows: pd.DataFrame) -> pd.Series:
+    """Whether each token's label has two tokens in train and two in test."""
+    train, test = ((rows["split"] == side).groupby(rows["label"]).transform("sum") for side in ("train", "test"))
+    return (train >= 2) & (test >= 2)
 
 
 def dropped_note(rows: pd.DataFrame, because: str) -> list[str]:

@@ -1,9 +1,10 @@
 """The registry of the measures that `score` reports, in their usual order."""
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, Sequence
 
-from sslnl.evaluate_metrics.abx import PHONE_ABX
-from sslnl.evaluate_metrics.measure import Measure
+from sslnl.evaluate_metrics.abx import GROUP_ABX, PHONE_ABX
+from sslnl.evaluate_metrics.measure import Measure, MeasureInfo
 from sslnl.evaluate_metrics.probe import PHONE_PROBE
 from sslnl.evaluate_metrics.rsa import WORD_RSA
 from sslnl.evaluate_metrics.silhouette import silhouettes
@@ -22,6 +23,9 @@ MEASURES = {
         WORD_AP,
     )
 }
+
+# With the scores that come out of them besides their own.
+REPORTED: Mapping[str, MeasureInfo] = ChainMap({GROUP_ABX.name: GROUP_ABX}, MEASURES)  # type: ignore[arg-type]
 
 # Ends the name of a measure that was not taken on new speakers.
 WITHIN = "_within"

@@ -44,7 +44,7 @@ def _whitening(covariance: Array) -> Array:
 
 def _shrunk_whitening(within: Array, residuals: Array) -> Array:
     """Where shrinking makes it span all directions, Cholesky's factor does, which is cheaper."""
-    shrunk, floor = _ledoit_wolf(within, residuals)
+    shrunk, floor = ledoit_wolf(within, residuals)
     if floor <= max(1e-12, _RANK_TOLERANCE**2 * np.diag(shrunk).max()):
         return _whitening(shrunk)
     return linalg.lapack.dtrtri(linalg.cholesky(shrunk, check_finite=False))[0]
@@ -59,7 +59,7 @@ def _to_unit_variance(strengths: Array, axes: Array, scale: Array) -> Array:
     return axes[:, keep] / np.sqrt(strengths[keep]) / scale[:, None]
 
 
-def _ledoit_wolf(covariance: Array, residuals: Array) -> tuple[Array, float]:
+def ledoit_wolf(covariance: Array, residuals: Array) -> tuple[Array, float]:
     """The covariance shrunk towards a multiple of the identity (Ledoit and Wolf, 2004), and what it gains of that."""
     n, dims = residuals.shape
     target = np.trace(covariance) / dims * np.eye(dims)

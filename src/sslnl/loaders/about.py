@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
+from sslnl.loaders.eval_set import Note
 from sslnl.loaders.folders import ABOUT, find
 from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.speech import Credit
@@ -20,6 +21,8 @@ class About:
     language: str = ""
     sources: tuple[Credit, ...] = ()
     languages: Mapping[str, str] = field(default_factory=dict)  # by subset, where they differ
+    cross_validated: tuple[str, ...] = ()  # the subsets whose phones are probed in folds
+    left_out: tuple[Note, ...] = ()  # by `build`
 
     @classmethod
     def of(cls, given: Any) -> Self:
@@ -30,6 +33,11 @@ class About:
             synthetic=bool(given.get("synthetic")),
             sources=tuple(Credit(*(str(c.get(part.name) or "") for part in fields(Credit))) for c in credits),
             languages={str(subset): str(code) for subset, code in dict(given.get("languages") or {}).items()},
+            cross_validated=tuple(map(str, given.get("cross_validated") or ())),
+            left_out=tuple(
+                Note(str(note.get("table")), str(note.get("subset")), str(note.get("text")))
+                for note in map(dict, given.get("left_out") or ())
+            ),
             **{key: str(given.get(key) or "") for key in ("name", "vectors", "language")},
         )
 

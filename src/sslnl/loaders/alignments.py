@@ -37,6 +37,7 @@ class Alignments:
     tiers: dict[str, Tiers] = field(default_factory=lambda: defaultdict(dict))  # by clip name
     notes: list[str] = field(default_factory=list)
     maker: str = ""
+    tier_names: set[str] = field(default_factory=set)  # of all tiers with labels, whatever they hold
 
 
 def find_alignments(corpus: Corpus, files: Mapping[str, Path], names: TierNames) -> Alignments:
@@ -47,7 +48,7 @@ def find_alignments(corpus: Corpus, files: Mapping[str, Path], names: TierNames)
     orphans, total = [], 0
     for name, path in ((n, p) for suffix in _FORMATS for n, p in files.items() if p.suffix.lower() == suffix):
         with collecting(problems):
-            for recording, levels in _read(name, path, names, clips):
+            for recording, levels in _read(name, path, names, clips, alignments.tier_names):
                 if not (clip := _only(clips.named(recording), recording, path)):
                     orphans.append(recording)
                     continue
@@ -92,7 +93,7 @@ def speech_tiers(tiers: list[Tier], names: TierNames, file: str) -> Tiers:
     """The tiers of words and of phones, each with the speaker that its name gives."""
     levels: Tiers = {}
     for level in LEVELS:
-        pattern = _name_pattern(level, names.get(level))
+        pattern = name_pattern(level, names.get(level))
         matching = [
             replace(tier, speaker=tier.speaker or pattern.sub("", tier.name, count=1).strip(_AROUND_SPEAKER))
             for tier in tiers
@@ -116,18 +117,19 @@ def speech_tiers(tiers: list[Tier], names: TierNames, file: str) -> Tiers:
     return levels
 
 
-def _name_pattern(level: Level, given: str | None) -> re.Pattern[str]:
+def name_pattern(level: Level, given: str | None) -> re.Pattern[str]:
     return re.compile(rf"(?<![^\W_])(?:{re.escape(given) if given else _USUAL_NAMES[level]})(?![^\W_])", re.IGNORECASE)
 
 
-def _read(name: str, path: Path, names: TierNames, clips: NameFinder) -> Iterator[tuple[str, Tiers]]:
-    """For each recording that a file annotates, its name and its tiers."""
+def _read(name: str, path: Path, names: TierNames, clips: NameFinder, seen: set[str]) -> Iterator[tuple[str, Tiers]]:
+    """For each recording that a file annotates, its name and its tiers. The names of all tiers are added to `seen`."""
     if path.suffix.lower() == ".ctm":
         yield from _ctm_tiers(name, path, names)
     elif not clips.named(name):
         yield name, {}
     else:
         tiers = read_elan(path) if path.suffix.lower() == ".eaf" else read_textgrid(path)
+        seen.update(tier.name for tier in tiers if tier.intervals)
         yield name, speech_tiers(tiers, names, str(path))
 
 
@@ -144,7 +146,7 @@ def _ctm_tiers(name: str, path: Path, names: TierNames) -> Iterator[tuple[str, T
 def _ctm_level(name: str, path: Path, names: TierNames, tokens: list[Interval]) -> Level:
     """A CTM does not say what it holds, so its name, its folder's name or its labels must."""
     for part in reversed(name.split("/")):
-        if len(named := [level for level in LEVELS if _name_pattern(level, names.get(level)).search(part)]) == 1:
+        if len(named := [level for level in LEVELS if name_pattern(level, names.get(level)).search(part)]) == 1:
             return named[0]
     labels = {token.label.partition("_")[0] for token in tokens if is_speech(token.label)}
     if len(labels) > _MOST_PHONES or sum(len(label) > 4 for label in labels) > len(labels) / 10 or not labels:

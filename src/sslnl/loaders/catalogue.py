@@ -15,10 +15,10 @@ from sslnl.loaders.corpora.registry import layout_of
 from sslnl.loaders.formats.large_tables import as_text_table
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.speech import Clip, Corpus, Credit
-from sslnl.loaders.spelling import MISSING, commonest_spellings, name_key, visible
+from sslnl.loaders.spelling import class_key, commonest_spellings
 from sslnl.util.errors import SslnlError
 
-_GENDERS = {
+GENDERS = {
     **dict.fromkeys(("female", "female_feminine", "feminine", "f", "woman"), "female"),
     **dict.fromkeys(("male", "male_masculine", "masculine", "m", "man"), "male"),
 }
@@ -87,14 +87,7 @@ def remedy(corpus: Corpus, column: str) -> str:
 
 
 def _labels(cells: pa.ChunkedArray, column: str) -> pd.Categorical:
-    """Spellings that differ as a speaker's may are one label, but a single letter keeps its case."""
-
-    def key(label: str) -> str:
-        if label in MISSING:
-            return ""
-        return visible(label) if len(visible(label)) == 1 else name_key(label)
-
-    return _in_one_spelling(cells, key, _GENDERS if column == "gender" else {})
+    return _in_one_spelling(cells, class_key, GENDERS if column == "gender" else {})
 
 
 def _in_one_spelling(

@@ -44,6 +44,7 @@ class Contrasts:
 
     name: str
     pairs: tuple[tuple[str, str], ...]
+    groups: Mapping[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)  # some of the pairs, by name
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class EvalSet:
       `start_time`, `end_time`, `label`, `subset`, `speaker_id`, `split`.
     - `group`: what intervals are taken over. It is the speaker, unless `within` is true.
     - `split_made`: whether the split was filled in.
+    - `cross_validated`: whether probes take folds of the groups in place of the split.
     """
 
     name: str
@@ -87,6 +89,11 @@ class EvalSet:
         """A note on where a subset's audio came from, if not with the set."""
         how = next((source.reconstructed for source in self.sources if source.name.lower() == subset.lower()), "")
         return how and f"The audio is reconstructed: it was {how}."
+
+    def notes_on(self, table: str, subset: str, *, fitted: bool) -> list[str]:
+        """What goes with every score on one table of one subset. `fitted` is whether the score uses the split."""
+        notes = (note for note in self.notes if (note.table, note.subset) == (table, subset))
+        return [*filter(None, [self.reconstructed(subset)]), *(n.text for n in notes if fitted or not n.split_only)]
 
     def caveats(self) -> list[str]:
         """What anyone who uses the set should know of it."""

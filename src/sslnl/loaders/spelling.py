@@ -56,6 +56,13 @@ def name_key(name: str) -> str:
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
+def class_key(label: str) -> str:
+    """Spellings that differ as a speaker's may are one class, but a single letter keeps its case."""
+    if label in MISSING:
+        return ""
+    return visible(label) if len(visible(label)) == 1 else name_key(label)
+
+
 def word_key(word: str, language: str = "") -> str:
     return lower_case(visible(word), language).replace("’", "'")
 

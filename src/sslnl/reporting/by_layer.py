@@ -8,6 +8,7 @@ from typing import ClassVar
 from matplotlib.figure import Figure
 
 from sslnl.encoders.model_record import training_runs
+from sslnl.evaluate_metrics.intervals import difference
 from sslnl.evaluate_metrics.layer_choice import best_layer_estimate
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.layers_figure import layers_figure
@@ -53,7 +54,7 @@ class ByLayerReport(Report):
         titles = defaultdict(list)
         for measure in dict.fromkeys(self.measure(self.results.tasks[task]) for task in self.results.curves):
             titles[measure.definition].append(f"{measure.title} `{measure.name}`")
-        return {"; ".join(names): definition for definition, names in titles.items()}
+        return {"; ".join(names): definition for definition, names in titles.items() if definition}
 
     def summary(self, new_tasks: Collection[str]) -> Iterator[str | Table]:
         shown, names = self.thinned(), self.results.names
@@ -104,19 +105,19 @@ class ByLayerReport(Report):
 
     def ranked_tasks(self, subset: str | None = None) -> list[TaskRecord]:
         """Without baselines, costs, and a measure that is `ranked_by` another, where every model has that one."""
-        tasks = [task for name in self.results.subsets if subset in (None, name) for task in self.tasks_of(name)]
+        tasks = [task for name in self.results.subsets if subset in (None, name) for task in self.panels(name)]
         models = {task.key: self.results.curves[task.id].keys() for task in tasks}
 
         def is_ranked(task: TaskRecord) -> bool:
             measure = self.measure(task)
             other = replace(task, measure=measure.ranked_by + task.measure.removeprefix(measure.name))
             is_ranked_by_other = models[task.key] <= models.get(other.key, set())
-            return not (is_ranked_by_other or measure.baseline_of or measure.is_a_cost)
+            return not (is_ranked_by_other or measure.is_a_cost)
 
         return list(filter(is_ranked, tasks))
 
     def best_layers(self, subset: str) -> Table:
-        tasks, all_tasks = self.ranked_tasks(subset), self.results.subsets[subset]
+        tasks, all_tasks = self.ranked_tasks(subset), self.panels(subset)
         curves = [self.results.curves[task.id] for task in tasks]
         rows: list[Row] = [
             [name, *(self._best_cell(by_model[model]) if model in by_model else "not scored" for by_model in curves)]
@@ -136,6 +137,20 @@ class ByLayerReport(Report):
             hint += f" “{measure.title}” is drawn above, but ranked by “{self.measures[measure.ranked_by].title}”."
         headers = ["Model", *(self.title(task) for task in tasks)]
         return Table(headers, rows, "Each model’s best layer", hint, stacked=True)
+
+    def at_best_layers(self, task: TaskRecord) -> list[Score]:
+        return list(map(self.best_layer, self.results.curves[task.id].values()))
+
+    def effect_cell(self, a: Score | None, b: Score | None) -> Cell:
+        """`a` minus `b`, with its paired interval."""
+        if not (a and b):
+            return Cell("")
+        effect = difference(a.estimate, b.estimate)
+        is_clear = effect.ci_low is not None and effect.ci_high is not None and effect.ci_low * effect.ci_high > 0
+        return cell_of(effect, self.written)._replace(clear=is_clear)
+
+    def score_cell(self, score: Score | None) -> Cell:
+        return cell_of(score.estimate, self.written) if score else Cell("")
 
     def _best_cell(self, curve: list[Score]) -> Cell:
         best = self.best_layer(curve)

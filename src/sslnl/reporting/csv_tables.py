@@ -7,16 +7,19 @@ from typing import Any
 import pandas as pd
 
 from sslnl.evaluate_metrics.estimate import Estimate
+from sslnl.evaluate_metrics.intervals import difference
 from sslnl.reporting.report import Report
 from sslnl.results.comparisons import layer_differences
 from sslnl.results.records import NO_LAYER, Results, Score
 
 _OF_A_SCORE = ["model", "subset", "measure", "layer"]
 _OF_A_DIFFERENCE = ["difference", "ci_low", "ci_high", "n_speakers"]
+_EFFECTS = "effects.csv"
 _COLUMNS = {
     "leave_one_out.csv": [*_OF_A_SCORE, "speaker_left_out", "score"],
     "differences.csv": ["subset", "measure", "model_a", "layer_a", "model_b", "layer_b", *_OF_A_DIFFERENCE],
     "comparisons.csv": ["subset", "measure", "model_a", "model_b", *_OF_A_DIFFERENCE],
+    _EFFECTS: ["subset", "measure", "model", "layer", "effect", *_OF_A_DIFFERENCE],
 }
 
 
@@ -48,7 +51,15 @@ def csv_tables(results: Results, reports: Sequence[Report]) -> dict[str, pd.Data
             score, estimate = ranking.at_best_layer[ahead], ranking.difference(ahead, behind)
             add_difference("comparisons.csv", score, [names[ahead], names[behind]], estimate)
 
-    always = {file for report in reports if report.writes_empty_csv for file in csv_columns([report])}
+    for report in reports:
+        for effect in report.effects():
+            for a in itertools.chain(*results.curves[effect.a.id].values()):
+                if other := report.counterpart(a, effect.b):
+                    add_difference(
+                        _EFFECTS, a, [names[a.model], a.layer, effect.name], difference(a.estimate, other.estimate)
+                    )
+
+    always = {file for report in reports if report.writes_empty_csv for file in csv_columns([report])} - {_EFFECTS}
     tables = {}
     for file in (file for file in columns if rows[file] or file in always):
         scores = [score for score, _ in rows[file]]
@@ -56,4 +67,4 @@ def csv_tables(results: Results, reports: Sequence[Report]) -> dict[str, pd.Data
         if file not in _COLUMNS and {score.layer for score in scores} == {NO_LAYER}:  # details of whole models
             table = table.drop(columns=["measure", "layer"])
         tables[file] = table.join(results.conditions(scores))
-    return tables
+    return tables | {file: table for report in reports for file, table in report.csv_tables().items()}

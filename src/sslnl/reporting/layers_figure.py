@@ -1,6 +1,7 @@
 """Scores by layer, per measure and subset: Figure 2 of the SSL-NL paper."""
 
 import textwrap
+from itertools import cycle
 from math import ceil
 from typing import Any
 
@@ -19,27 +20,32 @@ from sslnl.reporting.style import CHANCE, legend_below, panel_rows
 from sslnl.results.records import TaskRecord
 
 _COLUMNS = 5
-_BASELINE: dict[str, Any] = {"linestyle": (0, (1, 1)), "linewidth": 1.1, "alpha": 0.7}
+_DASHES = ((1, 1), (4, 1.5), (5, 1.2, 1, 1.2), (2, 3), (8, 2), (1, 1, 1, 1, 4, 1))  # of what stands beside a task
+_THIN: dict[str, Any] = {"linewidth": 1.1, "alpha": 0.8}
 
 
 def layers_figure(report: Report) -> Figure:
     results, axis = report.results, LayerAxis(report.results)
-    panels = {name: [t for t in report.tasks_of(name) if not report.measure(t).baseline_of] for name in results.subsets}
+    panels = {name: report.panels(name) for name in results.subsets}
+    names = (name for tasks in panels.values() for task in tasks for name in report.beside(task))
+    looks = {name: {"linestyle": (0, dashes), **_THIN} for name, dashes in zip(dict.fromkeys(names), cycle(_DASHES))}
     rows = [row for tasks in panels.values() for row in task_rows(report, tasks)]
     height = 2.45 * len(rows) + 0.25 * len(results.subsets)
-    figure = legend_below(axis.model_entries() + _key(report), 2.6 * max(map(len, rows)), height)
-    first_on_scale: dict[str, Axes] = {}
+    figure = legend_below(axis.model_entries() + _key(report, looks), 2.6 * max(map(len, rows)), height)
+    first_on_scale: dict[object, Axes] = {}
     for row, axes in zip(rows, panel_rows(figure, [len(row) for row in rows]), strict=True):
         for task, ax in zip(row, axes, strict=True):
-            measure = report.measure(task)
-            if (other := first_on_scale.setdefault(measure.axis or measure.name, ax)) is not ax:
+            if (other := first_on_scale.setdefault(report.scale_of(task), ax)) is not ax:
                 ax.sharey(other)
             for curve in results.curves[task.id].values():
                 axis.draw(ax, curve)
-            for baseline in (other for other in report.measures.values() if other.baseline_of == measure.name):
-                if of_baseline := report.with_measure(task, baseline.name):
-                    for curve in results.curves[of_baseline.id].values():
-                        axis.mark(ax, curve, marker="", **_BASELINE)
+            for name, other_task in report.beside(task).items():
+                curves = results.curves[other_task.id].values()
+                if len(scores := {score.estimate.score for curve in curves for score in curve}) == 1:
+                    ax.axhline(scores.pop(), color="0.3", **looks[name])  # it is no model's
+                else:
+                    for curve in curves:
+                        axis.mark(ax, curve, marker="", **looks[name])
             label_panel(ax, report, task)
             axis.finish(ax)
         if row[0] is panels[row[0].subset][0]:
@@ -75,15 +81,14 @@ def axis_label(measure: MeasureInfo) -> str:
     )
 
 
-def _key(report: Report) -> list[tuple[Artist, str]]:
+def _key(report: Report, looks: dict[str, dict[str, Any]]) -> list[tuple[Artist, str]]:
     """Enough for the figure to be read without its caption."""
     results = report.results
     entries: list[tuple[Artist, str]] = []
     drawn = (score for score in results.scores if report.measure(results.tasks[score.task]).draws_chance)
     if any(score.estimate.chance is not None for score in drawn):
         entries.append((Line2D([], [], **CHANCE), "chance"))
-    baselines = (measure.quantity for measure in map(report.measure, results.tasks.values()) if measure.baseline_of)
-    entries += [(Line2D([], [], color="0.3", **_BASELINE), name) for name in dict.fromkeys(baselines)]
+    entries += [(Line2D([], [], color="0.3", **look), name) for name, look in looks.items()]
     if any(score.estimate.ci_low is not None for score in results.scores):
         entries.append((Patch(color="black", alpha=0.14, linewidth=0), f"95% interval over {interval_units(results)}"))
     if any(report.measure(task).fitted for task in results.tasks.values()):

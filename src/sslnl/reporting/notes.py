@@ -14,7 +14,7 @@ def interval_units(results: Results) -> str:
 
 def conditions_ending(task: TaskRecord) -> str:
     """For a task's title, such as `, context any`."""
-    return "".join(f", {name} {value}" for name, value in task.conditions.items())
+    return "".join(f", {name} {value}" for name, value in task.conditions.items() if value != "")
 
 
 def model_at(results: Results, score: Score) -> str:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from sslnl.evaluate_metrics.measure import MeasureInfo
@@ -44,10 +46,19 @@ class NoConditions(NamedTuple):
     pass
 
 
+class Effect(NamedTuple):
+    """Two tasks on the same speakers, whose difference `a` minus `b` is of interest for each model and layer."""
+
+    name: str
+    a: TaskRecord
+    b: TaskRecord
+
+
 class Report:
     """One study's part of some results. A study whose scores are curves over layers starts from `ByLayerReport`."""
 
-    study: ClassVar[str]  # its command, and its tasks' `study`
+    study: ClassVar[str]  # its tasks' `study`
+    commands: ClassVar[tuple[str, ...]] = ()  # that make it, unless that is the one of its name
     measures: ClassVar[Mapping[str, MeasureInfo]]
     conditions: ClassVar[Any] = NoConditions  # a NamedTuple, of which each task holds the dict
     counts: ClassVar[tuple[str, ...]] = ()  # those that each task must have
@@ -85,6 +96,27 @@ class Report:
         """Besides the notes of its models and tasks."""
         return []
 
+    def effects(self) -> Iterable[Effect]:
+        """For effects.csv."""
+        return ()
+
+    def csv_tables(self) -> Mapping[str, pd.DataFrame]:
+        """By file, those that do not have the usual form of a measure's details."""
+        return {}
+
+    def panels(self, subset: str) -> list[TaskRecord]:
+        """The tasks that get a panel of their own, and may rank models."""
+        return [task for task in self.tasks_of(subset) if not self.measure(task).baseline_of]
+
+    def beside(self, task: TaskRecord) -> Mapping[str, TaskRecord]:
+        """The tasks that are drawn in its panel, by their name in the legend."""
+        baselines = (other for other in self.measures.values() if other.baseline_of == self.measure(task).name)
+        return {m.quantity: other for m in baselines if (other := self.with_measure(task, m.name))}
+
+    @classmethod
+    def made_by(cls) -> tuple[str, ...]:
+        return cls.commands or (cls.study,)
+
     @classmethod
     def topic(cls, task: TaskRecord) -> str:
         """What a task's notes are about."""
@@ -103,14 +135,26 @@ class Report:
         order = list(self.measures)
         return sorted(self.results.subsets[subset], key=lambda t: (t.key[2:], order.index(self.measure(t).name)))
 
+    def scale_of(self, task: TaskRecord) -> object:
+        """Tasks that have the same share their y axis."""
+        return self.measure(task).axis or self.measure(task).name
+
     def row_of(self, task: TaskRecord) -> object:
         """Tasks that have the same stand side by side in figures."""
         return self.measure(task).level, *task.conditions.values()
 
-    def with_measure(self, task: TaskRecord, measure: str) -> TaskRecord | None:
-        """The task of another measure on the same subset, under the same conditions."""
-        key = replace(task, measure=measure).key
-        return next((other for other in self.results.subsets[task.subset] if other.key == key), None)
+    def with_measure(self, task: TaskRecord, measure: str, **conditions: Any) -> TaskRecord | None:
+        """The task of another measure on the same subset, under the same conditions but for those given."""
+        return self._by_key.get(replace(task, measure=measure, conditions=task.conditions | conditions).key)
+
+    def counterpart(self, score: Score, task: TaskRecord | None) -> Score | None:
+        """The score of the same model and layer in another task."""
+        curve = self.results.curves[task.id].get(score.model, []) if task else []
+        return next((other for other in curve if other.layer == score.layer), None)
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[Any, ...], TaskRecord]:
+        return {task.key: task for task in self.results.tasks.values()}
 
     def thinned(self) -> Self:
         return type(self)(thinned(self.results))

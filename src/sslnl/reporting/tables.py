@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sslnl.evaluate_metrics.estimate import Estimate
+from sslnl.results.records import TaskRecord
 
 
 class Cell(NamedTuple):
@@ -55,3 +56,13 @@ def commonest(counts: Iterable[tuple[str, int]], n: int) -> str:
     """Such as `a → b (3), c → d (2)`, with lines breaking only after a comma."""
     first = sorted(counts, key=lambda item: -item[1])[:n]
     return ", ".join(f"{what} ({times})".replace(" ", "\N{NO-BREAK SPACE}") for what, times in first) or "none"
+
+
+def tokens_cell(task: TaskRecord) -> Cell:
+    """How many a task rests on, and how many it leaves out."""
+    counts, form = task.counts, "{tokens:,}"
+    if "train" in counts:
+        form = "{train:,} train, {test:,} test"
+    elif "folds" in counts:
+        form = "{tokens:,} in {folds} folds"
+    return Cell(form.format_map(counts), note=f"{counts['left_out']:,} left out" if counts.get("left_out") else "")

@@ -19,7 +19,7 @@ from sslnl.results.records import TaskRecord
 
 def training_figure(report: Report, subset: str, run: list[ModelRecord]) -> Figure | None:
     results, ids = report.results, {model.id for model in run}
-    tasks = [task for task in results.subsets[subset] if len(ids & results.curves[task.id].keys()) > 1]
+    tasks = [task for task in report.panels(subset) if len(ids & results.curves[task.id].keys()) > 1]
     if not tasks:
         return None
     scored = {score.layer for score in results.scores if score.model in ids}

@@ -2,7 +2,7 @@
 
 import re
 
-from sslnl.evaluate_metrics.measures import measure_of
+from sslnl.evaluate_metrics.measures import MEASURES, WITHIN
 from sslnl.loaders.corpora.registry import works_of_corpora
 from sslnl.results.records import Results
 from sslnl.util.citations import CITED_FOR, WORKS, Work
@@ -15,16 +15,17 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
     tasks = results.of("score").tasks.values()
     models = [name for m in results.models.values() for name in (m.given_as, m.parent_name or "")]
     studies = {task.study for task in results.tasks.values()}
+    measures = {task.measure.removesuffix(WITHIN) for task in results.tasks.values()}
     corpora = {source["name"] for run in results.runs.values() for source in run.get("sources", ())}
     is_used = {
-        "deheerkloots2025dutch": bool(studies & {"score", "wer"}),
+        "deheerkloots2025dutch": bool(studies & {"score", "wer"} or measures & MEASURES.keys()),
         "deheerkloots2025data": any(task.data == "SSL-NL" for task in tasks),
         "deheerkloots2025model": any(map(_WAV2VEC2_NL.search, models)),
         "guillaume2024gender": "probe" in studies,
         "bojanowski2017subword": any("fasttext" in task.sources.get("word vectors", "").lower() for task in tasks),
     }
     keys = {key for key, used in is_used.items() if used}
-    keys.update(key for task in tasks for key in measure_of(task.measure).works)
+    keys.update(key for name in measures & MEASURES.keys() for key in MEASURES[name].works)
     keys.update(key for run in results.runs.values() for key in run.get("works", ()) if key in WORKS)
     keys.update(work.key for work in works_of_corpora(corpora | {task.subset for task in tasks}))
     return [(CITED_FOR[key], WORKS[key]) for key in sorted(keys, key=list(WORKS).index)]

@@ -198,7 +198,7 @@ class Results:
         )
 
     def conditions(self, scores: list[Score]) -> pd.DataFrame:
-        """The further columns, a row for each of the scores. There are none for `score`."""
+        """The further columns, a row for each of the scores. There are none for a plain `score`."""
         rows = [dict(self.tasks[score.task].conditions) for score in scores]
         for score, row in zip(scores, rows, strict=True):
             if self.tasks[score.task].experiment:
@@ -213,8 +213,8 @@ class Results:
 def _task_order(task: TaskRecord) -> tuple[Any, ...]:
     """The measures that have a usual order come first."""
     if (measure := task.measure.removesuffix(WITHIN)) in MEASURES:
-        return 0, task.study, task.subset, *task.conditions.values(), list(MEASURES).index(measure), task.measure
-    return 1, task.study, task.subset, *task.conditions.values(), task.measure
+        return 0, task.study, task.subset, tuple(task.conditions.values()), list(MEASURES).index(measure), task.measure
+    return 1, task.study, task.subset, tuple(task.conditions.values()), task.measure
 
 
 def selected(records: dict[str, Any], ids: Iterable[str]) -> dict[str, Any]:

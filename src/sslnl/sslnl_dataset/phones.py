@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sslnl.loaders.about import read_about
-from sslnl.loaders.alignments import has_alignment_files
+from sslnl.loaders.alignments import Level, has_alignment_files
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.audio import END_TOLERANCE
 from sslnl.loaders.formats.item_files import read_items
@@ -31,7 +31,7 @@ from sslnl.util.files import digest, location_of
 from sslnl.util.wording import count, some
 
 NO_CONTEXT = "-"
-_TOUCHING = 0.002  # seconds between two phones that have no pause between them
+_TIMES = ("start_time", "end_time", "first_time", "last_time")
 _IN_ORDER = ["audio", "channel", "start_time", "end_time", "label", "speaker_id"]
 
 
@@ -61,10 +61,10 @@ def digest_of(rows: pd.DataFrame, *columns: str) -> str:
 
 def read_phones(data: Data, reading: Reading) -> list[Phones]:
     """From its alignments, where it has any."""
-    folder = _folder(data)
+    folder = folder_of(data)
     is_a_set = not folder or bool(tables_in(folder) or shards_in(folder))
     if folder and (not is_a_set or reading.alignments or has_alignment_files(files_under(folder))):
-        return [_of_alignments(subset, folder) for subset in read_aligned([folder], reading)]
+        return [of_alignments(subset, folder) for subset in read_aligned([folder], reading)]
     eval_set = open_set(data)
     rows = token_items(eval_set, ["phone"]).query("table == 'phone'").assign(previous=NO_CONTEXT, next=NO_CONTEXT)
     if rows.empty or (rows["speaker_id"] == "").any():
@@ -77,7 +77,7 @@ def read_phones(data: Data, reading: Reading) -> list[Phones]:
             of_subset.sort_values(_IN_ORDER, ignore_index=True).drop_duplicates(_IN_ORDER[:4], ignore_index=True),
             eval_set.location,
             eval_set.name,
-            list(filter(None, [eval_set.reconstructed(subset)])),
+            eval_set.notes_on("phone", subset, fitted=False),
             eval_set.sources,
             eval_set.synthetic,
             eval_set.languages.get(subset, ""),
@@ -87,7 +87,7 @@ def read_phones(data: Data, reading: Reading) -> list[Phones]:
 
 
 def phones_of_item_file(path: Path, data: Data) -> Phones:
-    if not (folder := _folder(data)):
+    if not (folder := folder_of(data)):
         raise SslnlError(f"With --items, --data is the folder of the recordings that {path.name} names. Give that.")
     rows, audio = read_items(path), audio_among(files_under(folder))
     rows["where"] = f"{path.name}, row " + rows["row"].astype(str)
@@ -113,41 +113,39 @@ def phones_of_item_file(path: Path, data: Data) -> Phones:
     return Phones(name, "items", rows, location_of(folder), name, notes, about.sources, about.synthetic, about.language)
 
 
-def _folder(data: Data) -> Path | None:
+def folder_of(data: Data) -> Path | None:
     if isinstance(data, str | os.PathLike) and data not in ("sslnl", "demo") and Path(data).expanduser().is_dir():
         return Path(data).expanduser()
     return None
 
 
-def _of_alignments(subset: Subset, folder: Path) -> Phones:
-    rows, name = subset.tokens[subset.tokens["level"] == "phone"], subset.credit.name
+def of_alignments(subset: Subset, folder: Path, level: Level = "phone") -> Phones:
+    rows, name = in_recordings(subset, folder, level), subset.credit.name
     if rows.empty:
-        raise SslnlError(f"{name} has aligned words, but no phones. Name their tier with --phone-tier.")
+        raise SslnlError(f"{name} has alignments, but no {level}s. Name their tier with --{level}-tier.")
+    rows = rows.replace({"previous": "", "next": ""}, NO_CONTEXT).assign(where="The alignment of " + rows["clip"])
+    audio = {recording: folder / recording for recording in rows["audio_filepath"].unique()}
+    rows, notes = _with_recordings(rows, audio, folder, OVERRUN)
+    phones = Phones(name, "alignments", rows, location_of(folder), name, _notes_on(level, subset.notes) + notes)
+    return replace(phones, sources=(subset.credit,), synthetic=subset.synthetic, language=subset.language)
+
+
+def in_recordings(subset: Subset, folder: Path, level: Level) -> pd.DataFrame:
+    """The tokens with their file, and with times and channels that are those of the file and not of the clip."""
     clips = pd.DataFrame(
         [(c.path.relative_to(folder).as_posix(), c.channel, *(c.span or (0.0, np.inf))) for c in subset.clips.values()],
         list(subset.clips),
         ["audio_filepath", "of_clip", "clip_start", "clip_end"],
     )
+    rows = subset.tokens[subset.tokens["level"] == level]
     rows = rows.join(clips, on="clip").sort_values(["clip", "tier", "start_time"], ignore_index=True)
-    times = {column: (rows[column] + rows["clip_start"]).round(7) for column in ("start_time", "end_time")}
-    rows = rows.assign(**times, channel=rows["of_clip"].where(rows["of_clip"] > 0, rows["channel"]))
-    before, after = (rows.groupby(["clip", "tier"])[["label", *times]].shift(step) for step in (1, -1))
-    rows = rows.assign(
-        previous=before["label"].where((rows["start_time"] - before["end_time"]).abs() < _TOUCHING, NO_CONTEXT),
-        next=after["label"].where((after["start_time"] - rows["end_time"]).abs() < _TOUCHING, NO_CONTEXT),
-        first_time=before["start_time"],
-        last_time=after["end_time"],
-        where="The alignment of " + rows["clip"],
-    )
-    audio = {recording: folder / recording for recording in clips["audio_filepath"]}
-    rows, notes = _with_recordings(rows, audio, folder, OVERRUN)
-    phones = Phones(name, "alignments", rows, location_of(folder), name, _on_phones(subset.notes) + notes)
-    return replace(phones, sources=(subset.credit,), synthetic=subset.synthetic, language=subset.language)
+    times = {name: (rows[name] + rows["clip_start"]).round(7) for name in _TIMES}
+    return rows.assign(**times, channel=rows["of_clip"].where(rows["of_clip"] > 0, rows["channel"]))
 
 
-def _on_phones(notes: list[str]) -> list[str]:
-    """Those of `build`, without what concerns only words or its own contrasts."""
-    kept = (note for note in notes if not re.match(r"Never sampled: \S+ word token", note))
+def _notes_on(level: Level, notes: list[str]) -> list[str]:
+    """Those of `build`, without what concerns only the other level or its own contrasts."""
+    kept = (note for note in notes if not re.match(rf"Never sampled: \S+ (?!{level})\w+ token", note))
     return [re.sub(r" The 59 contrasts .*", "", note).replace("Never sampled", "Taken as pauses") for note in kept]
 
 

@@ -17,7 +17,7 @@ def caveats(results: Results) -> list[str]:
             f"Measures whose name ends in {WITHIN} were not taken on new speakers, and say nothing about them."
         )
     notes += by_subset(
-        (task.subset, task.measure, f"No interval: {why.replace('speaker', task.unit)}.")
+        (task.subset, STUDIES[task.study].topic(task), f"No interval: {why.replace('speaker', task.unit)}.")
         for task in tasks
         for curve in results.curves[task.id].values()
         for score in curve

@@ -28,7 +28,8 @@ _REMEDY = "Score again into another folder; what is in the cache is not computed
 def load_results(folder: Path) -> Results:
     path = folder / STORE
     if not path.is_file():
-        commands = ", ".join(f"`sslnl {study}`" for study in STUDIES)
+        names = dict.fromkeys(command for study in STUDIES.values() for command in study.made_by())
+        commands = ", ".join(f"`sslnl {name}`" for name in names)
         raise SslnlError(f"{folder} has no {STORE}. Give a folder that {commands} or `sslnl report` wrote.")
     from sslnl.studies.schema import checked_results  # pydantic is slow to import
 

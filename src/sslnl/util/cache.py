@@ -20,8 +20,8 @@ PARTS = {
     "scores": ("scores", "transcripts"),
     "data": ("zenodo", "unpacked", "reconstructed", "audio", "demo", "words"),
     "other": (
-        "checksums", "folders", "listings", "metrics", "models", "places", "recordings", "records", "releases",
-        "snippets",
+        "acoustics", "checksums", "folders", "listings", "metrics", "models", "places", "recordings", "records",
+        "releases", "snippets",
     ),
 }  # fmt: skip
 

@@ -13,6 +13,7 @@ NUMERIC = {
     "start_time", "end_time", "channel", "row", "tokens", "pc1", "pc2", "updates",
     "k", "unit", "share", "hours", "clips", "snippet_s", "size_hours", "train_hours", "group_of_speakers",
     "substitutions", "deletions", "insertions", "balanced_accuracy", "balanced_ci_low", "balanced_ci_high",
+    "cka", "duration", "intensity", "f0", "f1", "f2",
 }  # fmt: skip
 
 # A sign alone, such as SAMPA's @ for schwa, is no formula.
@@ -26,7 +27,8 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 def csv_text(table: pd.DataFrame) -> str:
     """Text that a spreadsheet would run gets an apostrophe in front."""
-    guarded = {name: table[name].map(lambda text: _FORMULA.sub("'", text)) for name in table if name not in NUMERIC}
+    of_text = [name for name in table if name not in NUMERIC and table[name].dtype != float]
+    guarded = {name: table[name].map(lambda text: _FORMULA.sub("'", text)) for name in of_text}
     return table.assign(**guarded).to_csv(index=False, lineterminator="\n")
 
 

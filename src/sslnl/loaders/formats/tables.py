@@ -145,6 +145,11 @@ class _Header(NamedTuple):
     names: list[str]
 
 
+def columns_of(path: Path, required: Sequence[str]) -> list[str]:
+    """All names in the header that has these."""
+    return list(filter(None, _find_header(path, required).names))
+
+
 def has_columns(path: Path, names: Sequence[str]) -> bool:
     return any(set(names) <= set(_nearest_header(text, names).names) for text in table_text(path))
 

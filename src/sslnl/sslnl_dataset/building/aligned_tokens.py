@@ -18,13 +18,17 @@ from sslnl.util.wording import count, some
 
 # Tables keep their labels as they are, so these cannot go in. SAMPA's @U is no formula.
 FORMULA = re.compile(r"[=+\-].|@.*[(|!]")
+_TOUCHING = 0.002  # seconds between two tokens that have no pause between them
 _NOT_ONE_LABEL = re.compile(r"[\s\x00-\x1f\x7f]")
 
 
-def aligned_tokens(corpus: Corpus, alignments: Alignments, language: str) -> tuple[pd.DataFrame, bool, list[str]]:
+def aligned_tokens(
+    corpus: Corpus, alignments: Alignments, language: str, *, verbatim: bool = False
+) -> tuple[pd.DataFrame, bool, list[str]]:
     """The tokens, whether their phones are the Dutch ones, and notes.
 
-    A token has its `clip`, `level`, `tier` (the speaker that the tier names), `channel`, times and `label`.
+    A token has its `clip`, `level`, `tier` (the speaker that the tier names), `channel`, times, `label`, `stress` and
+    its neighbours. With `verbatim`, the tier that stands for words holds something else, and is not cleaned.
     """
     tiers = [
         (clip, level, tier)
@@ -40,19 +44,18 @@ def aligned_tokens(corpus: Corpus, alignments: Alignments, language: str) -> tup
     intervals = [interval for *_, tier in tiers for interval in tier.intervals]
     tokens[["start_time", "end_time", "label"]] = pd.DataFrame(intervals, columns=["start", "end", "label"])
     sieve = _Sieve(tokens)
-    for level in LEVELS:
-        sieve.respell(level, lambda label: label if _NOT_ONE_LABEL.search(label) else visible(label))
-    sieve.drop_noise()
     sieve.drop(sieve.tokens["start_time"].isna(), "have no times of their own")
-
-    sieve.drop_labels(lambda label: not is_said_as_spelt(label), "are marked as broken off or unsure", "word")
-    sieve.respell("word", lambda word: plain_word(word, language))
-    sieve.drop_labels(lambda label: not label.strip("'-"), None)
-    sieve.drop_labels(_NOT_ONE_LABEL.search, "hold a space or a line break")
-    sieve.drop_labels(FORMULA.match, "a spreadsheet would run as a formula")
+    if verbatim:
+        sieve.drop(sieve.tokens["level"] == "phone", None)
+        sieve.respell("word", visible)
+        sieve.drop_labels(lambda label: not label, None)
+    else:
+        _only_speech(sieve, language)
 
     inventory = phone_inventory(sieve.tokens["label"][sieve.tokens["level"] == "phone"], language)
     sieve.drop_labels(lambda label: label not in inventory.labels, "are not among the 37 Dutch phones", "phone")
+    stress = sieve.tokens["label"].map(inventory.stress).where(sieve.tokens["level"] == "phone", "")
+    sieve.tokens = sieve.tokens.assign(stress=stress.astype(str))
     sieve.respell("phone", inventory.labels.__getitem__)
 
     start, end, seconds = (sieve.tokens[name] for name in ("start_time", "end_time", "seconds"))
@@ -65,7 +68,30 @@ def aligned_tokens(corpus: Corpus, alignments: Alignments, language: str) -> tup
     fits = (length > 0) & (length <= MAX_TOKEN_SECONDS)
     sieve.drop(~fits, f"have no duration, or last over {MAX_TOKEN_SECONDS:g} s")
     sieve.drop(sieve.tokens.duplicated(), "stand twice in their alignment")
-    return sieve.tokens.drop(columns="seconds"), inventory.dutch, [*inventory.notes, *sieve.notes]
+    return with_neighbours(sieve.tokens.drop(columns="seconds")), inventory.dutch, [*inventory.notes, *sieve.notes]
+
+
+def _only_speech(sieve: _Sieve, language: str) -> None:
+    for level in LEVELS:
+        sieve.respell(level, lambda label: label if _NOT_ONE_LABEL.search(label) else visible(label))
+    sieve.drop_noise()
+    sieve.drop_labels(lambda label: not is_said_as_spelt(label), "are marked as broken off or unsure", "word")
+    sieve.respell("word", lambda word: plain_word(word, language))
+    sieve.drop_labels(lambda label: not label.strip("'-"), None)
+    sieve.drop_labels(_NOT_ONE_LABEL.search, "hold a space or a line break")
+    sieve.drop_labels(FORMULA.match, "a spreadsheet would run as a formula")
+
+
+def with_neighbours(tokens: pd.DataFrame) -> pd.DataFrame:
+    """With the `previous` and `next` label of the same tier, or none at a pause, and the times that the three span."""
+    in_order = tokens.sort_values("start_time", kind="stable").groupby(["clip", "level", "tier"])
+    before, after = (in_order[["label", "start_time", "end_time"]].shift(step).loc[tokens.index] for step in (1, -1))
+    return tokens.assign(
+        previous=before["label"].where((tokens["start_time"] - before["end_time"]).abs() < _TOUCHING, ""),
+        next=after["label"].where((after["start_time"] - tokens["end_time"]).abs() < _TOUCHING, ""),
+        first_time=before["start_time"],
+        last_time=after["end_time"],
+    )
 
 
 class _Sieve:

@@ -7,10 +7,10 @@ import pandas as pd
 
 from sslnl.loaders.spelling import commonest_spellings, phone_key
 from sslnl.sslnl_dataset import dutch
+from sslnl.sslnl_dataset.phonology import stress_of, without_stress
 from sslnl.util.wording import some
 
 _POSITION = re.compile(r"(?<=.)_[BIES]$")  # Kaldi's place in the word
-_STRESSED = re.compile(r"(A[AEHOWXY]|E[HRY]|I[HY]|O[WY]|U[HW])[012]")  # ARPAbet
 _SPELLINGS = dutch.SPELLINGS | {"IPA": dutch.SPELLINGS["IPA"] | dutch.ESPEAK}
 _MFA_DUTCH = {"ɥ", "ɛ̈", "ɔ̈", "ʏ̈"}
 
@@ -18,6 +18,7 @@ _MFA_DUTCH = {"ɥ", "ɛ̈", "ɔ̈", "ʏ̈"}
 @dataclass(frozen=True)
 class Inventory:
     labels: dict[str, str]  # as in the source -> as in the set; a label that is not here is unknown
+    stress: dict[str, str]  # by the source's label, as `stress_of` gives it
     dutch: bool
     notes: list[str]
 
@@ -31,11 +32,13 @@ def phone_inventory(phones: pd.Series, language: str) -> Inventory:
     if sum(tokens[label] for label in labels if _POSITION.search(label)) > tokens.sum() / 2:
         labels = {old: _POSITION.sub("", new) for old, new in labels.items()}
         notes.append("Phones lose their position marks (_B, _I, _E, _S).")
-    if any(_STRESSED.fullmatch(label) for label in labels.values()):
-        labels = {old: new[:-1] if _STRESSED.fullmatch(new) else new for old, new in labels.items()}
-        notes.append("ARPAbet vowels lose their stress digits.")
+    marked = stress_of(set(labels.values()))
+    stress = {old: marked[new] for old, new in labels.items()}
+    if any(stress.values()):
+        labels = {old: without_stress(new)[0] for old, new in labels.items()}
+        notes.append("Stress marks go from the labels into the column stress.")
     if not labels or language not in ("", "nl"):
-        return Inventory(labels, False, notes)
+        return Inventory(labels, stress, False, notes)
 
     keyed = ({phone_key(label): ipa for label, ipa in spelling.items()} for spelling in _SPELLINGS.values())
     readings = [{old: ipa[phone_key(new)] for old, new in labels.items() if phone_key(new) in ipa} for ipa in keyed]
@@ -49,7 +52,7 @@ def phone_inventory(phones: pd.Series, language: str) -> Inventory:
             f"The phones are read as Dutch in {list(_SPELLINGS)[readings.index(reading)]} spelling, and written in "
             "IPA. The 59 contrasts are sslnl's own list, not that of the SSL-NL authors."
         )
-        return Inventory(reading, True, notes)
+        return Inventory(reading, stress, True, notes)
     elif language:
         notes.append("The phones are in none of the Dutch spellings MAUS, CGN and IPA. They stay as they are.")
-    return Inventory(labels, False, notes)
+    return Inventory(labels, stress, False, notes)

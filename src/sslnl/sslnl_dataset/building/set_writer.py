@@ -23,6 +23,7 @@ from sslnl.util.progress import run_all
 OVERRUN = 0.25  # seconds; an alignment that ends later than this after its audio is of other audio
 _UNPORTABLE = re.compile(r"[\\\x00-\x1f\x7f\ud800-\udfff]")
 _COLUMNS = ["audio_filepath", "start_time", "end_time", "label", "speaker_id", "subset", "split"]
+_CONTEXT = ("stress", "previous", "next")  # of phones, for the probes
 _ABOUT_RECORDING = ("speaker_id", "text", "subset", "split")
 
 
@@ -34,7 +35,7 @@ def write_set(folder: Path, subsets: Sequence[Subset]) -> pd.DataFrame:
     recordings = tokens.groupby("audio_filepath")
     sole = {name: recordings[name].first().where(recordings[name].nunique() == 1, "") for name in _ABOUT_RECORDING}
     write_csv(folder / METADATA, pd.DataFrame(sole).rename_axis("file_name").reset_index())
-    if all(subset.dutch for subset in subsets if "phone" in subset.tables) and "phone" in set(tokens["table"]):
+    if all(subset.dutch for subset in subsets if "phone" in subset.sample.tables) and "phone" in set(tokens["table"]):
         write_text(folder / CONTRASTS, "".join(f"{a},{b}\n" for a, b in [("A", "B"), *dutch.CONTRASTS]))
     return tokens
 
@@ -43,13 +44,16 @@ def write_table(folder: Path, table: str, rows: pd.DataFrame) -> None:
     cells = rows[_COLUMNS].rename(columns={"label": TABLES[table]})
     if "channel" in rows and rows["channel"].any():
         cells["channel"] = rows["channel"].astype(str).replace("0", "")
+    for name in _CONTEXT if table == "phone" else ():
+        if name in rows and (rows[name] != "").any():
+            cells[name] = rows[name]
     write_text(folder / "annotations" / table_file(table), cells.to_csv(index=False, lineterminator="\n"))
 
 
 def _write_audio(folder: Path, subset: Subset) -> pd.DataFrame:
     """Copy or cut the sampled recordings, and hold their tokens to the length that they really have."""
     name, clips = subset.credit.name, subset.clips
-    tokens = pd.concat([rows.assign(table=table) for table, rows in subset.tables.items()], ignore_index=True)
+    tokens = pd.concat([rows.assign(table=table) for table, rows in subset.sample.tables.items()], ignore_index=True)
     files = {clip: _UNPORTABLE.sub("_", f"audio/{name}/{clip}") for clip in tokens["clip"].unique()}
     last = subset.tokens.groupby("clip")["end_time"].max()
     problems = []

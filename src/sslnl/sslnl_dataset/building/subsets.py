@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -14,6 +15,7 @@ from sslnl.loaders.alignments import Alignments, TierNames, find_alignments, pub
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.corpora.reader import by_language, find_layout, list_corpus, read_listing
 from sslnl.loaders.corpora.registry import layout_named, layout_of
+from sslnl.loaders.eval_set import TABLES, Note
 from sslnl.loaders.folders import files_under, short_names
 from sslnl.loaders.languages import language_code
 from sslnl.loaders.speakers import speaker_key
@@ -21,7 +23,7 @@ from sslnl.loaders.speech import Clip, Corpus, Credit
 from sslnl.loaders.spelling import MISSING, in_one_spelling
 from sslnl.loaders.splits import split_roles
 from sslnl.sslnl_dataset.building.aligned_tokens import FORMULA, aligned_tokens
-from sslnl.sslnl_dataset.building.paper_rules import sample_subset
+from sslnl.sslnl_dataset.building.paper_rules import Sample, sample_subset
 from sslnl.sslnl_dataset.building.source_speakers import find_speakers, speaker_table
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings
@@ -36,6 +38,11 @@ class Reading:
     tiers: TierNames
     speakers: str | None
     language: str | None
+    verbatim: bool = False  # the word tier holds something else
+
+    def of_tier(self, name: str) -> Self:
+        """To read this tier in place of the words."""
+        return replace(self, tiers={**self.tiers, "word": name}, verbatim=True)
 
     @classmethod
     def of(
@@ -57,7 +64,8 @@ class Subset:
     synthetic: bool
     notes: list[str]
     language: str
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # once it is sampled
+    tier_names: frozenset[str] = frozenset()  # all that its files have
+    sample: Sample = field(default_factory=Sample)
 
 
 def read_aligned(folders: Sequence[Path], how: Reading) -> list[Subset]:
@@ -85,7 +93,17 @@ def sampled(subset: Subset, *, per_speaker: int | None, words: Collection[str] |
     notes = subset.notes + sample.notes
     if not sample.tables:
         raise SslnlError("\n- ".join([f"{subset.credit.name} has too little aligned speech for any table:", *notes]))
-    return replace(subset, tables=sample.tables, notes=notes)
+    return replace(subset, sample=sample, notes=notes)
+
+
+def left_out(subset: Subset) -> list[Note]:
+    """What each table of a sampled subset lacks of its source, other than pauses."""
+    notes = []
+    for table in subset.sample.tables:
+        lost = re.compile(rf"Left out|Never sampled: \S+ {TABLES[table]} tokens? that (?!are pauses)")
+        texts = [*filter(lost.match, subset.notes), *subset.sample.left_out.get(table, ())]
+        notes += [Note(table, subset.credit.name, text) for text in texts]
+    return notes
 
 
 def _read(folder: Path, how: Reading) -> list[Subset]:
@@ -123,7 +141,8 @@ def _with_listed_languages(corpus: Corpus) -> Corpus:
 def _part(corpus: Corpus, alignments: Alignments, how: Reading) -> Subset:
     folder, notes = corpus.folder, [*corpus.notes, *alignments.notes]
     notes += dropped([c.name for c in corpus.clips if c.name not in alignments.tiers], "for lack of an alignment")
-    tokens, dutch, said = aligned_tokens(corpus, alignments, language_code(how.language or corpus.language))
+    language = language_code(how.language or corpus.language)
+    tokens, dutch, said = aligned_tokens(corpus, alignments, language, verbatim=how.verbatim)
     if tokens.empty:
         raise SslnlError("\n- ".join([f"{folder} has no token that can be sampled:", *said]))
 
@@ -149,6 +168,7 @@ def _part(corpus: Corpus, alignments: Alignments, how: Reading) -> Subset:
         corpus.synthetic,
         notes + said,
         corpus.language if layout_of(corpus).keeps_locale else language_code(corpus.language),
+        frozenset(alignments.tier_names),
     )
 
 
@@ -158,11 +178,12 @@ def _alignments(listing: Listing, layout: Layout, corpus: Corpus, how: Reading) 
         if not how.alignments.is_dir():
             raise SslnlError(f"{how.alignments} is not a folder. Give the folder that holds the alignments.")
         given = find_alignments(corpus, files_under(how.alignments), how.tiers)
-        return given if given.tiers else published_alignments(listing, layout, corpus) or given
+        return given if given.tiers or how.verbatim else published_alignments(listing, layout, corpus) or given
     files = dict(listing.files)
     for folder in itertools.chain(*listing.unlisted.values()):
         files |= {path.relative_to(listing.folder).as_posix(): path for path in files_under(folder).values()}
-    return published_alignments(listing, layout, corpus) or find_alignments(corpus, files, how.tiers)
+    published = None if how.verbatim else published_alignments(listing, layout, corpus)
+    return published or find_alignments(corpus, files, how.tiers)
 
 
 def _joined(name: str, parts: list[Subset], language: str | None) -> Subset:
@@ -181,4 +202,5 @@ def _joined(name: str, parts: list[Subset], language: str | None) -> Subset:
         first.synthetic,
         list(dict.fromkeys(note for part in parts for note in part.notes)),
         language or first.language,
+        frozenset(name for part in parts for name in part.tier_names),
     )

@@ -39,7 +39,8 @@ Row = dict[str, Any]
 def described(eval_set: EvalSet) -> str:
     """The `about` of every row: what the set is besides its tokens."""
     about = About(eval_set.name, eval_set.synthetic, eval_set.vectors or "", sources=eval_set.sources)
-    about = about.in_languages(eval_set.languages)
+    in_folds = tuple(sorted(set(eval_set.tokens["subset"][eval_set.tokens["cross_validated"]])))
+    about = replace(about.in_languages(eval_set.languages), cross_validated=in_folds)
     recomputed = set(oddities(eval_set.tokens, eval_set.recordings))
     more = {
         "format_version": FORMAT_VERSION,
@@ -171,7 +172,7 @@ def _raw_set(location: str, about: str, tokens: Mapping[str, list[Row]], audio: 
         if given["format_version"] > FORMAT_VERSION:
             raise SslnlError(f"{location} was written by a later version of sslnl. Upgrade sslnl to read it.")
         listed = given["contrasts"]
-        contrasts = listed and Contrasts(listed["name"], tuple((a, b) for a, b in listed["pairs"]))
+        contrasts = listed and _contrasts(listed)
         typed = [typed_tokens(_cells(rows, TABLES[table]), table) for table, rows in tokens.items()]
         notes = [Note(**note) for note in given["notes"]]
         for table, rows in tokens.items():
@@ -190,6 +191,11 @@ def _raw_set(location: str, about: str, tokens: Mapping[str, list[Row]], audio: 
         )
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise SslnlError(f"{location} is not as sslnl wrote it ({error!r}). Load or export it again.") from error
+
+
+def _contrasts(listed: Mapping[str, Any]) -> Contrasts:
+    groups = {name: tuple((a, b) for a, b in pairs) for name, pairs in listed.get("groups", {}).items()}
+    return Contrasts(listed["name"], tuple((a, b) for a, b in listed["pairs"]), groups)
 
 
 def _cells(rows: list[Row], label: str) -> pd.DataFrame:

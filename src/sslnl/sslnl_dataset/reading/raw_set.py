@@ -43,12 +43,15 @@ def checked(raw: RawSet, *, fitted: Collection[str] = (), seed: int = 0) -> Eval
     for note in raw.notes:  # a split that was made before an export is still one that was made
         if note.split_only:
             tokens.loc[(tokens["table"] == note.table) & (tokens["subset"] == note.subset), "split_made"] = True
+    tokens["cross_validated"] = (tokens["table"] == "phone") & tokens["subset"].isin(raw.about.cross_validated)
     refuse(problems + faults + _untrained_labels(tokens[tokens["table"].isin(fitted)]), raw.location)
     return EvalSet(
         name=raw.about.name,
         tokens=tokens,
         recordings=recordings,
-        notes=tuple(dict.fromkeys([*raw.notes, *spelling_notes, *notes, *oddities(tokens, recordings)])),
+        notes=tuple(
+            dict.fromkeys([*raw.about.left_out, *raw.notes, *spelling_notes, *notes, *oddities(tokens, recordings)])
+        ),
         contrasts=raw.contrasts,
         vectors=raw.about.vectors or None,
         word_vectors=raw.word_vectors,
@@ -68,7 +71,7 @@ def with_subsets(tokens: pd.DataFrame) -> pd.DataFrame:
 
 def _untrained_labels(tokens: pd.DataFrame) -> list[str]:
     """Labels that a given split tests but never trains on."""
-    given = tokens[~tokens["split_made"] & (tokens["label"] != "")]
+    given = tokens[~tokens["split_made"] & ~tokens["cross_validated"] & (tokens["label"] != "")]
     kinds = ["table", "subset", "label"]
     all_test = (given["split"] == "test").groupby([given[column] for column in kinds]).transform("all")
     return describe(

@@ -1,15 +1,17 @@
 """The report of `score`."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from sslnl.evaluate_metrics.measures import MEASURES
+from sslnl.evaluate_metrics.measures import REPORTED
 from sslnl.evaluate_metrics.probe import Confusion
 from sslnl.reporting.best_layer_figures import at_best_layers
 from sslnl.reporting.by_layer import ByLayerReport
-from sslnl.reporting.notes import model_at, subset_title
-from sslnl.reporting.report import Methods, Picture
+from sslnl.reporting.notes import conditions_ending, model_at, subset_title
+from sslnl.reporting.report import Effect, Methods, Picture
 from sslnl.reporting.style import MAX_MODELS
-from sslnl.reporting.tables import Cell, Row, Table, commonest
+from sslnl.reporting.tables import Row, Table, commonest, tokens_cell
 from sslnl.results.records import TaskRecord
 from sslnl.studies.layerwise.phone_figures import first_task, phone_figures
 from sslnl.util.files import slug
@@ -28,14 +30,23 @@ _INTERVALS = (
     "where that is wider. The intervals hold for these phones and words and these train speakers, and are not "
     "adjusted for the number of measures."
 )
+_GROUPS = (
+    "Each model is at its best layer over all contrasts, and effects.csv has every layer. The difference is paired by "
+    "speaker, and holds for these contrasts: it does not tell how other pairs of the two kinds would do."
+)
 _BY_RECORDING = (
     " Where the table below says so, recordings stand in for speakers, in the measures and in their intervals."
 )
 
 
+class GroupConditions(NamedTuple):
+    group: str = ""  # of contrasts
+
+
 class ScoreReport(ByLayerReport):
     study = "score"
-    measures = MEASURES
+    measures = REPORTED
+    conditions = GroupConditions
     counts = ("tokens", "labels")
     training_name = "training-{run}-{subset}"
     figure_files = ("vowels-*.pdf", "contrasts-*.pdf", "confusions-*.pdf", "training-*.pdf", "training-*.png")
@@ -53,7 +64,34 @@ class ScoreReport(ByLayerReport):
                     (f"{c.true} → {c.predicted}", c.tokens) for c in score.rows(Confusion) if c.true != c.predicted
                 ]
                 rows.append([model_at(self.results, score), commonest(errors, _CONFUSIONS_LISTED)])
-        return [*super().tables(subset), Table(["Model", "True → predicted (tokens)"], rows, "Commonest confusions")]
+        confusions = Table(["Model", "True → predicted (tokens)"], rows, "Commonest confusions")
+        return [*super().tables(subset), shown._groups_table(subset), confusions]
+
+    def summary(self, new_tasks: Collection[str]) -> Iterator[str | Table]:
+        yield from super().summary(new_tasks)
+        shown = self.thinned()
+        yield from map(shown._groups_table, shown.results.subsets)
+
+    def row_of(self, task: TaskRecord) -> object:
+        return self.measure(task).level
+
+    def effects(self) -> Iterator[Effect]:
+        for tasks in self.results.subsets.values():
+            for a, b in itertools.combinations([task for task in tasks if "group" in task.conditions], 2):
+                if a.digests["tokens"] == b.digests["tokens"]:
+                    yield Effect(f"{a.conditions['group']} minus {b.conditions['group']}", a, b)
+
+    def _groups_table(self, subset: str) -> Table:
+        rows: list[Row] = []
+        effects, whole = [e for e in self.effects() if e.a.subset == subset], first_task(self, subset, "phone_abx")
+        for best in self.at_best_layers(whole) if whole else ():
+            for effect in effects:
+                a, b = self.counterpart(best, effect.a), self.counterpart(best, effect.b)
+                if a and b:
+                    cells = self.score_cell(a), self.score_cell(b), self.effect_cell(a, b)
+                    rows.append([model_at(self.results, best), effect.name, *cells])
+        headers = ["Model", "Groups", "First", "Second", "Difference"]
+        return Table(headers, rows, "ABX by group of contrasts", _GROUPS, n_names=2, stacked=True)
 
     def pictures(self) -> Iterator[Picture]:
         yield from super().pictures()
@@ -79,13 +117,11 @@ class ScoreReport(ByLayerReport):
 
     def _about(self, task: TaskRecord) -> Row:
         counts = task.counts
-        tokens = ("{train:,} train, {test:,} test" if "train" in counts else "{tokens:,}").format_map(counts)
-        dropped = f"{counts['left_out']:,} left out" if counts.get("left_out") else ""
         uses = (f"{counts.get(what, '')} {what}: {name}" for what, name in task.sources.items() if what != "revision")
         return (
-            task.measure,
+            task.measure + conditions_ending(task),
             str(counts["labels"]),
-            Cell(tokens, note=dropped),
+            tokens_cell(task),
             self.interval_over(task),
             "; ".join(uses),
         )

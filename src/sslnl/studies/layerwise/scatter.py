@@ -1,6 +1,6 @@
 """The vowel scatter: some phones' tokens on their first two principal components."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.spelling import phone_key
 from sslnl.sslnl_dataset.dutch import dutch_labels
 from sslnl.sslnl_dataset.sampling import commonest_first
+from sslnl.studies.layer import Layer
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import some
 
@@ -56,3 +57,11 @@ def _default_phones(labels: pd.Series) -> list[str]:
     front = [vowel for vowel in _FRONT_VOWELS if vowel in by_frequency]
     vowels = [label for label in by_frequency if label[0] in _VOWEL_LETTERS]
     return next((phones for phones in (front, vowels) if len(phones) >= 3), by_frequency)[:_DEFAULT_PHONES]
+
+
+def scatter_view(rows: pd.DataFrame) -> Callable[[Layer], list[list[Any]]]:
+    def points(layer: Layer) -> list[list[Any]]:
+        tokens = layer.tokens(rows)
+        return scatter_points(tokens.vectors, tokens.labels.tolist())
+
+    return points

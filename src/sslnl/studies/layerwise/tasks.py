@@ -10,6 +10,7 @@ from sslnl.evaluate_metrics.measures import WITHIN, Measure
 from sslnl.loaders.eval_set import GIVEN, Contrasts, EvalSet, table_file
 from sslnl.results.records import RECONSTRUCTED, Origin, Skipped, TaskRecord, option_value
 from sslnl.sslnl_dataset.contrasts import choose_contrasts
+from sslnl.studies.tasks import Task
 from sslnl.util.errors import UndefinedScoreError
 from sslnl.util.files import digest
 
@@ -31,13 +32,6 @@ class GivenResources:
     @cached_property
     def _word_vectors(self) -> WordVectors | None:
         return self.read_word_vectors()
-
-
-@dataclass(frozen=True)
-class Task:
-    measure: Measure
-    inputs: TaskInputs
-    record: TaskRecord
 
 
 def plan_tasks(eval_set: EvalSet, measures: list[Measure], vectors: str | None) -> tuple[list[Task], list[Skipped]]:
@@ -76,17 +70,11 @@ def _record(
     name = measure.name + (WITHIN if by_recording or inputs.shares_speakers else "")
     # Word vectors come first: other vectors often mean other tokens too, and they are the cause to name.
     digests = {**inputs.digests, "tokens": eval_set.digest(tokens, *(["split"] if measure.fitted else []))}
-    filled_in = [
-        note.text
-        for note in eval_set.notes
-        if (note.table, note.subset) == (measure.table, subset) and (measure.fitted or not note.split_only)
-    ]
     if measure.fitted and tokens["split_made"].any():
         options["seed"] = str(eval_set.seed)
     sources = inputs.sources
-    if note := eval_set.reconstructed(subset):
+    if eval_set.reconstructed(subset):
         sources = {**sources, "audio": RECONSTRUCTED}
-        filled_in.insert(0, note)
     return TaskRecord(
         id=digest(subset, name, digests),
         subset=subset,
@@ -97,7 +85,7 @@ def _record(
         sources=sources,
         counts={"tokens": len(tokens), "labels": int(tokens["label"].nunique()), "left_out": 0, **inputs.counts},
         unit="recording" if by_recording else "speaker",
-        notes=filled_in + inputs.notes,
+        notes=eval_set.notes_on(measure.table, subset, fitted=measure.fitted) + inputs.notes,
         origin=origin,
         options=options,
     )

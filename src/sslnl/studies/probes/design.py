@@ -27,10 +27,13 @@ class Design:
     train_hours: tuple[float, ...]  # ascending; for each language, where languages are balanced
     test_hours: float
     seed: int
+    erase: str = ""  # a column that the sample must have too
 
     @property
     def required(self) -> list[str]:
-        return [column for column in dict.fromkeys([self.target, self.across, *(self.balance or ())]) if column]
+        return [
+            column for column in dict.fromkeys([self.target, self.across, self.erase, *(self.balance or ())]) if column
+        ]
 
     @property
     def wanted(self) -> list[str]:
@@ -84,7 +87,8 @@ def known_clips(catalogue: Catalogue, columns: Sequence[str]) -> pd.Series:
     for column in columns:
         if not has[column].any():
             raise SslnlError(
-                f"No clip of {catalogue.name} has a label {column}. {remedy(catalogue.sources[0], column)}"
+                f"No clip of {catalogue.name} has a label {column}. {remedy(catalogue.sources[0], column)} "
+                "For a property of phones or words, add --tokens."
             )
     return has.all(axis=1) & (catalogue.speakers != "")
 

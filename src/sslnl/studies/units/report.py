@@ -133,8 +133,7 @@ class UnitReport(ByLayerReport):
                 [subset_title(self.results, subset), str(task.counts["labels"]), fitted_on, self.interval_over(task)]
             )
         table = Table(["Subset", "Classes", "Fitted on", "Scored on"], rows, right=["Classes"])
-        definitions = {titles: text for titles, text in self.definitions().items() if text}
-        return Methods("Discrete units", _METHOD, definitions | _TERMS, table)
+        return Methods("Discrete units", _METHOD, self.definitions() | _TERMS, table)
 
     def _at_best_layers(self, subset: str) -> list[tuple[TaskRecord, Score]]:
         """By PNMI, for each model and then each k."""

@@ -1,0 +1,1 @@
+"""The tokens of any DATA, and what can be asked of each: its features, its acoustics, its speaker."""

@@ -1,0 +1,1 @@
+"""`--erase`: scores before and after a property is removed from each layer."""

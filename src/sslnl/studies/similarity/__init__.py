@@ -1,0 +1,1 @@
+"""`similarity`: CKA between all layers."""
