@@ -2,8 +2,9 @@
 
     python benchmarks/properties.py SET [MODEL] [--only probes cka]
 
-SET is an evaluation set with ARPAbet or IPA phones. The baseline is given the targets' values, and fits the same probes,
-shuffled targets and unseen phones, with scikit-learn's default tolerance. sslnl's time includes Praat and the report.
+SET is an evaluation set with ARPAbet or IPA phones. The baseline is given the targets' values, and fits the same
+probes, shuffled targets and unseen phones, with scikit-learn's default tolerance. sslnl's time includes Praat and the
+report.
 """
 
 import argparse

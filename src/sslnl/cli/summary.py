@@ -40,11 +40,14 @@ def _print_table(table: Table) -> None:
 
 def _print_columns(table: Table, columns: list[int], group: str | None) -> None:
     """A row that has only names is a heading."""
-    n, has_clear = table.n_names, False
-    printed = plain_table(*map(str.lower, table.headers[:n]), *(table.headers[i] for i in columns), right=table.right)
+    n, has_clear, heading = table.n_names, False, None
+    of_names = table.headers[1 if table.headed else 0 : n]
+    printed = plain_table(*map(str.lower, of_names), *(table.headers[i] for i in columns), right=table.right)
     for row in table.cells():
         names, cells = [cell.value for cell in row[:n]], [row[i] for i in columns if i < len(row)]
         if not cells or any(cell.value for cell in cells):
+            if table.headed and heading != (heading := names.pop(0)):
+                printed.add_row(heading, style="bold")
             printed.add_row(*names, *map(_text, cells), style="" if cells else "bold")
             has_clear |= any(cell.clear for cell in cells)
     if not printed.rows:

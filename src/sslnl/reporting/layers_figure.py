@@ -40,17 +40,22 @@ def layers_figure(report: Report) -> Figure:
             for curve in results.curves[task.id].values():
                 axis.draw(ax, curve)
             for name, other_task in report.beside(task).items():
-                curves = results.curves[other_task.id].values()
-                if len(scores := {score.estimate.score for curve in curves for score in curve}) == 1:
-                    ax.axhline(scores.pop(), color="0.3", **looks[name])  # it is no model's
-                else:
-                    for curve in curves:
-                        axis.mark(ax, curve, marker="", **looks[name])
+                _draw_beside(ax, axis, other_task, looks[name])
             label_panel(ax, report, task)
             axis.finish(ax)
         if row[0] is panels[row[0].subset][0]:
             axis.heading(axes[0], subset_title(results, row[0].subset))
     return figure
+
+
+def _draw_beside(ax: Axes, axis: LayerAxis, task: TaskRecord, look: dict[str, Any]) -> None:
+    """A floor's own lines are grey and dashed too, so beside other models its baselines are left to the tables."""
+    curves = axis.results.curves[task.id]
+    if len(scores := {score.estimate.score for curve in curves.values() for score in curve}) == 1:
+        ax.axhline(scores.pop(), color="0.3", **look)  # it is no model's
+        return
+    for model in [model for model in curves if not axis.results.models[model].is_floor] or curves:
+        axis.mark(ax, curves[model], marker="", **look)
 
 
 def task_rows(report: Report, tasks: list[TaskRecord], columns: int = _COLUMNS) -> list[list[TaskRecord]]:

@@ -31,6 +31,7 @@ class Table:
     groups: Sequence[str] = ()  # for each other column, a header that it shares with its neighbours
     right: Collection[str] = ()  # the headers of columns that are aligned to the right
     stacked: bool = False  # intervals stand below their scores
+    headed: bool = False  # where room is short, the first column becomes headings among the rows
     warns: bool = False  # the hint must be read wherever the numbers are
 
     def cells(self) -> Iterator[list[Cell]]:

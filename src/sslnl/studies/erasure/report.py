@@ -189,13 +189,13 @@ class ErasureReport(ByLayerReport):
                 scores = map(self.score_cell, (best, after, control))
                 rows.append([self.title(task), model_at(self.results, best), *scores, effect, verdict])
         headers = ["Measure", "Model", "Before", "After", "Random", "Effect", "The score"]
-        return Table(headers, rows, "What erasure does", _HINT, n_names=2, stacked=True)
+        return Table(headers, rows, "What erasure does", _HINT, n_names=2, stacked=True, headed=True)
 
     def _remaining_table(self, subset: str) -> Table:
         rows: dict[tuple[str, ...], Row] = {}
-        for task in self.ranked_tasks(subset):
+        for task in self.panels(subset):
             check = self._check_of(task)
-            for best in self.at_best_layers(task) if check else ():
+            for best in self.at_best_layers(task) if task is check or task in self.ranked_tasks(subset) else ():
                 before = self.counterpart(best, check)
                 after = self.counterpart(best, self._after_and_control(check)[0]) if check else None
                 if check and before and after:
@@ -206,6 +206,8 @@ class ErasureReport(ByLayerReport):
                         check.conditions["erasure"], model_at(self.results, best), self.score_cell(before),
                         self.score_cell(after)._replace(note=f"chance {self.written(chance)}"), share,
                     ]  # fmt: skip
-        hint = "At the layers of the table above, by balanced accuracy or R²."
+        hint = "By balanced accuracy or R²: at the layer that held most of it, and at the layers of the table above."
         headers = ["Erased", "Model", "Before", "After", "Share that remains"]
-        return Table(headers, list(rows.values()), "How much of the property remains", hint, n_names=2, stacked=True)
+        return Table(
+            headers, list(rows.values()), "How much of the property remains", hint, n_names=2, stacked=True, headed=True
+        )

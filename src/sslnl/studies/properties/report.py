@@ -48,6 +48,7 @@ _ACROSS = (
 def target_title(conditions: Mapping[str, Any]) -> str:
     """Such as `voicing of phones, in nl`."""
     target, level, pooling, across, train, test = (conditions[name] for name in TargetConditions._fields)
+    target = target.upper() if target in ("f0", "f1", "f2") else target
     parts = [f"{target} of {level}s" if level in ("phone", "word") else f"{target} of each {level}"]
     if pooling != "mean":
         parts.append(f"{pooling} pooling")
@@ -118,7 +119,7 @@ class TargetReport(ByLayerReport):
                     self.score_cell(identity), self.effect_cell(best, identity), self._with_chance(unseen),
                 ])  # fmt: skip
         headers = ["Target", "Model", "Score", "Shuffled", "Label alone", "Gain over label", "Unseen labels"]
-        return Table(headers, rows, "Each model’s best layer", _AT_BEST, n_names=2, stacked=True)
+        return Table(headers, rows, "Each model’s best layer", _AT_BEST, n_names=2, stacked=True, headed=True)
 
     def methods(self) -> Methods:
         panels = [task for subset in self.results.subsets for task in self.panels(subset)]
@@ -157,4 +158,4 @@ class TargetReport(ByLayerReport):
                     cells = self.score_cell(best), self.score_cell(outside), self.effect_cell(best, outside)
                     rows.append([self.title(task), model_at(self.results, best), domain, *cells])
         headers = ["Tested on", "Model", "Trained on", "In domain", "Out of domain", "Drop"]
-        return Table(headers, rows, "Across domains", _ACROSS, n_names=3, stacked=True)
+        return Table(headers, rows, "Across domains", _ACROSS, n_names=3, stacked=True, headed=True)
