@@ -74,7 +74,7 @@ def test_a_large_source_gives_up_only_the_recordings_that_are_needed(build, tmp_
     tokens = build(tmp_path / "s", per_speaker=5).tokens
     assert set(tokens[tokens["table"] == "phone"].groupby(["speaker_id", "label"]).size()) == {5}
     assert tokens.groupby("speaker_id")["audio_filepath"].nunique().tolist() == [5] * 4
-    assert "test): x (2)" in notes(tmp_path)
+    assert "speakers): x (2)" in notes(tmp_path)
 
 
 def test_the_seed_alone_decides_the_bytes(speech, tmp_path):
@@ -133,7 +133,7 @@ def test_what_is_never_sampled_is_named(speech, build, tmp_path):
         "formula ('=1+1')",
         "Dutch phones ('+', 'Z')",
         "marked as noise or unknown ('g')",
-        "test): øː (1)",
+        "speakers): øː (1)",
         "no duration",
     ):
         assert said in notes(tmp_path)

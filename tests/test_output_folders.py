@@ -23,7 +23,7 @@ from sslnl.models import Model
 from sslnl.util.files import write_text
 
 FILLING = ("build", "export", "convert", "manifest", "finetune")
-WITH_RESULTS = ("score", "probe", "wer", "report")
+WITH_RESULTS = ("score", "probe", "wer", "report", "abx", "units", "similarity")
 
 
 def contents(folder):
@@ -54,6 +54,9 @@ def commands(tmp_path, monkeypatch, no_pauses):
             "extract": (lambda out: sslnl.extract("mfcc", data=tones, out=out), tones),
             "score": (lambda out: sslnl.score("mfcc", data=tones, measures="word_rsa", out=out), tones),
             "probe": (lambda out: sslnl.probe("mfcc", data=voices, target="gender", out=out, **SNIPPET), voices),
+            "abx": (lambda out: sslnl.abx("mfcc", data=speech, context="any", out=out), speech),
+            "units": (lambda out: sslnl.units("mfcc", data=speech, k=3, out=out), speech),
+            "similarity": (lambda out: sslnl.similarity("mfcc", data=tones, out=out), tones),
             "wer": (lambda out: sslnl.wer(ctc, data=said, out=out), said),
             "report": (lambda out: sslnl.report(earlier, out=out), earlier),
         }

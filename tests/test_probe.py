@@ -131,7 +131,7 @@ def test_a_planted_shift_shows_from_audio_to_page(run, tmp_path):
     table = sslnl.read_csv(tmp_path / "out/scores.csv")
     assert table["size_hours"].nunique() == 2
     assert cell(table, "drop", "each", "others", size_hours=table["size_hours"].max()).ci_low > 0.5
-    assert "Its 95% interval lies above zero" in done.stdout
+    assert "Its 95% interval does not include zero" in done.stdout
     assert "too short for snippets of 5 s" in done.stderr
     assert "own label, cut to two classes" in (tmp_path / "out/report.html").read_text("utf-8")
     assert {path.name.split("-")[1] for path in (tmp_path / "out").glob("probe-*.pdf")} == {

@@ -98,7 +98,7 @@ def test_intervals_of_scores_and_of_erasure_cover_the_truth(is_number, n_speaker
     ]
     for i, truth in enumerate(truths):
         coverage = np.mean([draw[i].ci_low <= truth <= draw[i].ci_high for draw in draws])
-        print(is_number, n_speakers, i, coverage)
+        print(f"covered: {coverage:.1%}")
         assert coverage >= 0.9
 
 
@@ -115,7 +115,7 @@ def test_the_cross_validated_interval_covers_the_truth():
             on_new.append(np.mean([np.mean(predicted[len(test) :][new_y == c] == c) for c in range(3)]))
         estimate = balanced_accuracy(right, y, recordings)
         covered.append(estimate.ci_low <= np.mean(on_new) <= estimate.ci_high)
-    print("folds", np.mean(covered))
+    print(f"covered: {np.mean(covered):.1%}")
     assert np.mean(covered) >= 0.9
 
 

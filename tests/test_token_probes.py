@@ -160,21 +160,21 @@ def test_voicing_across_languages(tmp_path):
         and drop["ci_low"].item() > 0
     )
     assert set(probe(tmp_path / "all", "voicing", sources)["subset"]) == {"nl", "de", "cs"}
+    assert by_measure(probe(tmp_path / "all", "language", sources), "language")["chance"]["balanced_accuracy"] == 1 / 3
 
 
 def test_targets_add_up_in_a_folder_and_take_one_forward_pass(model, data, passes, tmp_path):
-    edit(data, lambda rows: rows.assign(noise=np.random.default_rng(0).normal(size=len(rows)), one="x"), "phone")
+    edit(data, lambda rows: rows.assign(noise=np.random.default_rng(0).normal(size=len(rows))), "phone")
     sslnl.score(model, data=data, measures="phone_probe", out=(out := tmp_path / "out"))
     n_passes = len(passes)
     sslnl.probe(model, data=data, tokens="phone", target="noise,intensity", out=out)
-    own = sslnl.probe(model, data=data, tokens="phone", target="phone,one", out=out)
+    own = sslnl.probe(model, data=data, tokens="phone", target="phone", out=out)
     rows = sslnl.read_csv(out / "scores.csv")
     assert len(passes) == n_passes and set(rows["target"]) == {"", "noise", "intensity", "phone"}
     assert rows.query("target == 'noise' and measure == 'r2'")["score"].max() < 0.02
     assert (
         own.query("measure == 'accuracy'")["score"].tolist() == rows.query("measure == 'phone_probe'")["score"].tolist()
     )
-    assert "it needs two values, and has only x" in (out / "report.html").read_text("utf-8")
 
 
 def test_a_large_source_is_sampled_evenly(corpus):
@@ -187,7 +187,7 @@ def test_a_large_source_is_sampled_evenly(corpus):
     [
         ({"target": "voice"}, "no target voice. Choose from .*age.*voicing.*Accent.*--labels"),
         ({"target": "age"}, "speakers.csv, age is numbers, but 240 tokens with text .*'old'.*--classes age"),
-        ({"target": "site"}, "needs two values, and has only here"),
+        ({"target": "voicing,site"}, "site cannot be probed in c: it needs two values, and has only here.*voicing"),
         ({"target": "tone"}, "has a value for tone, which is for labels with a tone mark"),
         ({"target": "manner", "tokens": "word"}, "no target manner"),
         ({"target": "manner", "tokens": "accent"}, "not IPA, ARPAbet or Dutch"),

@@ -73,7 +73,15 @@ def token_studies(
                 tokens.notes.append(f"{tokens.name} has no {name}.")
     if questions.across or set(questions.columns) & set(OF_WHOLE_SUBSETS):
         parts = [joined(parts)]
-    return [questions.study(*part) for part in parts]
+    studies = [questions.study(*part) for part in parts]
+    for name in questions.targets:
+        tried = [study for study, (_, values) in zip(studies, parts, strict=True) if name in values]
+        if all(name in study.skipped for study in tried):
+            raise SslnlError(
+                f"{name} cannot be probed in {tried[0].tokens.name}: {tried[0].skipped[name].reason}. Give more data, "
+                f"or choose from {finders[0].choices(name)}."
+            )
+    return studies
 
 
 def snippet_study(catalogue: Catalogue, sample: Sample, questions: Questions, language: str) -> TargetStudy:
@@ -110,7 +118,7 @@ def run_studies(
     options: dict[str, Any],
 ) -> pd.DataFrame:
     """`options` are the command's others, as they are recorded."""
-    start = Results(skipped=[skip for study in studies for skip in study.skipped])
+    start = Results(skipped=[skip for study in studies for skip in study.skipped.values()])
     if not (studies := [study for study in studies if study.tasks]):
         raise SslnlError("\n- ".join(["Nothing can be probed:", *skipped_notes(start)]))
     plan = with_layers(models, options["layers"], pd.concat([study.tokens.rows for study in studies]))

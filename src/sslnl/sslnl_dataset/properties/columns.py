@@ -66,6 +66,7 @@ class Columns:
 
     def __init__(self, tokens: TokenSet, labels: LabelFile | None = None) -> None:
         self.tokens, self.rows, self.labels = tokens, tokens.rows, labels
+        self._read: dict[tuple[str | None, Level], pd.DataFrame] = {}
 
     @cached_property
     def in_tables(self) -> dict[str, Column]:
@@ -77,7 +78,9 @@ class Columns:
                 for name in set(columns_of(path, key)) - _NO_TARGETS - set(key):
                     columns[name] = Column(path.name, partial(read, path, name))
 
-        columns |= {name: Column(tokens.data, cells.copy) for name, cells in tokens.known.items()}
+        columns |= {
+            name: Column(tokens.data, cells.copy) for name, cells in tokens.known.items() if (cells != "").any()
+        }
         if tokens.folder:
             add(find_table(tokens.folder, METADATA), ["file_name"], self._by_recording)
             speakers = speaker_table(tokens.reading.speakers) or find_table(tokens.folder, SPEAKERS)
@@ -135,11 +138,13 @@ class Columns:
         return joined["label"].where(joined["at"] < joined["end_time"], "").loc[self.rows.index]
 
     def _aligned(self, reading: Reading, level: Level) -> pd.DataFrame:
-        folder = self.tokens.folder
+        folder, key = self.tokens.folder, (reading.tiers["word"], level)
         assert folder
-        subsets = read_aligned([folder], replace(reading, speakers="one"))
-        rows = pd.concat([in_recordings(subset, folder, level) for subset in subsets], ignore_index=True)
-        return rows.rename(columns={"audio_filepath": "recording"})
+        if key not in self._read:
+            subsets = read_aligned([folder], replace(reading, speakers="one"))
+            rows = pd.concat([in_recordings(subset, folder, level) for subset in subsets], ignore_index=True)
+            self._read[key] = rows.rename(columns={"audio_filepath": "recording"})
+        return self._read[key]
 
     def _by_row(self, path: Path, name: str) -> pd.Series:
         return self.rows["row"].map(read_table(path, REQUIRED, [name])[name])
@@ -152,7 +157,10 @@ class Columns:
         )
 
     def _by_recording(self, path: Path, name: str) -> pd.Series:
-        cells = read_table(path, ["file_name", name], prose=[name])
+        """Where the table lists several speakers in one recording, by speaker."""
+        cells = read_table(path, ["file_name", name], ["speaker_id"], prose=[name])
+        if "speaker_id" in cells and (cells.groupby("file_name")["speaker_id"].nunique() > 1).any():
+            return self._by_speaker(path, name)
         finder = ListedFiles(path.parent, dict(zip(self.rows["recording"], self.rows["path"], strict=True)))
         recordings = cells["file_name"].map(finder.named).map(lambda names: names[0] if len(names) == 1 else "")
         return self.rows["recording"].map(_by_key(recordings, cells[name], path.name)).fillna("")

@@ -31,14 +31,15 @@ class TargetStudy:
         text = csv_text(_table(self.tokens.rows, shown))
         self.files = {(file := f"targets-{slug(self.tokens.name)[:60]}-{digest(text)[:8]}.csv"): text}
         tasks: list[Task] = []
-        self.skipped: list[Skipped] = []
+        self.skipped: dict[str, Skipped] = {}  # by target
         for target in targets:
             try:
                 if erasure:
                     erasure.check_target(target)
                 tasks += planner.tasks(target)
             except UndefinedScoreError as error:
-                self.skipped.append(skipped(planner.record(target), str(error)))
+                record = replace(planner.record(target), conditions={"target": target.name})
+                self.skipped[target.name] = skipped(record, str(error))
         tasks.sort(key=lambda task: digest(task.inputs.tokens.index.tolist(), task.record.conditions["train_domain"]))
         tasks = [replace(task, record=replace(task.record, sources={TOKENS: file})) for task in tasks]
         self.tasks = erasure.tasks(tasks, shared=("level", "pooling", "across")) if erasure else tasks
@@ -57,7 +58,7 @@ def _table(rows: pd.DataFrame, targets: Sequence[Target]) -> pd.DataFrame:
     table = rows[_OF_A_TOKEN].copy()
     for target in targets:
         is_taken = target.name in _OF_A_TOKEN or (target.name in NUMERIC and not target.is_number)
-        name = f"target_{target.name}" if is_taken else target.name
+        name = f"target_{target.name}" if is_taken or not target.name[0].isalnum() else target.name
         values = target.values.reindex(rows.index)
         table[name] = values if target.is_number else values.fillna("")
     return table
