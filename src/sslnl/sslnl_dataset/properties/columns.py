@@ -78,9 +78,9 @@ class Columns:
                 for name in set(columns_of(path, key)) - _NO_TARGETS - set(key):
                     columns[name] = Column(path.name, partial(read, path, name))
 
-        columns |= {
-            name: Column(tokens.data, cells.copy) for name, cells in tokens.known.items() if (cells != "").any()
-        }
+        for name, cells in tokens.known.items():
+            if name not in _NO_TARGETS and (cells != "").any():
+                columns[name] = Column(tokens.data, cells.copy)
         if tokens.folder:
             add(find_table(tokens.folder, METADATA), ["file_name"], self._by_recording)
             speakers = speaker_table(tokens.reading.speakers) or find_table(tokens.folder, SPEAKERS)
