@@ -11,6 +11,7 @@ from made_up_speech import textgrid
 from praatio import textgrid as praatio
 
 from sslnl import SslnlError
+from sslnl.loaders import dutch
 from sslnl.loaders.alignments import speech_tiers
 from sslnl.loaders.formats.ctm import read_ctm
 from sslnl.loaders.formats.elan import read_elan
@@ -18,7 +19,6 @@ from sslnl.loaders.formats.tables import read_text
 from sslnl.loaders.formats.textgrid import parse_textgrid, read_textgrid
 from sslnl.loaders.formats.word_lists import read_word_list
 from sslnl.loaders.speech import Interval, Tier
-from sslnl.sslnl_dataset import dutch
 
 LABELS = ['"', 'a "b"', "! 12", "[3]", "x = 5", "item [1]:", "één\ntwee", "IntervalTier", "r\\", "7", "<p:>"]
 

@@ -24,7 +24,7 @@ from made_up_speech import (
 
 import sslnl
 from sslnl import SslnlError
-from sslnl.sslnl_dataset import dutch
+from sslnl.loaders import dutch
 from sslnl.sslnl_dataset.sources import open_set
 
 

@@ -5,7 +5,7 @@ from made_up import write_vectors
 
 import sslnl
 from sslnl.evaluate_metrics.measures import MEASURES
-from sslnl.sslnl_dataset import dutch
+from sslnl.loaders import dutch
 from sslnl.sslnl_dataset.demo import voices as demo
 from sslnl.sslnl_dataset.sources import open_set
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from sslnl import SslnlError
-from sslnl.sslnl_dataset import dutch
-from sslnl.sslnl_dataset.phonology import FEATURES, near_pairs, phones_of, without_tone
+from sslnl.loaders import dutch
+from sslnl.loaders.phonology import FEATURES, near_pairs, phones_of, without_tone
 
 ARPABET = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH".split()
 

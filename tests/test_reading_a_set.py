@@ -7,9 +7,9 @@ import soundfile
 from made_up import PHONES, WORDS, edit, set_cells, table_path, write_set
 
 from sslnl import SslnlError
+from sslnl.loaders import dutch
 from sslnl.loaders.eval_set import Contrasts
 from sslnl.loaders.formats.tables import decoded
-from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.contrasts import choose_contrasts, read_contrasts
 from sslnl.sslnl_dataset.sources import open_set
 

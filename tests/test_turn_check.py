@@ -5,7 +5,7 @@ import pandas as pd
 from made_up_speech import textgrid
 
 from sslnl.loaders.corpora.ifadv import Dialogue
-from sslnl.sslnl_dataset.dutch import IPA
+from sslnl.loaders.dutch import IPA
 from sslnl.sslnl_dataset.official.turn_check import confirmed_turns
 
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from sslnl.loaders import dutch
 from sslnl.loaders.eval_set import GIVEN, Contrasts
 from sslnl.loaders.formats.tables import read_table
+from sslnl.loaders.phonology import near_pairs
 from sslnl.loaders.spelling import class_key, in_one_spelling, phone_key
-from sslnl.sslnl_dataset import dutch
-from sslnl.sslnl_dataset.phonology import near_pairs
 from sslnl.util.errors import SslnlError, abridged, refuse
 
 CONTRASTS = "phone_contrasts.csv"

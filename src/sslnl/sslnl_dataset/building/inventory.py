@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from sslnl.loaders import dutch
+from sslnl.loaders.phonology import stress_of, without_stress
 from sslnl.loaders.spelling import commonest_spellings, phone_key
-from sslnl.sslnl_dataset import dutch
-from sslnl.sslnl_dataset.phonology import stress_of, without_stress
 from sslnl.util.wording import some
 
 _POSITION = re.compile(r"(?<=.)_[BIES]$")  # Kaldi's place in the word

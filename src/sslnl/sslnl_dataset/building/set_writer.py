@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from sslnl.loaders import dutch
 from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.eval_set import TABLES, table_file
 from sslnl.loaders.formats.audio import check_recording, encoded
 from sslnl.loaders.speech import Clip
-from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.building.subsets import Subset
 from sslnl.sslnl_dataset.contrasts import CONTRASTS
 from sslnl.sslnl_dataset.reading.recordings import in_another_unit, unit_question

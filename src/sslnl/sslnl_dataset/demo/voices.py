@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
+from sslnl.loaders import dutch
 from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.speech import Credit
-from sslnl.sslnl_dataset import dutch
 from sslnl.sslnl_dataset.building.set_writer import write_table
 from sslnl.sslnl_dataset.sampling import most_widespread, sample_per_label, sample_per_speaker
 from sslnl.util.cache import made_once

@@ -11,10 +11,10 @@ from statistics import median
 import pandas as pd
 
 from sslnl.loaders.corpora.ifadv import NUMBERINGS, Dialogue
+from sslnl.loaders.dutch import SPELLINGS
 from sslnl.loaders.formats.audio import END_TOLERANCE
 from sslnl.loaders.speech import Clip, Tier
 from sslnl.loaders.transcripts import plain_word
-from sslnl.sslnl_dataset.dutch import SPELLINGS
 
 _NEAR, _MAX_SHIFT = 0.15, 0.05  # seconds, between the middles of two tokens
 _TOKENS_THAT_TELL = 6

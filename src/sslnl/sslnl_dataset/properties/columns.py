@@ -14,12 +14,12 @@ from sslnl.loaders.eval_set import TABLES
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import columns_of, find_table, has_columns, plain_name, read_table
 from sslnl.loaders.matching import ListedFiles
+from sslnl.loaders.phonology import without_stress
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.spelling import MISSING, class_key, phone_key, word_key
 from sslnl.sslnl_dataset.building.source_speakers import speaker_table
 from sslnl.sslnl_dataset.building.subsets import Reading, read_aligned
 from sslnl.sslnl_dataset.phones import in_recordings
-from sslnl.sslnl_dataset.phonology import without_stress
 from sslnl.sslnl_dataset.properties.token_sets import TokenSet, is_a_tier, tier_names
 from sslnl.sslnl_dataset.reading.folder import tables_in
 from sslnl.sslnl_dataset.reading.token_tables import OPTIONAL, REQUIRED

@@ -9,8 +9,8 @@ import pandas as pd
 
 from sslnl.loaders.catalogue import GENDERS
 from sslnl.loaders.formats.tables import to_number
+from sslnl.loaders.phonology import FEATURES, Phone, phones_of, stress_of, without_tone
 from sslnl.loaders.spelling import MISSING, class_key, in_one_spelling, phone_key
-from sslnl.sslnl_dataset.phonology import FEATURES, Phone, phones_of, stress_of, without_tone
 from sslnl.sslnl_dataset.properties.acoustics import Acoustics
 from sslnl.sslnl_dataset.properties.columns import Columns, LabelFile
 from sslnl.sslnl_dataset.properties.token_sets import TokenSet

@@ -8,9 +8,9 @@ import pandas as pd
 
 from sslnl.evaluate_metrics.projections import principal_axes
 from sslnl.evaluate_metrics.tokens import Array, spectrum, standardise
+from sslnl.loaders.dutch import dutch_labels
 from sslnl.loaders.eval_set import EvalSet
 from sslnl.loaders.spelling import phone_key
-from sslnl.sslnl_dataset.dutch import dutch_labels
 from sslnl.sslnl_dataset.sampling import commonest_first
 from sslnl.studies.layer import Layer
 from sslnl.util.errors import SslnlError

@@ -26,10 +26,10 @@ from sslnl.evaluate_metrics.target_probe import (
     label_folds,
 )
 from sslnl.evaluate_metrics.tokens import Array
+from sslnl.loaders.phonology import without_tone
 from sslnl.results.probe_terms import ALL
 from sslnl.results.records import Origin, TaskRecord
 from sslnl.sslnl_dataset.phones import digest_of
-from sslnl.sslnl_dataset.phonology import without_tone
 from sslnl.sslnl_dataset.properties.targets import Target
 from sslnl.sslnl_dataset.properties.token_sets import TokenSet
 from sslnl.studies.probes.design import MAX_CLASSES, MAX_DOMAINS

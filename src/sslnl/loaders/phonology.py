@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
+from sslnl.loaders import dutch
 from sslnl.loaders.spelling import phone_key
-from sslnl.sslnl_dataset import dutch
 from sslnl.util.errors import SslnlError
 from sslnl.util.wording import some
 
