@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, paths
+from sslnl.api.arguments import Name, check_seed, optional_path, paths
 from sslnl.encoders.word_vectors import word_vectors
 from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.folders import check_not_among
@@ -30,23 +30,29 @@ def build(
     word_tier: str | None = None,
     phone_tier: str | None = None,
     language: str | None = None,
+    dictionary: Name | None = None,
     words: Name | None = None,
     vectors: Name | None = None,
     per_speaker: int | None = None,
     licence: str | None = None,
     seed: int = 0,
 ) -> Path:
-    """Sample an evaluation set from aligned speech, by the rules of the SSL-NL paper. Returns its folder.
+    """Sample an evaluation set from speech, by the rules of the SSL-NL paper. Returns its folder.
+
+    A source that has transcripts and no alignments is aligned on this machine first.
 
     Args:
-        sources: Folders of MLS, IFADV, TIMIT, or any audio with TextGrid, ELAN or CTM files. Each is a subset.
+        sources: Folders of Common Voice, MLS, IFADV, TIMIT, or any audio with transcripts or with TextGrid, ELAN or
+            CTM files. Each is a subset.
         out: The set's folder.
         alignments: The folder of the alignments, if they are not under the source.
         speakers: `tiers`, `folders`, `files`, `one`, a table, or a regular expression on file names with one group.
             By default, `metadata.csv` or the names of the tiers.
         word_tier: The name of the word tier, if it is not a usual one.
         phone_tier: The name of the phone tier, if it is not a usual one.
-        language: `nl` maps the labels to the 37 Dutch phones; any other code keeps them. By default, the labels tell.
+        language: What is spoken, if the source is to be aligned and does not say. Of alignments, `nl` maps labels to
+            the 37 Dutch phones, and any other code keeps them; by default, the labels tell.
+        dictionary: Pronunciations for aligning, in the Montreal Forced Aligner's format. They come before eSpeak NG's.
         words: A word list to sample from. By default, the frequent words.
         vectors: Word vectors for RSA, as in `score`. Those of the sampled words are stored with the set.
         per_speaker: Tokens of each phone per speaker. By default 15, and 10 for IFADV.
@@ -56,14 +62,15 @@ def build(
     check_seed(seed)
     folders, folder = paths(sources), Path(out).expanduser()
     if not folders:
-        raise SslnlError("Name at least one folder of aligned speech.")
+        raise SslnlError("Name at least one folder of speech.")
     if per_speaker is not None and per_speaker < 1:
         raise SslnlError(f"--per-speaker is {per_speaker}. Give 1 or more.")
-    output = Output(folder, "build", [*folders, alignments, speakers, words, vectors])
+    output = Output(folder, "build", [*folders, alignments, speakers, words, vectors, dictionary])
     output.check()
     check_not_among(folder, folders)
     word_list = read_word_list(Path(words).expanduser()) if words else None
     reading = Reading.of(alignments, word_tier, phone_tier, speakers, language)
+    reading = replace(reading, aligns=True, dictionary=optional_path(dictionary), seed=seed)
     subsets = [sampled(s, per_speaker=per_speaker, words=word_list, seed=seed) for s in read_aligned(folders, reading)]
 
     credits = tuple(replace(c, licence=c.licence or licence or "") for c in (s.credit for s in subsets))

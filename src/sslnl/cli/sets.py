@@ -11,12 +11,12 @@ import sslnl
 from sslnl.cli.options import COMMA_LIST, FILE, Form, command
 
 
-@command(speakers=Form("HOW"), words=FILE)
+@command(speakers=Form("HOW"), words=FILE, dictionary=FILE)
 def build(sources: list[Path], **options: Any) -> None:
     _print_set(sslnl.build(sources, **options))
 
 
-@command(source=Form("SOURCE", Path), splits=COMMA_LIST, speakers=FILE)
+@command(source=Form("SOURCE", Path), splits=COMMA_LIST, speakers=FILE, dictionary=FILE)
 def align(yes: bool, **options: Any) -> None:
     folder = sslnl.align(yes=yes or _ask, **options)
     print(f"Aligned. Next: sslnl build {shlex.quote(str(folder))} -o DIR")

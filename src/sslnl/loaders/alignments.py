@@ -1,5 +1,6 @@
 """Annotation files -> each clip's word and phone tiers."""
 
+import bisect
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,6 +22,7 @@ Level = Literal["word", "phone"]
 Tiers = dict[Level, list[Tier]]
 TierNames = Mapping[Level, str | None]  # those that are not the usual ones
 LEVELS: tuple[Level, ...] = ("word", "phone")
+DOUBTS, DOUBTED = "doubts", "<doubted>"  # the local aligner's tier, and what becomes of the labels under it
 MAX_INTERVALS = 10_000_000  # some 200 hours
 
 _FORMATS = (".textgrid", ".eaf", ".ctm")  # where a recording has several, the first counts
@@ -91,6 +93,7 @@ def published_alignments(listing: Listing, layout: Layout, corpus: Corpus) -> Al
 
 def speech_tiers(tiers: list[Tier], names: TierNames, file: str) -> Tiers:
     """The tiers of words and of phones, each with the speaker that its name gives."""
+    tiers = _without_doubted(tiers)
     levels: Tiers = {}
     for level in LEVELS:
         pattern = name_pattern(level, names.get(level))
@@ -115,6 +118,19 @@ def speech_tiers(tiers: list[Tier], names: TierNames, file: str) -> Tiers:
             "Name them with --word-tier and --phone-tier, or give --alignments the folder that the aligner wrote."
         )
     return levels
+
+
+def _without_doubted(tiers: list[Tier]) -> list[Tier]:
+    doubts = sorted(interval for tier in tiers if tier.name == DOUBTS for interval in tier.intervals)
+    if not doubts:
+        return tiers
+
+    def checked(token: Interval) -> Interval:
+        middle = (token.start + token.end) / 2
+        latest = bisect.bisect(doubts, middle, key=lambda doubt: doubt.start) - 1
+        return token._replace(label=DOUBTED) if latest >= 0 and middle < doubts[latest].end else token
+
+    return [replace(tier, intervals=list(map(checked, tier.intervals))) for tier in tiers if tier.name != DOUBTS]
 
 
 def name_pattern(level: Level, given: str | None) -> re.Pattern[str]:

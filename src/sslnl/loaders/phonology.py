@@ -65,6 +65,11 @@ class Phone(NamedTuple):
     rounding: str = ""
     marks: frozenset[str] = frozenset()  # length, aspiration, a diphthong's glide, and so on
 
+    def distance(self, other: Phone) -> int:
+        """In features. Each mark counts as one."""
+        on_chart = sum(getattr(self, name) != getattr(other, name) for name in FEATURES)
+        return on_chart + max(len(self.marks - other.marks), len(other.marks - self.marks))
+
 
 def _chart() -> dict[str, Phone]:
     phones: dict[str, Phone] = {}
@@ -103,7 +108,7 @@ def stress_of(labels: Collection[str]) -> dict[str, str]:
     ({'ˈa': '1', 'ə': '0', 't': ''}, {'ˈt': '1', 'a': ''})
     """
     stress = {label: without_stress(label)[1] for label in labels}
-    vowels = {label for label in labels if (_of_ipa(without_tone(phone_key(label))[0]) or Phone()).height}
+    vowels = {label for label in labels if (of_ipa(without_tone(phone_key(label))[0]) or Phone()).height}
     marked = {label for label in labels if set(label) & set(_IPA_STRESS)}
     if marked and all(label in vowels or _SYLLABIC in label for label in marked):
         stress |= dict.fromkeys(vowels - marked, "0")
@@ -125,6 +130,21 @@ def without_tone(label: str) -> tuple[str, str]:
     return unicodedata.normalize("NFC", rest), unicodedata.normalize("NFC", tone)
 
 
+def as_ipa(labels: Collection[str]) -> dict[str, str]:
+    """By label: in the IPA with its stress where the inventory is ARPAbet, and else as it is.
+
+    >>> as_ipa(["CH", "AY1", "AH0"])
+    {'CH': 'tʃ', 'AY1': 'ˈaɪ', 'AH0': 'ʌ'}
+    """
+    split = {label: without_stress(label) for label in labels}
+    known = {label: (rest.upper(), stress) for label, (rest, stress) in split.items() if rest.upper() in _ARPABET}
+    if len(known) < _READ_SHARE * len(split) or all(len(rest) == 1 for rest, _ in known.values()):
+        return {label: phone_key(label) for label in labels}
+    marks = {stress: mark for mark, stress in _IPA_STRESS.items()}
+    spelt = {label: marks.get(stress, "") + _ARPABET[rest] for label, (rest, stress) in known.items()}
+    return {label: spelt.get(label, label) for label in labels}
+
+
 def phones_of(labels: Collection[str]) -> dict[str, Phone]:
     """By label, for one inventory in IPA, ARPAbet or a Dutch spelling. A few labels may be unknown, and are not in it.
 
@@ -132,11 +152,9 @@ def phones_of(labels: Collection[str]) -> dict[str, Phone]:
     (('affricate', 'postalveolar', 'voiceless'), ('close-mid', 'front', 'rounded'))
     """
     if spelt := dutch.dutch_labels(labels):
-        return {label: (_of_ipa(ipa) or Phone())._replace(**_IN_DUTCH.get(ipa, {})) for ipa, label in spelt.items()}
-    bare = {label: without_tone(phone_key(label))[0] for label in labels}
-    in_arpabet = {label: _ARPABET[rest.upper()] for label, rest in bare.items() if rest.upper() in _ARPABET}
-    is_arpabet = len(in_arpabet) >= _READ_SHARE * len(bare) and any(len(bare[label]) > 1 for label in in_arpabet)
-    phones = {label: phone for label, ipa in (in_arpabet if is_arpabet else bare).items() if (phone := _of_ipa(ipa))}
+        return {label: (of_ipa(ipa) or Phone())._replace(**_IN_DUTCH.get(ipa, {})) for ipa, label in spelt.items()}
+    bare = {label: without_tone(ipa)[0] for label, ipa in as_ipa(labels).items()}
+    phones = {label: phone for label, ipa in bare.items() if (phone := of_ipa(ipa))}
     if len(phones) < _READ_SHARE * len(bare):
         raise SslnlError(
             f"The labels {some(sorted(bare.keys() - phones.keys()))} are not IPA, ARPAbet or Dutch in MAUS or CGN "
@@ -156,14 +174,12 @@ def near_pairs(labels: Collection[str]) -> list[tuple[str, str]]:
 
     def differences(a: str, b: str) -> int:
         x, y = phones[a], phones[b]
-        on_chart = sum(getattr(x, name) != getattr(y, name) for name in FEATURES)
-        in_marks = max(len(x.marks - y.marks), len(y.marks - x.marks))
-        return on_chart + in_marks + (without_tone(a)[1] != without_tone(b)[1])
+        return x.distance(y) + (without_tone(a)[1] != without_tone(b)[1])
 
     return [pair for pair in itertools.combinations(sorted(phones), 2) if differences(*pair) == 1]
 
 
-def _of_ipa(label: str) -> Phone | None:
+def of_ipa(label: str) -> Phone | None:
     letters = unicodedata.normalize("NFD", label.translate(_WRITTEN_OUT)).replace("c\u0327", "ç")
     if len(letters) > 2 and letters[1] == _NON_SYLLABIC:  # a rising diphthong is its second vowel
         letters = letters[2:] + letters[0]

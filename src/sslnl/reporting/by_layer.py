@@ -36,6 +36,7 @@ class ByLayerReport(Report):
     subject: ClassVar[str] = ""  # follows a subset's name in the title of its section
     overview_title: ClassVar[str] = "Scores by layer"
     hint: ClassVar[str] = ""  # at the top of each section
+    scores_codes: ClassVar[bool] = False  # of a codebook, and not its vectors
     training_name: ClassVar[str] = "{study}-training-{run}-{subset}"
 
     def sections(self) -> Iterator[Section]:
@@ -85,7 +86,7 @@ class ByLayerReport(Report):
         shown, caption = self.thinned(), f"Bands are 95% intervals over {interval_units(self.results)}."
         if any(self.measure(task).fitted for task in self.results.tasks.values()):
             caption += " Measures marked * fit a linear map on the train tokens and are scored on the test tokens."
-        caption += LayerAxis(self.results).caption()
+        caption += LayerAxis(self.results).caption(of_codes=self.scores_codes)
         if len(shown.results.models) < len(self.results.models):
             caption += f" Of each training run, {SHOWN_OF_A_RUN} checkpoints are drawn here and in the figures below."
         return self.overview_title, caption, layers_figure(shown)

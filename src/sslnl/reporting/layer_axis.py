@@ -30,12 +30,16 @@ class LayerAxis:
         self.codebooks = {name for stack in self.stacks for name in stack if is_codebook(name)}
         self.doublings = [name for name in (f"Q{2**power}" for power in range(10)) if name in self.codebooks]
 
-    def caption(self) -> str:
+    def caption(self, *, of_codes: bool = False) -> str:
+        """`of_codes` is whether a codebook is scored by its own codes."""
         caption = ""
         if len(self.stacks) > 1:
             caption += " The models differ in depth, so block i of n stands at i / n, and 0 is the first block's input."
         if self.codebooks:
-            caption += " In the shade, Qk is the sum of a codec's first k codebooks; latent is what they quantise."
+            what = (
+                "the codes of a codec's k-th codebook alone" if of_codes else "the sum of a codec's first k codebooks"
+            )
+            caption += f" In the shade, Qk is {what}; latent is what the codebooks quantise."
         return caption
 
     def model_entries(self) -> list[tuple[Artist, str]]:
@@ -91,7 +95,7 @@ class LayerAxis:
         if self.codebooks:
             first = min(self._x(stack, name) for stack in self.stacks for name in stack if is_codebook(name))
             ax.axvspan(first - margin, max(positions) + margin, **_SHADE)
-            ax.text(first, 0.98, "codebooks", transform=ax.get_xaxis_transform(), va="top", size=7, color="0.35")
+            ax.text(first, 0.01, "codebooks", transform=ax.get_xaxis_transform(), va="bottom", size=7, color="0.35")
 
     @staticmethod
     def heading(ax: Axes, text: str) -> None:

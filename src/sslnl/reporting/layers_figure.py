@@ -30,8 +30,11 @@ def layers_figure(report: Report) -> Figure:
     names = (name for tasks in panels.values() for task in tasks for name in report.beside(task))
     looks = {name: {"linestyle": (0, dashes), **_THIN} for name, dashes in zip(dict.fromkeys(names), cycle(_DASHES))}
     rows = [row for tasks in panels.values() for row in task_rows(report, tasks)]
+    columns = max(map(len, rows))
     height = 2.45 * len(rows) + 0.25 * len(results.subsets)
-    figure = legend_below(axis.model_entries() + _key(report, looks), 2.6 * max(map(len, rows)), height)
+    figure = legend_below(
+        axis.model_entries() + _key(report, looks), max(2.6 * columns, min(3.6 * columns, 7.5)), height
+    )
     first_on_scale: dict[object, Axes] = {}
     for row, axes in zip(rows, panel_rows(figure, [len(row) for row in rows]), strict=True):
         for task, ax in zip(row, axes, strict=True):
@@ -75,7 +78,7 @@ def label_panel(ax: Axes, report: Report, task: TaskRecord) -> None:
     measure = report.measure(task)
     if (chance := report.any_score(task).estimate.chance) is not None and measure.draws_chance:
         ax.axhline(chance, **CHANCE)
-    ax.set(title=textwrap.fill(report.title(task), 36) + ("*" if measure.fitted else ""), ylabel=axis_label(measure))
+    ax.set(title=textwrap.fill(report.title(task), 32) + ("*" if measure.fitted else ""), ylabel=axis_label(measure))
     if report.in_percent:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
 

@@ -32,7 +32,12 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
 
 
 def licensed_sources(results: Results) -> list[str]:
-    """Each corpus whose licence is known, with that licence and its address."""
-    sources = (source for run in results.runs.values() for source in run.get("sources", ()) if source.get("licence"))
-    parts = ((source["name"], source["licence"], source.get("url")) for source in sources)
-    return list(dict.fromkeys(", ".join(map(str, filter(None, facts))) for facts in parts))
+    """Each corpus whose licence or aligner is known, with those and its address."""
+    lines = []
+    for source in (source for run in results.runs.values() for source in run.get("sources", ())):
+        if source.get("licence") or source.get("alignments"):
+            aligner = source.get("alignments") and f"alignments: {source['alignments']}"
+            lines.append(
+                ", ".join(map(str, filter(None, (source["name"], source.get("licence"), source.get("url"), aligner))))
+            )
+    return list(dict.fromkeys(lines))

@@ -4,8 +4,10 @@ All three are a run of numbers and quoted strings, with words between them that 
 them as that run, with every count checked, is what tells a whole file from one that was cut short.
 """
 
+import itertools
 import operator
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -136,3 +138,23 @@ def _chronological(values: _Values) -> list[Tier]:
     if any(tier and (not tier.intervals or tier.intervals[-1].end < end - _END_TOLERANCE) for tier, end in heads):
         raise values.error("the file is cut short")
     return [tier for tier, _ in heads if tier]
+
+
+def textgrid_text(tiers: Sequence[Tier], seconds: float) -> str:
+    """In Praat's long form. What lies between a tier's intervals gets empty ones."""
+
+    def quoted(text: str) -> str:
+        return '"' + text.replace('"', '""') + '"'
+
+    span = ["xmin = 0", f"xmax = {seconds}"]
+    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *span, "tiers? <exists>"]
+    lines += [f"size = {len(tiers)}", "item []:"]
+    for number, tier in enumerate(tiers, start=1):
+        labels = {interval.start: interval.label for interval in tier.intervals}
+        times = sorted({0.0, seconds, *labels, *(interval.end for interval in tier.intervals)})
+        head = ['class = "IntervalTier"', f"name = {quoted(tier.name)}", *span, f"intervals: size = {len(times) - 1}"]
+        lines += [f"    item [{number}]:", *(f"        {line}" for line in head)]
+        for index, (start, end) in enumerate(itertools.pairwise(times), start=1):
+            cells = f"xmin = {start}", f"xmax = {end}", f"text = {quoted(labels.get(start, ''))}"
+            lines += [f"        intervals [{index}]:", *(f"            {cell}" for cell in cells)]
+    return "\n".join(lines) + "\n"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from sslnl.loaders.alignments import LEVELS, Alignments
+from sslnl.loaders.alignments import DOUBTED, LEVELS, Alignments
 from sslnl.loaders.eval_set import MAX_TOKEN_SECONDS
 from sslnl.loaders.formats.audio import END_TOLERANCE
 from sslnl.loaders.speech import Corpus
@@ -45,6 +45,7 @@ def aligned_tokens(
     tokens[["start_time", "end_time", "label"]] = pd.DataFrame(intervals, columns=["start", "end", "label"])
     sieve = _Sieve(tokens)
     sieve.drop(sieve.tokens["start_time"].isna(), "have no times of their own")
+    sieve.drop(sieve.tokens["label"] == DOUBTED, "the aligner doubts")
     if verbatim:
         sieve.drop(sieve.tokens["level"] == "phone", None)
         sieve.respell("word", visible)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sslnl.alignment.local.aligned import FITS, fit_table
 from sslnl.loaders import dutch
 from sslnl.loaders.corpora.layout import METADATA
 from sslnl.loaders.eval_set import TABLES, table_file
@@ -28,7 +29,7 @@ _ABOUT_RECORDING = ("speaker_id", "text", "subset", "split")
 
 
 def write_set(folder: Path, subsets: Sequence[Subset]) -> pd.DataFrame:
-    """Write the audio, tables and contrasts. Returns the tokens of all tables."""
+    """Write the audio, tables and contrasts, and any alignments that were made. Returns the tokens of all tables."""
     tokens = pd.concat([_write_audio(folder, subset) for subset in subsets], ignore_index=True)
     for table, rows in tokens.groupby("table"):
         write_table(folder, table, rows)
@@ -37,7 +38,18 @@ def write_set(folder: Path, subsets: Sequence[Subset]) -> pd.DataFrame:
     write_csv(folder / METADATA, pd.DataFrame(sole).rename_axis("file_name").reset_index())
     if all(subset.dutch for subset in subsets if "phone" in subset.sample.tables) and "phone" in set(tokens["table"]):
         write_text(folder / CONTRASTS, "".join(f"{a},{b}\n" for a, b in [("A", "B"), *dutch.CONTRASTS]))
+    fits = {}
+    for subset in subsets:
+        for clip, aligned in subset.made.items():
+            fits[name := _file_of(subset, clip)] = aligned.row()
+            write_text((folder / name).with_suffix(".TextGrid"), aligned.textgrid())
+    if fits:
+        write_csv(folder / FITS, fit_table(fits))
     return tokens
+
+
+def _file_of(subset: Subset, clip: str) -> str:
+    return _UNPORTABLE.sub("_", f"audio/{subset.credit.name}/{clip}")
 
 
 def write_table(folder: Path, table: str, rows: pd.DataFrame) -> None:
@@ -54,7 +66,7 @@ def _write_audio(folder: Path, subset: Subset) -> pd.DataFrame:
     """Copy or cut the sampled recordings, and hold their tokens to the length that they really have."""
     name, clips = subset.credit.name, subset.clips
     tokens = pd.concat([rows.assign(table=table) for table, rows in subset.sample.tables.items()], ignore_index=True)
-    files = {clip: _UNPORTABLE.sub("_", f"audio/{name}/{clip}") for clip in tokens["clip"].unique()}
+    files = {clip: _file_of(subset, clip) for clip in tokens["clip"].unique()}
     last = subset.tokens.groupby("clip")["end_time"].max()
     problems = []
 

@@ -11,7 +11,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from sslnl.loaders.alignments import Alignments, TierNames, find_alignments, published_alignments
+from sslnl.alignment.local.aligned import Aligned
+from sslnl.loaders.alignments import Alignments, TierNames, find_alignments, has_alignment_files, published_alignments
 from sslnl.loaders.corpora.layout import Layout, Listing
 from sslnl.loaders.corpora.reader import by_language, find_layout, list_corpus, read_listing
 from sslnl.loaders.corpora.registry import layout_named, layout_of
@@ -25,6 +26,7 @@ from sslnl.loaders.splits import split_roles
 from sslnl.sslnl_dataset.building.aligned_tokens import FORMULA, aligned_tokens
 from sslnl.sslnl_dataset.building.paper_rules import Sample, sample_subset
 from sslnl.sslnl_dataset.building.source_speakers import find_speakers, speaker_table
+from sslnl.sslnl_dataset.building.transcribed import align_locally, has_transcripts
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings
 from sslnl.util.wording import count, dropped, some
@@ -39,6 +41,9 @@ class Reading:
     speakers: str | None
     language: str | None
     verbatim: bool = False  # the word tier holds something else
+    aligns: bool = False  # a source that has only transcripts is aligned, with this dictionary and seed
+    dictionary: Path | None = None
+    seed: int = 0
 
     def of_tier(self, name: str) -> Self:
         """To read this tier in place of the words."""
@@ -65,6 +70,7 @@ class Subset:
     notes: list[str]
     language: str
     tier_names: frozenset[str] = frozenset()  # all that its files have
+    made: dict[str, Aligned] = field(default_factory=dict)  # by clip, where it was aligned just now
     sample: Sample = field(default_factory=Sample)
 
 
@@ -117,15 +123,33 @@ def _read(folder: Path, how: Reading) -> list[Subset]:
     aligned = {
         name for name, levels in tiers if any(tier.intervals for of_level in levels.values() for tier in of_level)
     }
+    parts = by_language(_with_listed_languages(corpus))
+    if (
+        not aligned
+        and how.aligns
+        and not (how.alignments or has_alignment_files(listing.files))
+        and has_transcripts(corpus)
+    ):
+        return [_aligned_part(part, how) for part in parts if has_transcripts(part)]
     if not aligned:
         raise SslnlError(
-            f"{folder} has no TextGrid, ELAN or CTM alignments named after its recordings. Make them with "
-            "`sslnl align` and build from the folder that it writes, or give their folder with --alignments."
+            f"{folder} has no TextGrid, ELAN or CTM alignments named after its recordings. Give their folder with "
+            "--alignments, or make them from transcripts with `sslnl align --local` and give the folder that it writes."
         )
-    parts = by_language(_with_listed_languages(corpus))
+    if how.dictionary:
+        raise SslnlError(
+            f"{folder} is aligned already. Leave out --dictionary, or align it anew with `sslnl align --local`."
+        )
     if bare := [part.language for part in parts if aligned.isdisjoint(clip.name for clip in part.clips)]:
         alignments.notes.append(f"Left out, for lack of alignments: the recordings in {some(bare)}.")
     return [_part(part, alignments, how) for part in parts if part.language not in bare]
+
+
+def _aligned_part(corpus: Corpus, how: Reading) -> Subset:
+    language = how.language or corpus.language
+    corpus, alignments, made = align_locally(corpus, language, how.dictionary, how.speakers, how.seed)
+    short = short_names(list(made))
+    return replace(_part(corpus, alignments, how), made={short[name]: aligned for name, aligned in made.items()})
 
 
 def _with_listed_languages(corpus: Corpus) -> Corpus:
@@ -203,4 +227,5 @@ def _joined(name: str, parts: list[Subset], language: str | None) -> Subset:
         list(dict.fromkeys(note for part in parts for note in part.notes)),
         language or first.language,
         frozenset(name for part in parts for name in part.tier_names),
+        {name: aligned for part in parts for name, aligned in part.made.items()},
     )

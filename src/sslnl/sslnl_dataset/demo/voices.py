@@ -1,15 +1,12 @@
 """The demo: a small set of synthetic Dutch, made on first use."""
 
 import itertools
-import json
-import subprocess
-import sys
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from sslnl.alignment.espeak import call_espeak
 from sslnl.loaders import dutch
 from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.corpora.layout import METADATA
@@ -17,7 +14,6 @@ from sslnl.loaders.speech import Credit
 from sslnl.sslnl_dataset.building.set_writer import write_table
 from sslnl.sslnl_dataset.sampling import most_widespread, sample_per_label, sample_per_speaker
 from sslnl.util.cache import made_once
-from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
 from sslnl.util.progress import run_all
 
@@ -46,10 +42,6 @@ def demo() -> Path:
 
 
 def _make(folder: Path) -> None:
-    if not find_spec("espeakng_loader"):
-        raise SslnlError(
-            "The demo's speech comes from eSpeak NG, which is an extra: run `pip install espeakng-loader`."
-        )
     (folder / "audio").mkdir(parents=True)
     sentences = Path(__file__).with_name("demo_sentences.txt").read_text("utf-8").splitlines()
     # Each voice starts at another place in the list.
@@ -88,13 +80,7 @@ def _make(folder: Path) -> None:
 
 
 def _espeak(folder: Path, variant: str, speed: int, sentences: dict[str, str]) -> dict[str, Any]:
-    request = json.dumps({"variant": variant, "speed": speed, "sentences": sentences})
-    command = [sys.executable, "-P", str(Path(__file__).with_name("espeak.py"))]
-    done = subprocess.run(command, input=request, cwd=folder, capture_output=True, text=True, check=False)
-    if done.returncode:
-        reason = (done.stderr.strip() or f"exit status {done.returncode}").splitlines()[-1]
-        raise SslnlError(f"eSpeak NG failed ({reason}). Check the free space, or reinstall espeakng-loader.")
-    return json.loads(done.stdout)
+    return dict(call_espeak("speak", folder, voice=f"nl+{variant}", speed=speed, sentences=sentences))
 
 
 def _spans(events: list[tuple[str, str, float]]) -> list[tuple[str, str, float, float]]:

@@ -56,6 +56,7 @@ class AbxReport(ByLayerReport):
     conditions = AbxConditions
     counts = ("items", "tokens", "labels", "cells")
     in_percent = True
+    scores_codes = True
     subject = "ABX on frames"
     overview_title = "ABX error rates by layer"
     hint = (

@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Collection, Iterator
 from typing import ClassVar, NamedTuple
 
+from sslnl.evaluate_metrics.abx import PHONE_ABX
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.measures import REPORTED, WITHIN
 from sslnl.evaluate_metrics.target_probe import ACCURACY
@@ -77,7 +78,7 @@ class ErasureReport(ByLayerReport):
         """Before erasure, with the check of each erasure first."""
         tasks = (task for task in self.results.subsets[subset] if task.conditions["erased"] == BEFORE)
         shown, order = [task for task in tasks if self.measure(task).name != ACCURACY], list(self.measures)
-        return sorted(shown, key=lambda task: (self.row_of(task), order.index(self.measure(task).name), task.key))
+        return sorted(shown, key=lambda task: (self.row_of(task), order.index(self._kind(task)), task.key[2:]))
 
     def row_of(self, task: TaskRecord) -> tuple[str, ...]:
         conditions = ErasureConditions(**task.conditions)
@@ -136,6 +137,10 @@ class ErasureReport(ByLayerReport):
         what = target_title(task.conditions) if conditions.target else self.measure(task).title
         ending = " (within)" if task.measure.endswith(WITHIN) else ""
         return what + (f", {conditions.group}" if conditions.group else "") + ending
+
+    def _kind(self, task: TaskRecord) -> str:
+        """Groups of contrasts follow ABX on them all."""
+        return PHONE_ABX.name if "group" in task.conditions else self.measure(task).name
 
     def _is_a_check(self, task: TaskRecord) -> bool:
         return self.measure(task).name in _CHECKS

@@ -77,6 +77,7 @@ class UnitReport(ByLayerReport):
     measures: ClassVar = {measure.name: measure for measure in _MEASURES}
     conditions = UnitConditions
     counts = ("labels", "train_speakers")
+    scores_codes = True
     subject = "discrete units"
     overview_title = "Discrete units by layer"
     hint = "Compare models at one k, or at one bitrate: PNMI and phone purity rise with k, and cluster purity falls."
