@@ -48,15 +48,25 @@ def pronounce(voice: str, texts: list[str]) -> list[tuple[str, str]]:
     """Each in IPA and in eSpeak's own symbols, with `|` between the phones."""
     library, _ = _started()
     _choose(library, voice)
+    return [(_phones(library, text, _SEPARATED | _IPA), _phones(library, text, _SEPARATED)) for text in texts]
+
+
+def pronounce_in(voices: list[str], texts: list[str]) -> list[list[str]]:
+    """For each voice, each text in IPA."""
+    library, _ = _started()
+    said = []
+    for voice in voices:
+        _choose(library, voice)
+        said.append([_phones(library, text, _IPA) for text in texts])
+    return said
+
+
+def _phones(library: Any, text: str, mode: int) -> str:
     library.espeak_TextToPhonemes.restype = ctypes.c_char_p
-
-    def phones(text: str, mode: int) -> str:
-        rest, clauses = ctypes.c_char_p(encoded := text.encode()), list[bytes]()
-        while rest.value is not None and len(clauses) <= len(encoded):
-            clauses.append(library.espeak_TextToPhonemes(ctypes.byref(rest), _UTF8, mode) or b"")
-        return b" ".join(clauses).decode(errors="ignore")
-
-    return [(phones(text, _SEPARATED | _IPA), phones(text, _SEPARATED)) for text in texts]
+    rest, clauses = ctypes.c_char_p(encoded := text.encode()), list[bytes]()
+    while rest.value is not None and len(clauses) <= len(encoded):
+        clauses.append(library.espeak_TextToPhonemes(ctypes.byref(rest), _UTF8, mode) or b"")
+    return b" ".join(clauses).decode(errors="ignore")
 
 
 def speak(voice: str, speed: int, sentences: dict[str, str]) -> dict[str, list[tuple[str, str, float]]]:
@@ -113,5 +123,7 @@ def _choose(library: Any, voice: str) -> None:
 
 
 if __name__ == "__main__":
-    function: Any = {"voices": voices, "pronounce": pronounce, "speak": speak}[sys.argv[1]]
+    function: Any = {"voices": voices, "pronounce": pronounce, "pronounce_in": pronounce_in, "speak": speak}[
+        sys.argv[1]
+    ]
     json.dump(function(**json.load(sys.stdin)), sys.stdout)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
 
 import pandas as pd
 
@@ -13,44 +12,35 @@ from sslnl.loaders.speech import Interval, Tier
 from sslnl.util.wording import count, some
 
 FITS = "fit.csv"
+WRONG = "does not fit its transcript"
 
 
 @dataclass(frozen=True)
 class Aligned:
     seconds: float
-    tiers: list[Tier]  # words, phones, and doubts if there are any
+    words: list[Interval]
+    phones: list[Interval]
+    doubts: list[Interval]  # each with its reason
     fit: float
-    failed: bool  # in whole or in part
-    doubted_words: list[str]  # each with the reason
 
-    @classmethod
-    def of(
-        cls,
-        seconds: float,
-        words: list[Interval],
-        phones: list[Interval],
-        doubts: list[Interval],
-        fit: float,
-        *,
-        failed: bool,
-    ) -> Self:
+    @property
+    def tiers(self) -> list[Tier]:
         """The last frame may reach past the end of the audio."""
-
-        def tier(name: str, intervals: list[Interval]) -> Tier:
-            return Tier(name, [one._replace(end=min(one.end, seconds)) for one in intervals if one.start < seconds])
-
-        tiers = [tier("words", words), tier("phones", phones), *([tier(DOUBTS, doubts)] if doubts else [])]
-        reasons = {doubt[:2]: doubt.label for doubt in doubts}
-        doubted = [f"{word.label} ({reasons[word[:2]]})" for word in words if word[:2] in reasons]
-        return cls(seconds, tiers, fit, failed, doubted)
+        named = {"words": self.words, "phones": self.phones} | ({DOUBTS: self.doubts} if self.doubts else {})
+        return [
+            Tier(name, [one._replace(end=min(one.end, self.seconds)) for one in intervals if one.start < self.seconds])
+            for name, intervals in named.items()
+        ]
 
     def textgrid(self) -> str:
         return textgrid_text(self.tiers, self.seconds)
 
     def row(self) -> dict[str, object]:
         """Of `FITS`."""
-        doubted = "; ".join(dict.fromkeys(self.doubted_words))
-        return {"fit": round(self.fit, 3), "failed": "yes" if self.failed else "no", "doubted_words": doubted}
+        reasons = {doubt[:2]: doubt.label for doubt in self.doubts if doubt.label != WRONG}
+        doubted = dict.fromkeys(f"{word.label} ({reasons[word[:2]]})" for word in self.words if word[:2] in reasons)
+        failed = not self.words or len(reasons) < len(self.doubts)
+        return {"fit": round(self.fit, 3), "failed": "yes" if failed else "no", "doubted_words": "; ".join(doubted)}
 
 
 def fit_table(rows: Mapping[str, Mapping[str, object]]) -> pd.DataFrame:

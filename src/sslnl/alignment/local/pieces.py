@@ -21,7 +21,7 @@ _CHANGE_BONUS = 3
 _REACH = 10  # frames
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Piece:
     start: int  # its first frame in the recording
     frames: Array
