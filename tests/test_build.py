@@ -342,4 +342,4 @@ def test_real_speech_from_textgrids_and_metadata_alone(real_data, build, tmp_pat
     shutil.copytree(real_data / "librispeech/audio", tmp_path / "libri/audio")
     shutil.copy(real_data / "librispeech/metadata.csv", tmp_path / "libri")
     counts = build(tmp_path / "libri").tokens.groupby("table")["label"].nunique()
-    assert counts.to_dict() == {"phone": 38, "word-clustering": 50, "word-rsa": 300}
+    assert counts.to_dict() == {"phone": 39, "word-clustering": 50, "word-rsa": 300}

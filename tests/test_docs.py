@@ -59,7 +59,9 @@ def test_the_commands_of_the_readme_run(tmp_path, monkeypatch, no_pauses):
     with listening(Webmaus().handler()) as address:
         monkeypatch.setenv("SSLNL_WEBMAUS_URL", f"{address}/services")
         for line in lines:
-            app([*line, "--yes"] if line[0] == "align" else line, standalone_mode=False)
+            if line[0] == "align":  # these tones are no speech to align locally
+                line = [*(word for word in line if word != "--local"), "--yes"]
+            app(line, standalone_mode=False)
     assert Path("merged/report.html").exists() and Path("model/CITATION.cff").exists()
 
 

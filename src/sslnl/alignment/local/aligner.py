@@ -1,7 +1,7 @@
 """The local aligner: it checks that it can learn a corpus, learns it, and aligns each recording."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from sslnl.alignment.espeak import installed, voice_for
 from sslnl.alignment.local.aligned import WRONG, Aligned
 from sslnl.alignment.local.features import FRAME_SECONDS, STEP, is_sound, normalised
 from sslnl.alignment.local.graph import numbered
-from sslnl.alignment.local.lexicon import Lexicon
+from sslnl.alignment.local.lexicon import NOISE, Lexicon, Word
 from sslnl.alignment.local.pieces import pieces_of
 from sslnl.alignment.local.recordings import Recording, batches_of, training_sample
 from sslnl.alignment.local.rivals import rival_voices
@@ -28,6 +28,7 @@ from sslnl.util.progress import run_all, tell, worker_count
 MIN_SECONDS = 90  # of speech, without its pauses
 MAX_MINUTES = 300  # of one recording
 MAX_SOUNDS = 500
+_LONGEST_PHONE = 0.6  # seconds
 _CLEARLY_BETTER = 0.03  # of another language's median fit
 
 
@@ -102,7 +103,7 @@ class LocalAligner:
         ):
             raise SslnlError(
                 f"{self.where} fits the language {best} better than {self.lexicon.language}: {fits[best]:.2f} against "
-                f"{training.typical_fit:.2f}. Give the right --language or, if you are sure, a --dictionary of any size."
+                f"{training.typical_fit:.2f}. Correct --language or, if you are sure, give a --dictionary of any size."
             )
 
 
@@ -148,6 +149,16 @@ class TrainedAligner:
                 if fits[piece] < least:
                     doubts.append(Interval(timed[0].start, timed[-1].end, WRONG))
                 else:
-                    doubts += [at._replace(label=w.doubt) for at, w in zip(timed, piece.words, strict=True) if w.doubt]
+                    doubts += _doubted_words(piece.words, timed, its_phones)
             fit = sum(fits[piece] * len(piece.words) for piece in of_recording) / max(1, len(words))
             yield Aligned(max(recording.seconds, FRAME_SECONDS), words, phones, doubts, fit)
+
+
+def _doubted_words(words: Sequence[Word], timed: list[Interval], phones: list[Interval]) -> Iterator[Interval]:
+    """A phone that lasts very long has taken in a noise, or speech that the transcript lacks."""
+    stretched = [phone for phone in phones if phone.end - phone.start > _LONGEST_PHONE and phone.label != NOISE]
+    for word, at in zip(words, timed, strict=True):
+        if word.doubt:
+            yield at._replace(label=word.doubt)
+        elif any(at.start <= phone.start < at.end for phone in stretched):
+            yield at._replace(label="has a very long phone")

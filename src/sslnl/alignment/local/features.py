@@ -14,6 +14,7 @@ FRAME_SECONDS = HOP / RATE
 STEP = 2  # frames; the search takes every second one, and only the boundaries are set on them all
 WINDOW, BANDS, COEFFICIENTS = 320, 26, 13
 DEPTH = 60  # dB below a recording's loud frames, under which everything is silence
+_END = 40  # steps
 _BLOCK = 4096  # frames
 _OFFSETS = np.arange(-6, 7, 2)
 _SHAPES = np.array([_OFFSETS == 0, _OFFSETS * (abs(_OFFSETS) <= 4) / 10, (_OFFSETS**2 - 16) / 30])
@@ -63,6 +64,16 @@ def with_dynamics(frames: Array, step: int = STEP) -> Array:
     rows = np.arange(0, len(frames), step)[:, None] + _OFFSETS
     around = frames[rows.clip(0, len(frames) - 1)].reshape(len(rows), -1)
     return around @ _DYNAMICS
+
+
+def backgrounds(features: Array) -> Array:
+    """What a recording may sound like where nobody speaks: its quietest frames, and those at each of its ends."""
+    loudness = features[:, 0]
+    lowest, quiet = np.percentile(loudness, [3, 30])
+    ends = (end[end[:, 0] <= quiet] for end in (features[:_END], features[-_END:]))
+    means = np.array([np.median(frames, axis=0) for frames in (features[loudness <= lowest], *ends) if len(frames)])
+    means[:, COEFFICIENTS:] = 0
+    return means
 
 
 def change(frames: Array) -> Array:

@@ -98,7 +98,7 @@ class Lexicon:
 
     def _parsed(self, ipa: str, own: str) -> Phones:
         """eSpeak's IPA keeps only a tone's first digit, and writes a 3 as ɜ. Its own symbols have the whole tone."""
-        symbols, mnemonics = (re.split(r"[| ]", _SWITCH.sub("", text)) for text in (ipa, own))
+        symbols, mnemonics = (re.findall(r"(?<![^| ])[^|_ ][^| ]*", _SWITCH.sub("", text)) for text in (ipa, own))
         if len(symbols) == len(mnemonics):
             for i, mnemonic in enumerate(mnemonics):
                 if re.search(r"[^ˈˌ][\dɜ]$", symbols[i]) and (tone := re.search(r"\d+$", mnemonic)):

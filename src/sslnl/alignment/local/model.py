@@ -33,10 +33,14 @@ class AcousticModel:
         whitening = linalg.inv(linalg.cholesky(covariance))
         return cls(*(part.astype(np.float32) for part in (whitening, np.zeros(len(whitening)), means @ whitening)))
 
-    def scores(self, frames: Array) -> Array:
-        """Frames x densities: log likelihoods, up to a constant for each frame."""
-        scores = (frames @ self.whitening + self.shift) @ self.means.T
-        scores -= np.sum(self.means**2, axis=1) / 2
+    def scores(self, frames: Array, backgrounds: Array) -> Array:
+        """Frames x densities: log likelihoods, up to a constant for each frame.
+
+        The middle of a pause may also sound like any of the recording's own `backgrounds`.
+        """
+        whitened, own = (rows @ self.whitening + self.shift for rows in (frames, backgrounds))
+        scores, as_background = (whitened @ means.T - np.sum(means**2, axis=1) / 2 for means in (self.means, own))
+        scores[:, STATES * PAUSE + 1] = np.maximum(scores[:, STATES * PAUSE + 1], as_background.max(axis=1))
         filler = slice(STATES * FILLER, STATES * FIRST_PHONE)
         scores[:, filler] = -np.inf
         scores -= scores.max(axis=1, keepdims=True)

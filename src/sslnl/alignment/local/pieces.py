@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sslnl.alignment.local.features import FRAME_SECONDS, STEP, change, with_dynamics
+from sslnl.alignment.local.features import FRAME_SECONDS, STEP, backgrounds, change, with_dynamics
 from sslnl.alignment.local.graph import NO_WORD, Graph
 from sslnl.alignment.local.lexicon import Word
 from sslnl.alignment.local.model import STATES, AcousticModel
@@ -36,20 +36,27 @@ class Piece:
     def features(self) -> Array:
         return with_dynamics(self.frames)
 
+    @cached_property
+    def backgrounds(self) -> Array:
+        return backgrounds(self.features)
+
+    def scores(self, model: AcousticModel) -> Array:
+        return model.scores(self.features, self.backgrounds)
+
     @property
     def span(self) -> tuple[float, float]:
         return self.start * FRAME_SECONDS, (self.start + len(self.frames)) * FRAME_SECONDS
 
     def densities(self, model: AcousticModel) -> Array:
         """At each step of the best path."""
-        return self.graph.densities[self.graph.search(model.scores(self.features))[1]]
+        return self.graph.densities[self.graph.search(self.scores(model))[1]]
 
     def fit(self, model: AcousticModel) -> float:
         """How much better its words fit than the same phones backwards, as a share of what any phones could gain.
 
         It is 1 where no other phones fit better, and about 0 for the words of another recording.
         """
-        scores = model.scores(self.features)
+        scores = self.scores(model)
         backwards = [word._replace(variants=tuple(v[::-1] for v in word.variants)) for word in reversed(self.words)]
         own, control = (graph.search(scores)[0] for graph in (self.graph, Graph(backwards, self.numbers)))
         if not np.isfinite(own):
@@ -58,7 +65,7 @@ class Piece:
 
     def intervals(self, model: AcousticModel) -> tuple[list[Interval], list[Interval]]:
         """Of its words and its phones. Words that do not fit in it are spread evenly, and get no phones."""
-        graph, path = self.graph, self.graph.search(model.scores(self.features))[1]
+        graph, path = self.graph, self.graph.search(self.scores(model))[1]
         if not len(path):
             edges = np.linspace(*self.span, len(self.words) + 1).round(7).tolist()
             return [Interval(edges[i], edges[i + 1], word.label) for i, word in enumerate(self.words)], []
@@ -66,7 +73,7 @@ class Piece:
         states = path[entered]
         starts_a_phone = np.diff(graph.phones[states], prepend=-1, append=-1) != 0
         bounds = expected_boundaries(
-            _SHARPNESS * model.scores(with_dynamics(self.frames, 1)),
+            _SHARPNESS * model.scores(with_dynamics(self.frames, 1), self.backgrounds),
             graph.densities[states],
             np.append(STEP * entered, len(self.frames)),
             change(self.frames),
@@ -92,7 +99,7 @@ def pieces_of(
     while len(frames) - start > LONGEST and first < len(words):
         ahead = words[first : max(first + 1, np.searchsorted(phones_before, phones_before[first] + _PHONES_AHEAD))]
         window = Piece(start, frames[start : start + LONGEST], ahead, numbers)
-        said = window.graph.words[window.graph.search(model.scores(window.features), to_the_end=False)[1]]
+        said = window.graph.words[window.graph.search(window.scores(model), to_the_end=False)[1]]
         cut = _cut(said)
         n_said = int(said[:cut].max()) + 1
         if n_said:

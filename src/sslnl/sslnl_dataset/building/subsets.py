@@ -175,7 +175,7 @@ def _part(corpus: Corpus, alignments: Alignments, how: Reading) -> Subset:
     people = sorted(set(speakers.unique()) - {""})
     if unfit := [name for name in people if FORMULA.match(name) or not name.isprintable()]:
         raise SslnlError(f"{folder}: the speaker {unfit[0]!r} cannot stand in a table as plain text. Rename it.")
-    notes.append(f"{count(len(people), 'speaker')}, from {origin}: {some(people)}.")
+    notes.append(f"{count(len(people), 'speaker')}, from {origin}: {some(name[:24] for name in people)}.")
 
     clips = {clip.name: clip for clip in corpus.clips if clip.name in alignments.tiers}
     roles = split_roles((clip.split for clip in clips.values()), folder)
