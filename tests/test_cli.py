@@ -1,3 +1,5 @@
+import pytest
+
 """The command, in a process of its own."""
 
 import json
@@ -49,6 +51,7 @@ def test_two_runs_at_once_share_a_cache_and_a_folder(run, data, tmp_path):
     assert sslnl.read_csv(tmp_path / "out/scores.csv")["measure"].tolist() == ["word_pca", "word_rsa"]
 
 
+@pytest.mark.slow
 def test_hub_names_online_and_then_offline(run, model, data, tmp_path):
     repos = tmp_path / "hub" / "lab"
     shutil.copytree(model, repos / "speech")

@@ -110,6 +110,7 @@ def test_a_killed_run_resumes_to_the_same_model(run, model, speech, tmp_path):
     assert record(tmp_path / "cut")["history"] == record(tmp_path / "whole")["history"]
 
 
+@pytest.mark.slow
 def test_two_processes_train_the_model_that_one_does(run, speech, tmp_path):
     """Without masks and padding, sharing a step out changes only the rounding."""
     parent = save_model(tmp_path / "m", **LARGE_STYLE)

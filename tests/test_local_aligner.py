@@ -93,6 +93,7 @@ def test_build_aligns_and_never_samples_what_it_doubts(speech, tmp_path, capsys)
         rows.loc["f2-0.wav", "text"] = "..."
 
     edit_texts(speech, spoil)
+    (speech / "f4-0.wav").write_bytes(b"")
     built = sslnl.build(speech, language="nl", per_speaker=500, out=tmp_path / "set")
     assert "nothing is uploaded" in capsys.readouterr().err
     fits = sslnl.read_csv(built / "fit.csv").set_index("file_name")
@@ -105,7 +106,7 @@ def test_build_aligns_and_never_samples_what_it_doubts(speech, tmp_path, capsys)
         pd.read_csv(built / "annotations/phone_annotations.csv"),
         tiers_of(built / "audio/speech/m7-0.TextGrid"),
     )
-    assert len(set(phones["audio_filepath"]) - failed) == phones["audio_filepath"].nunique() == 52
+    assert len(set(phones["audio_filepath"]) - failed) == phones["audio_filepath"].nunique() == 51
     assert tiers["words"][0].label == "[een lach]" and set(phones["stress"].dropna()) >= {0, 1}
     assert phones.query("audio_filepath == 'audio/speech/m7-0.wav'")["end_time"].max() <= tiers["doubts"][0].start
     table = sslnl.probe("mfcc", data=built, tokens="phone", target="stress", out=tmp_path / "out")
@@ -204,6 +205,8 @@ def test_pronunciations():
 def test_dictionaries_as_people_save_them(tmp_path):
     (path := tmp_path / "d.txt").write_text(";;; a remark\r\nA  AH0\r\n\r\nA(2)\t1\t0.1\t1.0\t0,9\tEY1\r\n", "utf-16")
     assert read_dictionary(path) == {"A": [("AH0",), ("EY1",)]}
+    path.write_text("new york\tn j\n1,000 t\n")
+    assert read_dictionary(path) == {"new york": [("n", "j")], "1,000": [("t",)]}
     path.write_text("a\ta\nb,b e\nc\n")
     with pytest.raises(SslnlError, match=r"(?s)line 2: needs a word, a tab.*line 3"):
         read_dictionary(path)

@@ -118,6 +118,7 @@ def test_a_made_up_checkpoint_goes_up_and_comes_back(run, sites, data, tmp_path)
     from_fairseq_to_both_sites(save(tmp_path / "last.pt", state), run, sites, data, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_real_checkpoint_goes_up_and_comes_back(real_data, run, sites, data, tmp_path):
     from_fairseq_to_both_sites(real_data / "fairseq/w2v2_base.pt", run, sites, data, tmp_path)
 

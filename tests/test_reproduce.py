@@ -38,6 +38,7 @@ def test_the_preset_of_the_second_paper(capsys):
     assert ["--layers T21 --snippet 2,5 --train-size 30m,8h,20h" in line for line in lines] == [True, True]
 
 
+@pytest.mark.slow
 def test_ssl_nl_with_other_models_and_data(model, data, tmp_path):
     train, other = write_transcribed(tmp_path / "said"), write_transcribed(tmp_path / "other", 3, texts=("oma", "man"))
     options = {

@@ -195,11 +195,19 @@ def test_the_scatter_is_scikit_learn_s_pca(shape):
     np.testing.assert_allclose(points, expected * np.sign(expected[0]), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["dutch-commonvoice", pytest.param("librispeech", marks=pytest.mark.slow)])
-def test_real_speech_gives_the_expected_scores(real_data, name):
+@pytest.mark.parametrize(
+    ("name", "n_layers"),
+    [
+        ("dutch-commonvoice", 4),
+        *(pytest.param(name, 14, marks=pytest.mark.slow) for name in ("dutch-commonvoice", "librispeech")),
+    ],
+)
+def test_real_speech_gives_the_expected_scores(real_data, name, n_layers):
+    layers = ["CNN", "embeds", *(f"T{i + 1}" for i in range(n_layers - 2))]
     expected = pd.read_csv(real_data / name / "expected_scores.csv", index_col=["measure", "layer"])["score"]
-    scores = sslnl.score("facebook/wav2vec2-base-960h", data=real_data / name).set_index(["measure", "layer"])["score"]
-    error = (scores.loc[expected.index] - expected).abs().sort_index()
-    assert len(error) == 9 * 14
+    expected = expected[expected.index.isin(layers, "layer")]
+    table = sslnl.score("facebook/wav2vec2-base-960h", data=real_data / name, layers=layers)
+    error = (table.set_index(["measure", "layer"])["score"].loc[expected.index] - expected).abs().sort_index()
+    assert len(error) == 9 * n_layers
     assert (error["phone_probe"] < 0.01).all()
     assert (error.drop("phone_probe") < 0.002).all()

@@ -59,6 +59,7 @@ def align(
         raise SslnlError(f"--minutes is {minutes}. Give a number above 0.")
     origin, folder = Path(source).expanduser(), Path(out).expanduser()
     speech = read_corpus(origin, whole_recordings=True, speakers=optional_path(speakers))
+    clips, notes = aligning.choose_clips(speech, listed(splits), minutes, seed)
     if local:
         code = language or speech.language or sole_language(clip.language for clip in speech.clips)
         aligner = LocalAligner(code, optional_path(dictionary), origin)
@@ -69,7 +70,6 @@ def align(
         code, maker = with_webmaus.maus_language(language, speech), "WebMAUS"
     about = About(synthetic=speech.synthetic, language=code, sources=(replace(speech.credit, alignments=maker),))
     _check_folder(folder, origin, about)
-    clips, notes = aligning.choose_clips(speech, listed(splits), minutes, seed)
     aligning.check_same_speech(folder, clips)
     for note in (*speech.notes, *notes):
         log.warning(note)

@@ -25,12 +25,8 @@ class Aligned:
 
     @property
     def tiers(self) -> list[Tier]:
-        """The last frame may reach past the end of the audio."""
-        named = {"words": self.words, "phones": self.phones} | ({DOUBTS: self.doubts} if self.doubts else {})
-        return [
-            Tier(name, [one._replace(end=min(one.end, self.seconds)) for one in intervals if one.start < self.seconds])
-            for name, intervals in named.items()
-        ]
+        tiers = [Tier("words", self.words), Tier("phones", self.phones)]
+        return [*tiers, Tier(DOUBTS, self.doubts)] if self.doubts else tiers
 
     def textgrid(self) -> str:
         return textgrid_text(self.tiers, self.seconds)

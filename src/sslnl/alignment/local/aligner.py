@@ -151,7 +151,8 @@ class TrainedAligner:
                 else:
                     doubts += _doubted_words(piece.words, timed, its_phones)
             fit = sum(fits[piece] * len(piece.words) for piece in of_recording) / max(1, len(words))
-            yield Aligned(max(recording.seconds, FRAME_SECONDS), words, phones, doubts, fit)
+            seconds = max(recording.seconds, FRAME_SECONDS, *(word.end for word in words[-1:]))
+            yield Aligned(seconds, words, phones, doubts, fit)
 
 
 def _doubted_words(words: Sequence[Word], timed: list[Interval], phones: list[Interval]) -> Iterator[Interval]:

@@ -11,6 +11,7 @@ from sslnl.alignment.local.lexicon import Word
 from sslnl.evaluate_metrics.tokens import Array
 from sslnl.loaders.formats.audio import read_audio, read_clip
 from sslnl.loaders.speech import Clip
+from sslnl.util.errors import BadAudioError
 
 TRAINING_SECONDS = 1200
 _BATCH_SECONDS = 600  # of one speaker, who is normalised and adapted to on so much at a time
@@ -28,7 +29,11 @@ class Recording:
 
     def cepstra(self) -> Array:
         clip = self.clip
-        return cepstra([read_clip(clip, RATE)] if clip.span else read_audio(clip.path, RATE, clip.channel))
+        with np.errstate(invalid="ignore", over="ignore"):
+            frames = cepstra([read_clip(clip, RATE)] if clip.span else read_audio(clip.path, RATE, clip.channel))
+        if not np.isfinite(frames).all():
+            raise BadAudioError(clip.path, "has samples that are not numbers. Replace it with a whole audio file.")
+        return frames
 
 
 def training_sample(recordings: list[Recording], seed: int) -> list[Recording]:
