@@ -16,7 +16,7 @@ _LIBRARY_CACHES = tempfile.TemporaryDirectory()
 for _name in ("HF_DATASETS_CACHE", "HF_METRICS_CACHE", "HF_MODULES_CACHE"):
     os.environ[_name] = os.path.join(_LIBRARY_CACHES.name, _name.lower())
 
-# The HTTP client overflows on a wait of over 24 days for a host with one address, such as the stand-in for the Hub.
+# As in `loaders/hub.py`, for the programs that the tests run without sslnl.
 os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 10)), 1_000_000))
 
 

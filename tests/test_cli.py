@@ -1,5 +1,3 @@
-import pytest
-
 """The command, in a process of its own."""
 
 import json
@@ -8,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from loopback_hub import COMMIT, serving
 from made_up import set_cells
 

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from huggingface_hub import errors, hf_hub_download, list_repo_files, try_to_load_from_cache
+from huggingface_hub import constants, errors, hf_hub_download, list_repo_files, try_to_load_from_cache
 
 from sslnl.util.cache import get_cached, put_cached
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import digest
+
+# The HTTP client overflows on a wait of over 24 days, which some machines set to mean forever.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 1_000_000)
 
 _REPO = r"(?P<repo>\w[\w.-]*(?:/\w[\w.-]*)?)"
 _ID = re.compile(_REPO + r"(?:@(?P<revision>\S+))?", re.ASCII)
