@@ -1,5 +1,6 @@
 """What a self-supervised speech model knows, layer by layer."""
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from sslnl.api.finetune import finetune
     from sslnl.api.from_function import from_function
     from sslnl.api.manifest import manifest
+    from sslnl.api.plot import plot
     from sslnl.api.probe import probe
     from sslnl.api.release import release
     from sslnl.api.report import report
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
 __all__ = [
     "SslnlAbx", "SslnlCallback", "SslnlError", "SslnlProbe", "SslnlRsa", "SslnlSilhouette", "__version__",
     "abx", "align", "build", "cache", "card", "cite", "convert", "demo", "export", "extract", "fairseq_env", "finetune",
-    "from_function", "manifest", "probe", "read_csv", "register", "release", "report", "reproduce", "score",
+    "from_function", "manifest", "plot", "probe", "read_csv", "register", "release", "report", "reproduce", "score",
     "similarity", "units", "wer",
 ]  # fmt: skip
 
@@ -50,6 +52,10 @@ _HOMES = {
     "read_csv": "sslnl.util.csv_files",
     "register": "sslnl.hub.register",
 }
+
+
+# In a notebook without ipywidgets, the Hub's library would warn of that as it is imported. Nothing here needs them.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 
 def __getattr__(name: str) -> Any:

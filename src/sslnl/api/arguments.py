@@ -8,6 +8,7 @@ from typing import Any
 from sslnl.util.errors import SslnlError
 
 Name = str | os.PathLike[str]
+Listed = str | Iterable[str] | None  # as in "a,b" or ["a", "b"]
 
 
 def flatten(items: Iterable[Any]) -> list[Any]:

@@ -96,7 +96,7 @@ def score(
             study, set_skipped = plan_erased(
                 eval_set, folder_of(set_data), wanted, source, column, label_file, as_classes
             )
-            facts["works"] = [] if column in SPEAKER_NAMES else ["belrose2023leace"]
+            facts["works"] = [] if column in SPEAKER_NAMES else ["belrose2023leace", "ledoit2004covariance"]
         else:
             scatters = scatter_tokens(eval_set, phone_names, seed)
             tasks, set_skipped = plan_tasks(eval_set, wanted, source)

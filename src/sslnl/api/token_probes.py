@@ -125,7 +125,9 @@ def run_studies(
     records = [record for study in studies for task in study.tasks for record in task.records]
     refuse_clash(earlier, records, {(model.name, layer) for model, chosen in plan for layer in chosen})
 
-    works = ["belrose2023leace"] if questions.erase and questions.erase not in SPEAKER_NAMES else []
+    works = (
+        ["belrose2023leace", "ledoit2004covariance"] if questions.erase and questions.erase not in SPEAKER_NAMES else []
+    )
     if {"f0", "f1", "f2"} & set(questions.columns):
         works += ["boersma2001praat", "jadoul2018parselmouth"]
     credits = dict.fromkeys(credit for study in studies for credit in study.tokens.sources)

@@ -32,10 +32,16 @@ def extract(out: Path, pooling: Any, **options: Any) -> None:
         print(f"Wrote tokens.csv ({len(tokens):,} tokens) and {files} to {out}")
 
 
-@command(results=Form("RESULTS", list[Path]))
-def report(results: list[Path], out: Path) -> None:
-    with _summarised(out, "report"):
-        sslnl.report(results, out=out)
+@command(
+    results=Form("RESULTS", list[Path]),
+    **dict.fromkeys(("names", "models", "measures", "subsets"), COMMA_LIST),
+    width=Form("column|page|MM"),
+)
+def report(results: list[Path], out: Path, width: str, **chosen: Any) -> None:
+    from sslnl.api.presenting import choice_of
+
+    sslnl.report(results, out=out, width=width, **chosen)
+    _summarise(out, "report", choice_of(**chosen))
 
 
 @command(
@@ -121,7 +127,7 @@ def _summarised(out: Path, name: str) -> Iterator[None]:
     _summarise(out, name)
 
 
-def _summarise(out: Path, name: str) -> None:
+def _summarise(out: Path, name: str, *choice: Any) -> None:
     from sslnl.cli.summary import print_summary  # brings in pandas, which --help should not wait for
 
-    print_summary(out.expanduser(), name)
+    print_summary(out.expanduser(), name, *choice)

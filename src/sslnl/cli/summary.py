@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sslnl.cli.terminal import console, plain_table
 from sslnl.reporting.tables import Cell, Table
+from sslnl.results.choosing import ALL, Choice
 from sslnl.studies.folder import REPORT, load_results
 from sslnl.studies.published_tables import published_tables
 from sslnl.studies.registry import reports_of
@@ -12,9 +13,9 @@ from sslnl.studies.registry import reports_of
 _COLUMNS_AT_A_TIME = 3
 
 
-def print_summary(folder: Path, command: str) -> None:
+def print_summary(folder: Path, command: str, choice: Choice = ALL) -> None:
     """The part that the command adds to; after `report`, all."""
-    results = load_results(folder)
+    results = choice.of(load_results(folder))
     new_tasks = {score.task for score in results.scores if command == "report" or score.run == [*results.runs][-1]}
     reports = [report for report in reports_of(results) if command in (*report.made_by(), "report")]
     reports = [report for report in reports if new_tasks & report.results.tasks.keys()] or reports

@@ -1,4 +1,4 @@
-"""Comparing models at their best layers, without favouring the model that has more layers to pick from."""
+"""A model's score at its best layer, without the gain from having many layers to pick from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.evaluate_metrics.intervals import difference, jackknife, leave_one_out_scores
+from sslnl.evaluate_metrics.intervals import jackknife, leave_one_out_scores
 from sslnl.evaluate_metrics.measure import MeasureInfo
 from sslnl.evaluate_metrics.tokens import Array
 
@@ -46,9 +46,6 @@ class HeldOutBest:
         variance = np.var(by_speaker[best] - by_speaker, axis=1, ddof=1) / n
         rivals = (abs(scores[best] - scores) <= 2 * np.sqrt(variance)) & (np.arange(len(usable)) != best)
         return cls(estimate, float(variance[rivals].mean() / 2) if rivals.any() else 0)
-
-    def minus(self, other: Self) -> Estimate:
-        return difference(self.estimate, other.estimate, self.choice_variance + other.choice_variance)
 
 
 def best_layer_estimate(layers: Sequence[Estimate], measure: MeasureInfo) -> Estimate:

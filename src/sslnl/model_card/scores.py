@@ -8,8 +8,9 @@ from typing import Any
 
 from sslnl.model_card.anonymous import anonymous_results
 from sslnl.model_card.pages import as_text
+from sslnl.reporting.drawing import as_bytes, finished
 from sslnl.reporting.notes import subset_title
-from sslnl.reporting.style import render, styled
+from sslnl.reporting.style import ONE_PAGE, styled
 from sslnl.reporting.tables import Table, cell_of, number
 from sslnl.results.merging import merged
 from sslnl.results.records import Results, Score
@@ -101,11 +102,10 @@ def _markdown(table: Table) -> str:
 
 
 def figure_of(results: Results) -> bytes | None:
-    with styled():
+    with styled(height=ONE_PAGE):
         for report in reports_of(results):
-            if overview := report.overview():
-                *_, figure = overview
-                return render(figure, "png")["png"]
+            if report.overview():
+                return as_bytes(finished(next(iter(report.main_figure()))), "png")
     return None
 
 

@@ -1,22 +1,26 @@
 """Figures that have each model at its best layer."""
 
-import textwrap
-from collections.abc import Callable, Iterable
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 
 from sslnl.reporting.notes import model_at, subset_title
 from sslnl.reporting.report import Report
-from sslnl.reporting.style import CHANCE, MAX_MODELS, model_styles
+from sslnl.reporting.sheets import Legend, Panel, sheets
+from sslnl.reporting.style import CHANCE, LETTER, LINE, MAX_MODELS, model_styles, sheet_size, shortened, wrapped
 from sslnl.results.comparisons import best_first
 from sslnl.results.records import Results, Score, TaskRecord
 
-MAX_CONTRASTS = 60
+
+def n_contrasts() -> int:
+    """That fit side by side in a figure."""
+    return min(60, int((sheet_size()[0] - 0.55) / (0.95 * LINE)))
 
 
 def at_best_layers(report: Report, task: TaskRecord) -> list[Score]:
@@ -28,44 +32,50 @@ def at_best_layers(report: Report, task: TaskRecord) -> list[Score]:
 
 def contrasts_figure(
     report: Report, task: TaskRecord, contrasts: Callable[[Score], Iterable[Any]], label: str
-) -> Figure:
+) -> Iterator[Figure]:
     """ABX per contrast, the hardest first. Each of a score's `contrasts` has an `A`, a `B` and a `score`."""
     results, shown, styles = report.results, at_best_layers(report, task), model_styles(report.results)
     table = pd.DataFrame({s.model: {"\n".join(sorted((c.A, c.B))): c.score for c in contrasts(s)} for s in shown})
     leader = best_first(shown, report.measure(task))[0].model
-    table = table.sort_values(leader, ascending=report.measure(task).higher_is_better).head(MAX_CONTRASTS)
-    figure = Figure(figsize=(max(7, 1 + 0.2 * len(table)), 3.8 + 0.1 * len(shown)), layout="constrained")
-    ax, x = figure.subplots(), np.arange(len(table))
-    handles = [ax.plot(x, table[s.model], **{**styles[s.model], "linestyle": ""}, markersize=4.5)[0] for s in shown]
-    handles.append(ax.axhline(0.5, **CHANCE))
-    if fit_upright(phone for pair in table.index for phone in pair.split("\n")):
-        ax.set_xticks(x, table.index, size=7.5, linespacing=1.5)
+    table = table.sort_values(leader, ascending=report.measure(task).higher_is_better).head(n_contrasts())
+    looks: dict[str, Any] = {s.model: styles[s.model] | {"linestyle": "", "markersize": 3} for s in shown}
+    legend = [(Line2D([], [], **looks[s.model]), model_at(results, s)) for s in shown]
+    legend.append((Line2D([], [], **CHANCE), "chance"))
+    ((figure, ((_, ax, inches, _),)),) = sheets([(subset_title(results, task.subset), [task])], 1, 2.3, legend)
+    x, phones = np.arange(len(table)), [phone for pair in table.index for phone in pair.split("\n")]
+    for model, look in looks.items():
+        ax.plot(x, table[model], **look)
+    ax.axhline(0.5, **CHANCE)
+    if fit_upright(phones, (inches - 0.55) / len(table)):
+        ax.set_xticks(x, table.index, linespacing=1.5)
     else:
-        ax.set_xticks(x, table.index.str.replace("\n", " – "), rotation=90, size=8)
+        ax.set_xticks(x, [shortened(pair.replace("\n", " – "), 0.9) for pair in table.index], rotation=90)
     ax.set(xlabel="contrast", ylabel=label, xlim=(-1, len(table)), axisbelow=True)
     if report.in_percent:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(linewidth=0.4, alpha=0.4)
-    labels = [*(model_at(results, score) for score in shown), "chance"]
-    figure.legend(handles, labels, loc="outside lower center", ncols=3 if len(table) > 40 else 2)
-    figure.suptitle(subset_title(results, task.subset))
-    return figure
+    yield figure
 
 
-def fit_upright(phones: Iterable[str]) -> bool:
+def fit_upright(phones: Iterable[str], inches: float) -> bool:
     """IPA letters are not to be turned where it can be helped: many are other letters, turned."""
-    return all(len(phone) <= 2 for phone in phones)
+    return all(
+        sum(1.15 if c.isupper() else 0.9 * (unicodedata.category(c) not in ("Mn", "Lm")) for c in phone) * LETTER
+        <= inches
+        for phone in phones
+    )
 
 
 def model_panels(
-    results: Results, task: TaskRecord, shown: list[Score], *, columns: int, inches: float
-) -> tuple[Figure, list[Axes]]:
-    """A figure with one titled panel per model."""
-    columns = min(columns, len(shown))
-    rows = -(-len(shown) // columns)
-    figure = Figure(figsize=(inches * columns + 0.9, inches * rows + 0.6), layout="compressed")
-    axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(shown))]
-    for score, ax in zip(shown, axes, strict=True):
-        ax.set_title(textwrap.fill(model_at(results, score), int(15 * inches)), size=8.5)
-    figure.suptitle(subset_title(results, task.subset))
-    return figure, axes
+    results: Results,
+    task: TaskRecord,
+    shown: list[Score],
+    size: tuple[float, float],
+    legend: Legend = (),
+    grows: float = 0,
+) -> Iterator[tuple[Figure, list[Panel[Score]]]]:
+    """Pages with one titled panel per model."""
+    for figure, panels in sheets([(subset_title(results, task.subset), shown)], *size, legend, grows=grows):
+        for score, ax, inches, _ in panels:
+            ax.set_title(wrapped(model_at(results, score), inches - 0.3))
+        yield figure, panels

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import ClassVar
 
 from matplotlib.figure import Figure
@@ -11,7 +12,7 @@ from sslnl.encoders.model_record import training_runs
 from sslnl.evaluate_metrics.intervals import difference
 from sslnl.evaluate_metrics.layer_choice import best_layer_estimate
 from sslnl.reporting.layer_axis import LayerAxis
-from sslnl.reporting.layers_figure import layers_figure
+from sslnl.reporting.layers_figure import NOT_COMPARABLE, layers_figure, takes_heat_maps
 from sslnl.reporting.notes import conditions_ending, interval_units, subset_title
 from sslnl.reporting.report import Picture, Report, Section
 from sslnl.reporting.tables import Cell, Row, Table, cell_of
@@ -22,10 +23,13 @@ from sslnl.util.files import slug
 from sslnl.util.wording import count, some
 
 _HOW_RANKED = (
-    "Each speaker is scored at the layer that is best without that speaker, so a deep model gains nothing from having "
-    "more layers to pick from; where several layers are within noise of the best, the interval allows for that "
-    "choice. A lead is beyond noise when its paired 95% interval over every other model lies above zero. “Cannot "
-    "tell” does not mean that the models are equal."
+    "Each model is at its best layer. The gap’s paired 95% interval and p allow for the number of layers that it was "
+    "picked from, and p also for the number of pairs of models (Holm). A lead is beyond noise when p is under 0.05 "
+    "against every other model. “Cannot tell” does not mean that the models are equal."
+)
+_AT_BEST = (
+    "The layer with the best score, that score and its 95% interval. The best of several layers is a little too good, "
+    "and neighbouring layers are often within noise of it."
 )
 
 
@@ -37,9 +41,12 @@ class ByLayerReport(Report):
     overview_title: ClassVar[str] = "Scores by layer"
     hint: ClassVar[str] = ""  # at the top of each section
     scores_codes: ClassVar[bool] = False  # of a codebook, and not its vectors
+    compares_subsets: ClassVar[bool] = True  # in one table
     training_name: ClassVar[str] = "{study}-training-{run}-{subset}"
 
     def sections(self) -> Iterator[Section]:
+        if len(self.results.subsets) > 1 and self.compares_subsets:
+            yield Section("All subsets" + (f": {self.subject}" if self.subject else ""), {"": [self.across_subsets()]})
         for subset in self.results.subsets:
             yield Section(self.section_title(subset), {"": self.tables(subset)}, self.hint)
 
@@ -71,7 +78,7 @@ class ByLayerReport(Report):
                 if len(ranking.models) > 1
             ]
             if leads:
-                yield "Best, with each speaker scored at the layer that is best without them"
+                yield "Which model leads, allowing for the choice of layer"
                 yield Table(["measure", "model", "lead"], leads)
         if hidden := len(self.results.models) - len(shown.results.models):
             yield f"The best layers of {count(hidden, 'more checkpoint')} are in the report."
@@ -82,14 +89,27 @@ class ByLayerReport(Report):
                 estimate = best_layer_estimate([score.estimate for score in curve], self.measure(task))
                 yield self.title(task), replace(self.best_layer(curve), estimate=estimate)
 
-    def overview(self) -> tuple[str, str, Figure]:
-        shown, caption = self.thinned(), f"Bands are 95% intervals over {interval_units(self.results)}."
+    def main_figure(self) -> Iterator[Figure]:
+        return layers_figure(self.thinned())
+
+    def overview(self) -> tuple[str, str]:
+        shown = self.thinned()
+        caption = "Each row is a model, and each panel has its own colour scale."
+        if not takes_heat_maps(shown.results):
+            caption = (
+                f"Bands are 95% intervals over {interval_units(self.results)}. A ring marks a model’s best layer, "
+            )
+            caption += "which is named above it."
+        if len(self.results.subsets) > 1:
+            caption += f" {NOT_COMPARABLE}"
+        if any("group" in task.conditions for task in self.results.tasks.values()):
+            caption += " Each group has other contrasts, so its level is not comparable with that of all contrasts."
         if any(self.measure(task).fitted for task in self.results.tasks.values()):
             caption += " Measures marked * fit a linear map on the train tokens and are scored on the test tokens."
         caption += LayerAxis(self.results).caption(of_codes=self.scores_codes)
         if len(shown.results.models) < len(self.results.models):
             caption += f" Of each training run, {SHOWN_OF_A_RUN} checkpoints are drawn here and in the figures below."
-        return self.overview_title, caption, layers_figure(shown)
+        return self.overview_title, caption
 
     def pictures(self) -> Iterator[Picture]:
         for number, run in enumerate(training_runs(self.results.models.values()), start=1):
@@ -100,9 +120,8 @@ class ByLayerReport(Report):
                 "A dotted line is chance."
             )
             for subset in self.results.subsets:
-                if figure := training_figure(self, subset, run):
-                    name = self.training_name.format(study=self.study, run=number, subset=slug(subset))
-                    yield Picture(name, "Scores over training", caption, figure)
+                name = self.training_name.format(study=self.study, run=number, subset=slug(subset))
+                yield Picture(name, "Scores over training", caption, training_figure(self, subset, run))
 
     def ranked_tasks(self, subset: str | None = None) -> list[TaskRecord]:
         """Without baselines, costs, and a measure that is `ranked_by` another, where every model has that one."""
@@ -128,16 +147,34 @@ class ByLayerReport(Report):
         chances = (self.any_score(task).estimate.chance for task in tasks)
         rows.append(["Chance", *("" if chance is None else self.written(chance) for chance in chances)])
         hint = "Scores are in %. " if self.in_percent else ""
-        hint += (
-            "The layer with the best score, that score and its 95% interval. The best of several layers is a little "
-            f"too good, and neighbouring layers are often within noise of it. {self.about_chance}"
-        )
+        hint += f"{_AT_BEST} {self.about_chance}"
         if lower := dict.fromkeys(m.title for m in map(self.measure, tasks) if not m.higher_is_better):
             hint += f" Lower is better for {some(lower)}."
-        for measure in dict.fromkeys(self.measure(task) for task in all_tasks if task not in tasks):
+        for measure in dict.fromkeys(
+            self.measure(task) for task in all_tasks if task not in tasks and self.measure(task).ranked_by
+        ):
             hint += f" “{measure.title}” is drawn above, but ranked by “{self.measures[measure.ranked_by].title}”."
         headers = ["Model", *(self.title(task) for task in tasks)]
         return Table(headers, rows, "Each model’s best layer", hint, stacked=True)
+
+    def across_subsets(self) -> Table:
+        """Whichever are fewer, the subsets or the models, are its columns."""
+        names, cells = self.results.names, dict[tuple[str, str], dict[str, Cell]]()
+        by_subset = len(self.results.subsets) <= len(names)
+        for task in self.ranked_tasks():
+            for model, curve in self.results.curves[task.id].items():
+                row, column = names[model], subset_title(self.results, task.subset)
+                row, column = (row, column) if by_subset else (column, row)
+                cells.setdefault((self.title(task), row), {})[column] = self._best_cell(curve)._replace(note="")
+        titles, columns = list(dict.fromkeys(title for title, _ in cells)), list(dict.fromkeys(chain(*cells.values())))
+        rows: list[Row] = [
+            [title if number == 0 else "", row, *(cells[title, row].get(column, "not scored") for column in columns)]
+            for title in titles
+            for number, row in enumerate(row for of_title, row in cells if of_title == title)
+        ]
+        hint = f"{'Scores are in %. ' if self.in_percent else ''}{_AT_BEST} {NOT_COMPARABLE}"
+        headers = ["Measure", "Model" if by_subset else "Subset", *columns]
+        return Table(headers, rows, "Best layers", hint, n_names=2, stacked=True)
 
     def at_best_layers(self, task: TaskRecord) -> list[Score]:
         return list(map(self.best_layer, self.results.curves[task.id].values()))

@@ -9,16 +9,19 @@ import pandas as pd
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.evaluate_metrics.intervals import difference
 from sslnl.reporting.report import Report
-from sslnl.results.comparisons import layer_differences
+from sslnl.results.comparisons import between_layers, layer_differences
 from sslnl.results.records import NO_LAYER, Results, Score
 
 _OF_A_SCORE = ["model", "subset", "measure", "layer"]
 _OF_A_DIFFERENCE = ["difference", "ci_low", "ci_high", "n_speakers"]
-_EFFECTS = "effects.csv"
+_OF_A_COMPARISON = ["layer_a", "score_a", "layer_b", "score_b", "p", "p_holm"]
+_EFFECTS, _LAYERS = "effects.csv", "layer_differences.csv"
+_MOST_PAIRS = 200_000  # of layers; past that, only neighbours and those with the best layer
 _COLUMNS = {
     "leave_one_out.csv": [*_OF_A_SCORE, "speaker_left_out", "score"],
     "differences.csv": ["subset", "measure", "model_a", "layer_a", "model_b", "layer_b", *_OF_A_DIFFERENCE],
-    "comparisons.csv": ["subset", "measure", "model_a", "model_b", *_OF_A_DIFFERENCE],
+    "comparisons.csv": ["subset", "measure", "model_a", "model_b", *_OF_A_DIFFERENCE, *_OF_A_COMPARISON],
+    _LAYERS: ["subset", "measure", "model", "layer_a", "layer_b", *_OF_A_DIFFERENCE],
     _EFFECTS: ["subset", "measure", "model", "layer", "effect", *_OF_A_DIFFERENCE],
 }
 
@@ -34,9 +37,9 @@ def csv_tables(results: Results, reports: Sequence[Report]) -> dict[str, pd.Data
     names, columns, report_of = results.names, csv_columns(reports), {report.study: report for report in reports}
     rows: dict[str, list[tuple[Score, tuple[Any, ...]]]] = {file: [] for file in columns}
 
-    def add_difference(file: str, score: Score, between: Sequence[str], estimate: Estimate) -> None:
+    def add_difference(file: str, score: Score, between: Sequence[str], estimate: Estimate, *more: Any) -> None:
         task, numbers = results.tasks[score.task], (estimate.score, estimate.ci_low, estimate.ci_high)
-        rows[file].append((score, (task.subset, task.measure, *between, *numbers, estimate.n_speakers)))
+        rows[file].append((score, (task.subset, task.measure, *between, *numbers, estimate.n_speakers, *more)))
 
     for score in results.in_order():
         task = results.tasks[score.task]
@@ -46,11 +49,20 @@ def csv_tables(results: Results, reports: Sequence[Report]) -> dict[str, pd.Data
             rows[details.file] += [(score, (*of_score, *row)) for row in score.details]
     for a, b, estimate in layer_differences(results.only([s for s in results.scores if s.estimate.leave_one_out])):
         add_difference("differences.csv", a, [names[a.model], a.layer, names[b.model], b.layer], estimate)
-    for ranking in (report.rank(task) for report in reports for task in report.ranked_tasks()):
-        for ahead, behind in itertools.combinations(ranking.models, 2):
-            score, estimate = ranking.at_best_layer[ahead], ranking.difference(ahead, behind)
-            add_difference("comparisons.csv", score, [names[ahead], names[behind]], estimate)
-
+    rankings = [report.rank(task) for report in reports for task in report.ranked_tasks()]
+    n_pairs = sum(len(curve) ** 2 // 2 for ranking in rankings for curve in results.curves[ranking.task.id].values())
+    for ranking in rankings:
+        for pair, (estimate, *p_values) in ranking.comparisons.items():
+            a, b = map(ranking.at_best_layer.__getitem__, pair)
+            at = a.layer, a.estimate.score, b.layer, b.estimate.score
+            add_difference("comparisons.csv", a, [names[model] for model in pair], estimate, *at, *p_values)
+        for model, best in ranking.at_best_layer.items():
+            curve, head = (
+                results.curves[ranking.task.id][model],
+                (ranking.task.subset, ranking.task.measure, names[model]),
+            )
+            for a, b, *numbers in between_layers(curve, curve.index(best) if n_pairs > _MOST_PAIRS else None):
+                rows[_LAYERS].append((a, (*head, a.layer, b.layer, *numbers, a.estimate.n_speakers)))
     for report in reports:
         for effect in report.effects():
             for a in itertools.chain(*results.curves[effect.a.id].values()):

@@ -10,9 +10,11 @@ from matplotlib.figure import Figure
 
 from sslnl.evaluate_metrics.measure import MeasureInfo
 from sslnl.evaluate_metrics.measures import WITHIN
-from sslnl.reporting.notes import conditions_ending
-from sslnl.reporting.style import render
-from sslnl.reporting.tables import Cell, Row, Table, cell_of, number, percent
+from sslnl.reporting.drawing import as_bytes, as_pdf, finished
+from sslnl.reporting.notes import conditions_ending, subset_title
+from sslnl.reporting.sentences import sentences
+from sslnl.reporting.style import sheet_size
+from sslnl.reporting.tables import Cell, Row, Table, cell_of, number, p_value, percent
 from sslnl.results.comparisons import Ranking, best_first, thinned
 from sslnl.results.records import Results, Score, TaskRecord
 from sslnl.util.wording import count, some
@@ -25,12 +27,31 @@ class Section(NamedTuple):
 
 
 class Picture:
-    """`section` is the title of the one that it is in. Without one, it tops the page and is also a PNG file."""
+    """`section` is the title of the one that it is in. Without one, it tops the page and is also a PNG file.
 
-    def __init__(self, name: str, title: str, caption: str, figure: Figure, section: str = "") -> None:
+    A figure that does not fit a page has several. One without any is not shown.
+    """
+
+    def __init__(self, name: str, title: str, caption: str, pages: Iterable[Figure], section: str = "") -> None:
         self.name, self.title, self.caption, self.section = name, title, caption, section
-        self.inches = figure.get_figwidth()
-        self.files = render(figure, "pdf", "svg") if section else render(figure, "pdf", "svg", "png")
+        self.inches, self.svgs, self.files = sheet_size()[0], list[bytes](), dict[str, bytes]()
+
+        def drawn() -> Iterator[Figure]:
+            for page in map(finished, pages):
+                page.set_layout_engine(None)  # so that each format is not laid out again
+                self.svgs.append(as_bytes(page, "svg"))
+                if not (section or self.files):
+                    self.files["png"] = as_bytes(page, "png")
+                yield page
+
+        self.files["pdf"] = as_pdf(drawn())
+
+
+class Finding(NamedTuple):
+    """Sentences for a paper, on one measure and subset."""
+
+    subset: str
+    text: str
 
 
 class Methods(NamedTuple):
@@ -70,6 +91,7 @@ class Report:
 
     def __init__(self, all_results: Results) -> None:
         self.all_results, self.results = all_results, all_results.of(self.study)
+        self._rankings: dict[str, Ranking] = {}
 
     def sections(self) -> Iterable[Section]:
         raise NotImplementedError
@@ -85,8 +107,16 @@ class Report:
         """The scores for a card, each with a title."""
         raise NotImplementedError
 
-    def overview(self) -> tuple[str, str, Figure] | None:
-        """A figure over layers, with its title and caption. The first study's is `layers.png`, and is on the card."""
+    def findings(self) -> Iterable[Finding]:
+        for task in self.ranked_tasks():
+            yield self.finding(task, subset_title(self.results, task.subset), self.phrase(task))
+
+    def main_figure(self) -> Iterable[Figure]:
+        """Its pages. `sslnl.plot` gives it, and the first study's is on a card."""
+        return ()
+
+    def overview(self) -> tuple[str, str] | None:
+        """The title and caption of a main figure over layers. The first study's is `layers.pdf`."""
         return None
 
     def pictures(self) -> Iterable[Picture]:
@@ -104,9 +134,27 @@ class Report:
         """By file, those that do not have the usual form of a measure's details."""
         return {}
 
-    def panels(self, subset: str) -> list[TaskRecord]:
+    def all_panels(self, subset: str) -> list[TaskRecord]:
         """The tasks that get a panel of their own, and may rank models."""
         return [task for task in self.tasks_of(subset) if not self.measure(task).baseline_of]
+
+    def panels(self, subset: str) -> list[TaskRecord]:
+        """Those that the user wants, in their order."""
+        wanted = filter(self.is_wanted, self.all_panels(subset) if subset in self.results.subsets else ())
+        return sorted(wanted, key=lambda task: self.results.preference.place_of(task) or 0)
+
+    def is_wanted(self, task: TaskRecord) -> bool:
+        return self.results.preference.place_of(task) is not None
+
+    def phrase(self, task: TaskRecord) -> str:
+        """Its score's name within a sentence, such as `phone ABX accuracy`."""
+        name, _, rest = self.title(task).partition(", ")
+        name = name if name[:2].isupper() else name[0].lower() + name[1:]
+        words = [word for word in self.measure(task).quantity.split() if word.lower() not in name.lower().split()]
+        return " ".join([name, *words]) + (f" ({rest})" if rest else "")
+
+    def finding(self, task: TaskRecord, where: str, what: str, picked: str = "") -> Finding:
+        return Finding(task.subset, sentences(self.results, self.rank(task), where, what, self.in_percent, picked))
 
     def beside(self, task: TaskRecord) -> Mapping[str, TaskRecord]:
         """The tasks that are drawn in its panel, by their name in the legend."""
@@ -138,10 +186,6 @@ class Report:
     def scale_of(self, task: TaskRecord) -> object:
         """Tasks that have the same share their y axis."""
         return self.measure(task).axis or self.measure(task).name
-
-    def row_of(self, task: TaskRecord) -> object:
-        """Tasks that have the same stand side by side in figures."""
-        return self.measure(task).level, *task.conditions.values()
 
     def with_measure(self, task: TaskRecord, measure: str, **conditions: Any) -> TaskRecord | None:
         """The task of another measure on the same subset, under the same conditions but for those given."""
@@ -181,15 +225,18 @@ class Report:
         return self.results.curves[task.id]
 
     def rank(self, task: TaskRecord) -> Ranking:
-        return Ranking(task, self.measure(task), self.candidates(task))
+        if task.id not in self._rankings:
+            self._rankings[task.id] = Ranking(task, self.measure(task), self.candidates(task))
+        return self._rankings[task.id]
 
-    def contender(self, score: Score) -> str:
-        """A model's name in a table of leads."""
-        return self.results.names[score.model]
+    def contender(self, score: Score) -> Cell:
+        """A model in a table of leads, with the score that it is there for."""
+        layer = f" at {score.layer}" if score.layer and len(self.results.models[score.model].layers) > 1 else ""
+        return Cell(self.results.names[score.model], note=self.written(score.estimate.score) + layer)
 
     def verdict(self, ranking: Ranking, leader: str, *rivals: str) -> Cell:
         """Whether its lead over each rival is beyond noise. It never says that two models are equal."""
-        close = [self.results.names[rival] for rival in rivals if (ranking.margin(leader, rival).ci_low or 0) <= 0]
+        close = [self.results.names[rival] for rival in rivals if not ranking.comparisons[leader, rival].is_clear]
         if not close:
             return Cell(f"beyond {ranking.task.unit} noise", clear=True)
         text = f"cannot tell with {self.interval_over(ranking.task)}"
@@ -213,8 +260,10 @@ class Report:
                 for leader, *rivals in contests(ranking.models):
                     if rivals:
                         pair = (self.contender(ranking.at_best_layer[model]) for model in (leader, rivals[0]))
-                        margin = cell_of(ranking.margin(leader, rivals[0]), self.written, difference=True)
-                        yield [*names, *pair, margin, self.interval_over(task), self.verdict(ranking, leader, *rivals)]
+                        comparison = ranking.comparisons[leader, rivals[0]]
+                        margin = cell_of(ranking.margin(leader, rivals[0]), self.written)
+                        cells = margin._replace(clear=comparison.is_clear), p_value(comparison.p_holm)
+                        yield [*names, *pair, *cells, self.interval_over(task), self.verdict(ranking, leader, *rivals)]
 
-        columns = [*headers, "Ahead", "Behind", "Gap", "Over", "Lead"]
-        return Table(columns, list(rows()), "Which model leads", hint, n_names=len(headers))
+        columns = [*headers, "Ahead", "Behind", "Gap", "p", "Over", "Lead"]
+        return Table(columns, list(rows()), "Which model leads", hint, len(headers), stacked=True, has_verdicts=True)

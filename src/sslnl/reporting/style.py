@@ -1,16 +1,13 @@
-"""How figures look, and how they are saved."""
+"""How figures look, and how large they are."""
 
-import io
 import itertools
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib.style
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from sslnl.results.records import Results, Score
 
@@ -21,28 +18,61 @@ MAX_MODELS = 8  # in a figure that has a panel for each
 CHANCE: dict[str, Any] = {"color": "black", "linestyle": ":", "linewidth": 0.9}
 _FLOOR_DASHES = ((4, 1.5), (6, 1.5, 1.5, 1.5), (2, 1))
 
+MM = 1 / 25.4  # inches
+WIDTHS = {"column": 80, "page": 170}  # mm, as in Interspeech's template
+PAGE_HEIGHT = 220  # mm, which leaves room for a caption on A4 and on US Letter
+ONE_PAGE = 5000  # mm, as a height that holds all
+POINTS = 7  # the smallest text
+LETTER, LINE = 0.6 * POINTS / 72, 1.2 * POINTS / 72  # the inches that such text takes
+
 _SETTINGS = {
     "font.family": "DejaVu Sans",  # comes with matplotlib, and has all of the IPA
-    "font.size": 8.5,
+    "font.size": POINTS,
     "text.parse_math": False,
-    "axes.titlesize": 9.5,
+    "axes.titlesize": POINTS,
+    "axes.titlepad": 4,
+    "axes.labelpad": 2,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
-    "xtick.labelsize": 7.5,
-    "ytick.labelsize": 7.5,
+    **{
+        f"{axis}tick.major.{name}": value
+        for axis in "xy"
+        for name, value in (("size", 2.5), ("pad", 2), ("width", 0.6))
+    },
+    "xtick.minor.size": 1.3,
+    "xtick.minor.width": 0.5,
     "legend.frameon": False,
-    "figure.constrained_layout.wspace": 0.05,
-    "figure.constrained_layout.hspace": 0.04,
-    "figure.titlesize": 10.5,
+    "legend.columnspacing": 1.2,
+    "legend.handletextpad": 0.5,
+    "figure.constrained_layout.wspace": 0.02,
+    "figure.constrained_layout.hspace": 0.02,
+    "figure.titlesize": 8,
     "figure.titleweight": "bold",
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "svg.hashsalt": "sslnl",
 }
 
 
-def styled() -> AbstractContextManager[None]:
-    return matplotlib.style.context(["default", _SETTINGS])
+def styled(width: float = WIDTHS["page"], height: float = PAGE_HEIGHT) -> AbstractContextManager[None]:
+    """Figures that are made within it are so many mm wide, and go on to another page past that height."""
+    return matplotlib.style.context(["default", _SETTINGS | {"figure.figsize": (width * MM, height * MM)}])
+
+
+def sheet_size() -> tuple[float, float]:
+    """In inches."""
+    width, height = matplotlib.rcParams["figure.figsize"]
+    return width, height
+
+
+def wrapped(text: str, inches: float) -> str:
+    return textwrap.fill(text, max(4, int(inches / LETTER)), break_on_hyphens=True, max_lines=4, placeholder="…")
+
+
+def shortened(text: str, inches: float) -> str:
+    """Cut in the middle, since names mostly differ at their ends."""
+    most = max(5, int(inches / LETTER))
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
 
 
 def model_styles(results: Results) -> dict[str, dict[str, Any]]:
@@ -62,36 +92,6 @@ def model_styles(results: Results) -> dict[str, dict[str, Any]]:
     return styles
 
 
-def legend_below(entries: Sequence[tuple[Artist, str]], width: float, height: float) -> Figure:
-    """An empty figure of at least these inches, with room for its legend."""
-    handles, labels = zip(*entries, strict=True)
-    entry = 0.7 + 0.07 * max(map(len, labels))
-    width = max(width, 4.2, entry)
-    per_line = max(1, int(width / entry))
-    figure = Figure(figsize=(width, height + 0.2 * -(-len(labels) // per_line) + 0.15), layout="constrained")
-    figure.legend(handles, labels, loc="outside lower center", ncols=per_line, handlelength=3)
-    return figure
-
-
 def with_intervals(scores: Iterable[Score]) -> Any:
     """Three arrays: the scores, and the ends of their intervals or NaN."""
     return np.array([(s.estimate.score, s.estimate.ci_low, s.estimate.ci_high) for s in scores], float).reshape(-1, 3).T
-
-
-def panel_rows(figure: Figure, lengths: Sequence[int]) -> list[list[Axes]]:
-    """Rows of so many panels each."""
-    grid = figure.add_gridspec(len(lengths), max(lengths))
-    return [[figure.add_subplot(grid[row, column]) for column in range(n)] for row, n in enumerate(lengths)]
-
-
-def render(figure: Figure, *formats: str) -> dict[str, bytes]:
-    """The figure as `pdf`, `svg` or `png`, laid out once for all of them."""
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-        figure.set_layout_engine(None)
-    files = {}
-    for name in formats:
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=name, dpi=200)
-        files[name] = buffer.getvalue()
-    return files

@@ -1,5 +1,6 @@
 """Tables, the same for the page, the terminal and the card."""
 
+import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,6 +33,7 @@ class Table:
     right: Collection[str] = ()  # the headers of columns that are aligned to the right
     stacked: bool = False  # intervals stand below their scores
     headed: bool = False  # where room is short, the first column becomes headings among the rows
+    has_verdicts: bool = False  # its last column must stay in sight, however narrow the screen
     warns: bool = False  # the hint must be read wherever the numbers are
 
     def cells(self) -> Iterator[list[Cell]]:
@@ -44,6 +46,13 @@ def number(value: float) -> str:
 
 def percent(value: float) -> str:
     return f"{100 * value:z.1f}".replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    """Empty for NaN. One under 0.05 is never rounded up to that."""
+    if math.isnan(p):
+        return ""
+    return "< 0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
 
 
 def cell_of(estimate: Estimate, written: Callable[[float], str], *, difference: bool = False) -> Cell:

@@ -17,17 +17,24 @@ def works_behind(results: Results) -> list[tuple[str, Work]]:
     studies = {task.study for task in results.tasks.values()}
     measures = {task.measure.removesuffix(WITHIN) for task in results.tasks.values()}
     corpora = {source["name"] for run in results.runs.values() for source in run.get("sources", ())}
+    aligners = " ".join(str(s.get("alignments")) for run in results.runs.values() for s in run.get("sources", ()))
     is_used = {
         "deheerkloots2025dutch": bool(studies & {"score", "wer"} or measures & MEASURES.keys()),
         "deheerkloots2025data": any(task.data == "SSL-NL" for task in tasks),
         "deheerkloots2025model": any(map(_WAV2VEC2_NL.search, models)),
-        "guillaume2024gender": "probe" in studies,
+        "guillaume2024gender": "probe" in studies or any("snippet" in run["options"] for run in results.runs.values()),
+        "kahn2020librilight": any("abx_" in measure for measure in measures),
+        "holm1979": any(
+            len(curves) > 1 or any(len(c) > 1 for c in curves.values()) for curves in results.curves.values()
+        ),
+        "kisler2017webmaus": "WebMAUS" in aligners,
+        "espeakng": "eSpeak" in aligners,
         "bojanowski2017subword": any("fasttext" in task.sources.get("word vectors", "").lower() for task in tasks),
     }
     keys = {key for key, used in is_used.items() if used}
     keys.update(key for name in measures & MEASURES.keys() for key in MEASURES[name].works)
     keys.update(key for run in results.runs.values() for key in run.get("works", ()) if key in WORKS)
-    keys.update(work.key for work in works_of_corpora(corpora | {task.subset for task in tasks}))
+    keys.update(work.key for work in works_of_corpora(corpora | {task.subset for task in results.tasks.values()}))
     return [(CITED_FOR[key], WORKS[key]) for key in sorted(keys, key=list(WORKS).index)]
 
 

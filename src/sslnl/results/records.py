@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -66,6 +66,11 @@ class TaskRecord:
         return self.subset, self.measure, *self.conditions.values()
 
     @property
+    def names(self) -> set[str]:
+        """Those by which a user may ask for it."""
+        return {self.measure, self.measure.removesuffix(WITHIN), self.conditions.get("target", self.measure)}
+
+    @property
     def experiment(self) -> tuple[Any, ...] | None:
         """Of a task on a sample of speakers: what it shares with those at other sizes and in other domains."""
         if not self.conditions.keys() >= set(EXPERIMENT):
@@ -116,6 +121,18 @@ class Skipped:
     origin: str = ""  # the key
 
 
+class Preference(NamedTuple):
+    """The subsets and measures that a user wants drawn, in their order. None at all means all."""
+
+    subsets: Sequence[str] = ()
+    measures: Sequence[str] = ()
+
+    def place_of(self, task: TaskRecord) -> int | None:
+        """Among the measures, which a probe's target may stand for. None where the task is not wanted."""
+        places = (i for i, name in enumerate(self.measures) if name in task.names)
+        return next(places, None) if self.measures else 0
+
+
 @dataclass(frozen=True)
 class Results:
     runs: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -129,6 +146,17 @@ class Results:
     def names(self) -> dict[str, str]:
         """Each model's name, by id."""
         return display_names(self.models.values())
+
+    @cached_property
+    def preference(self) -> Preference:
+        """It is never stored."""
+        return Preference()
+
+    def presented(self, names: dict[str, str], preference: Preference) -> Results:
+        """For drawing: with the models in the order of these names, by id."""
+        shown = replace(self, models={model: self.models[model] for model in names})
+        vars(shown).update(names=names, preference=preference)
+        return shown
 
     @cached_property
     def curves(self) -> dict[str, dict[str, list[Score]]]:
@@ -146,14 +174,13 @@ class Results:
         subsets = defaultdict(list)
         for task in map(self.tasks.__getitem__, self.curves):
             subsets[task.subset].append(task)
-        return dict(subsets)
+        return {name: subsets[name] for name in (*self.preference.subsets, *subsets) if name in subsets}
 
     def only(self, scores: list[Score]) -> Results:
         """With these of its scores, and their models and tasks. The models keep their names."""
         models, tasks = selected(self.models, (s.model for s in scores)), selected(self.tasks, (s.task for s in scores))
         part = replace(self, models=models, tasks=tasks, scores=scores)
-        vars(part)["names"] = selected(self.names, models)
-        return part
+        return part.presented(selected(self.names, models), self.preference)
 
     def of(self, study: str) -> Results:
         return self.only([score for score in self.scores if self.tasks[score.task].study == study])

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sslnl.reporting.csv_tables import csv_columns, csv_tables
-from sslnl.reporting.page import report_page
+from sslnl.reporting.latex import MARK
+from sslnl.reporting.page import FINDINGS, TABLES, report_files
 from sslnl.reporting.report import Picture, Report
-from sslnl.reporting.style import styled
+from sslnl.reporting.style import WIDTHS, styled
+from sslnl.results.choosing import ALL, Choice
 from sslnl.results.files import FORMAT_VERSION, STORE, save_results, upgraded, with_new_names
 from sslnl.results.merging import merged
 from sslnl.results.records import Results
@@ -18,10 +20,12 @@ from sslnl.studies.registry import STUDIES, reports_of
 from sslnl.util.csv_files import write_csv
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import atomic, check_writable, locked, refuse_to_overwrite, write_text
+from sslnl.util.progress import log
 from sslnl.util.records import damaged, read_record
 
 REPORT = "report.html"
 _ATTACHED = re.compile(r"[a-z]+-[\w.-]+-[0-9a-f]{8}\.(csv|item)", re.ASCII)
+_LINKED = re.compile(r"[\w.-]+\.(csv|json|item)", re.ASCII)
 _REMEDY = "Score again into another folder; what is in the cache is not computed twice."
 
 
@@ -63,38 +67,57 @@ def attached_in(folder: Path, results: Results) -> dict[str, str]:
     return {name: (folder / name).read_text("utf-8", "replace") for name in sorted(names) if (folder / name).is_file()}
 
 
-def add_to_folder(folder: Path, new: Results, attached: Mapping[str, str]) -> Results:
+def add_to_folder(
+    folder: Path, new: Results, attached: Mapping[str, str], choice: Choice = ALL, width: float = WIDTHS["page"]
+) -> Results:
     """Add results to those in the folder, write the tables, figures and page, and return them all.
 
-    `attached` are the files that the new tasks name, such as a probe's sample. Each has a digest in its name.
+    `attached` are the files that the new tasks name, such as a probe's sample. Each has a digest in its name. `choice`
+    and `width`, in mm, are for the page, the figures and the LaTeX. The store and the CSV files hold everything.
     """
     with locked(folder):
         results = merged(earlier_results(folder), new)
+        shown = choice.of(results)
         for name, text in attached.items():
             write_text(folder / name, text)
         save_results(folder, results)
         reports = reports_of(results)
         for name, table in csv_tables(results, reports).items():
             write_csv(folder / name, table)
-        pictures = draw_pictures(reports)
+        reports = reports if shown is results else reports_of(shown)
+        pictures = draw_pictures(reports, width)
         for picture in itertools.chain(*pictures.values()):
-            for suffix in picture.files.keys() - {"svg"}:  # that one goes into the page
+            for suffix, content in picture.files.items():
                 with atomic(folder / f"{picture.name}.{suffix}") as file:
-                    file.write(picture.files[suffix])
-        write_text(
-            folder / REPORT, report_page(results, reports, pictures, published_section(results), caveats(results))
-        )
+                    file.write(content)
+        beside = [path.name for path in folder.iterdir() if _LINKED.fullmatch(path.name)]
+        page, latex = report_files(shown, reports, pictures, published_section(shown), caveats(shown), beside)
+        write_text(folder / REPORT, page)
+        _write_latex(folder, latex)
     return results
 
 
-def draw_pictures(reports: Sequence[Report]) -> dict[str, list[Picture]]:
+def _write_latex(folder: Path, files: Mapping[str, str]) -> None:
+    """Those of an earlier run go, so that none is out of date. A file without sslnl's mark is the user's, and stays."""
+    earlier = [path for pattern in (FINDINGS, f"{TABLES}/*.tex") for path in folder.glob(pattern) if path.is_file()]
+    ours = {path for path in earlier if path.read_bytes().startswith(MARK.encode())}
+    for name, text in files.items():
+        if (path := folder / name) in ours or not (path.exists() or path.parent.is_file()):
+            write_text(path, text)
+        else:
+            log.warning(f"{name} was not written, since a file of yours is in its way.")
+    for path in ours - {folder / name for name in files}:
+        path.unlink()
+
+
+def draw_pictures(reports: Sequence[Report], width: float) -> dict[str, list[Picture]]:
     """By study."""
     pictures: dict[str, list[Picture]] = {report.study: [] for report in reports}
     is_first = True
-    with styled():
+    with styled(width):
         for report in reports:
             if overview := report.overview():
-                pictures[report.study].append(Picture("layers" if is_first else f"{report.study}-layers", *overview))
-                is_first = False
-            pictures[report.study] += report.pictures()
+                name, is_first = "layers" if is_first else f"{report.study}-layers", False
+                pictures[report.study].append(Picture(name, *overview, report.main_figure()))
+            pictures[report.study] += (picture for picture in report.pictures() if picture.svgs)
     return pictures

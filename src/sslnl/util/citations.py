@@ -26,7 +26,7 @@ class Work:
     def text(self) -> str:
         families = [author.split(",")[0] for author in self.authors]
         names = f"{', '.join(families[:-1])} and {families[-1]}" if len(families) > 1 else families[0]
-        return f"{names} ({self.year}). {self.title}. {self.venue or f'doi:{self.doi}'}."
+        return f"{names} ({self.year}). {self.title}. {self.venue or (f'doi:{self.doi}' if self.doi else self.url)}."
 
     def bibtex(self) -> str:
         kind, venue = ("article", "journal") if self.journal else ("inproceedings", "booktitle")

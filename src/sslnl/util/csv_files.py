@@ -13,7 +13,7 @@ NUMERIC = {
     "start_time", "end_time", "channel", "row", "tokens", "pc1", "pc2", "updates",
     "k", "unit", "share", "hours", "clips", "snippet_s", "size_hours", "train_hours", "group_of_speakers",
     "substitutions", "deletions", "insertions", "balanced_accuracy", "balanced_ci_low", "balanced_ci_high",
-    "cka", "fit", "duration", "intensity", "f0", "f1", "f2",
+    "cka", "fit", "score_a", "score_b", "p", "p_holm", "duration", "intensity", "f0", "f1", "f2",
 }  # fmt: skip
 
 # A sign alone, such as SAMPA's @ for schwa, is no formula.

@@ -52,18 +52,38 @@ def worker_count() -> int:
 @contextmanager
 def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
     """A bar with the time left, as the function that moves it on."""
+    console = Console(stderr=True)
+    if console.is_jupyter:
+        with _notebook_bar(label, total) as advance:
+            yield advance
+        return
     with Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=24),
         TaskProgressColumn(),
         TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
+        console=console,
         refresh_per_second=2,
         disable=not is_first_process(),
     ) as bar:
         task = bar.add_task(label, total=total)
         yield partial(bar.advance, task)
         bar.update(task, total=1, completed=1)
+
+
+@contextmanager
+def _notebook_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Rich's own bar would need ipywidgets there."""
+    from tqdm import tqdm
+
+    form = "{desc} {bar:24} {percentage:3.0f}% {elapsed}<{remaining}"
+    with tqdm(desc=label, total=total or 1, file=sys.stdout, bar_format=form, mininterval=0.5) as bar:
+
+        def advance(amount: float) -> None:
+            bar.update(min(amount, bar.total - bar.n))
+
+        yield advance
+        advance(bar.total)
 
 
 def run_all[Item, Result](

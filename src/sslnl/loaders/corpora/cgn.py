@@ -104,6 +104,7 @@ LAYOUT = Layout(
     claim,
     read_cgn,
     CREDIT,
+    work="oostdijk2000cgn",
     select=select,
     makes_test_split=True,
     train_hours=78,  # as in the SSL-NL paper, with 10 hours each for validation and test

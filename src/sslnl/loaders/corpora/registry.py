@@ -33,6 +33,8 @@ def works_of_corpora(names: Collection[str]) -> list[Work]:
     """What to cite for corpora, or subsets of them, with these names."""
     corpora = {name.upper().partition("-")[0] for name in names}  # MLS-de is of MLS
     keys = {layout.work for layout in LAYOUTS if layout.name.upper() in corpora}
+    if any("LIBRISPEECH" in name.upper() for name in names):  # it has no layout of its own
+        keys.add("panayotov2015librispeech")
     return [work for key, work in WORKS.items() if key in keys]
 
 

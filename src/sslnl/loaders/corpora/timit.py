@@ -80,4 +80,6 @@ def _intervals(path: Path) -> list[Interval]:
     return intervals
 
 
-LAYOUT = Layout("TIMIT", claim, read_timit, CREDIT, read_alignments=read_alignments, joins_folders=True)
+LAYOUT = Layout(
+    "TIMIT", claim, read_timit, CREDIT, work="garofolo1993timit", read_alignments=read_alignments, joins_folders=True
+)

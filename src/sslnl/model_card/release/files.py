@@ -54,7 +54,7 @@ _OF_NUMBERS = (".safetensors", ".bin", ".pt", ".h5", ".msgpack", ".onnx", ".npy"
 _OF_SETTINGS = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".sh")
 # Where a folder has the first file, sslnl wrote these beside it. They name speakers and recordings.
 _NAMING_PEOPLE = {
-    STORE: (STORE, *other_views(), "sample-*.csv"),
+    STORE: (STORE, *other_views(), "sample-*.csv", "targets-*.csv", "items-*.item", "findings.tex", "tables/*.tex"),
     "extract.json": ("extract.json", "tokens.csv", "*.npy"),
     RECORD: ("train.tsv", "valid.tsv", RECORD),
 }

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from sslnl.evaluate_metrics.abx_cells import ContrastError
 from sslnl.evaluate_metrics.measure import Details, MeasureInfo
-from sslnl.reporting.best_layer_figures import MAX_CONTRASTS, contrasts_figure
+from sslnl.reporting.best_layer_figures import contrasts_figure, n_contrasts
 from sslnl.reporting.by_layer import ByLayerReport
 from sslnl.reporting.notes import subset_title
 from sslnl.reporting.report import Methods, Picture
@@ -78,9 +78,9 @@ class AbxReport(ByLayerReport):
         shown = self.thinned()
         for subset in shown.results.subsets:
             # Across speakers where that was taken, since it has more cells.
-            for (context, slicing), task in {task.key[2:]: task for task in shown.tasks_of(subset)}.items():
+            for (context, slicing), task in {task.key[2:]: task for task in shown.panels(subset)}.items():
                 caption = (
-                    f"{self.title(task)}, with each model at its best layer. These are up to {MAX_CONTRASTS} of the "
+                    f"{self.title(task)}, with each model at its best layer. These are up to {n_contrasts()} of the "
                     "pairs that many speakers have, the hardest for the best model first. Such a list makes that model "
                     "look a little worse than it is. Every pair and layer is in abx_errors.csv."
                 )

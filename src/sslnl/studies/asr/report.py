@@ -4,10 +4,12 @@ import itertools
 from collections.abc import Collection, Iterator
 from typing import ClassVar
 
+from matplotlib.figure import Figure
+
 from sslnl.evaluate_metrics.error_rates import CER, KINDS, WER, Hypothesis, word_errors
 from sslnl.evaluate_metrics.measure import MeasureInfo
 from sslnl.reporting.notes import interval_units, subset_title
-from sslnl.reporting.report import Methods, Picture, Report, Section
+from sslnl.reporting.report import Finding, Methods, Picture, Report, Section
 from sslnl.reporting.tables import Table, cell_of, commonest, percent
 from sslnl.results.records import Score, TaskRecord
 from sslnl.studies.asr.evaluation_sets import WerConditions
@@ -68,7 +70,7 @@ class WerReport(Report):
 
     def pictures(self) -> Iterator[Picture]:
         caption = f"Bars are 95% intervals over {interval_units(self.results)}."
-        yield Picture("wer", "Error rates", caption, wer_figure(self.results, self.all_sets()))
+        yield Picture("wer", "Error rates", f"{caption} Each set has its own axis.", self.main_figure())
         caption += (
             " A fine-tuned model stands at the score of the model that it came from, and any other at that of its own "
             "encoder, with each speaker scored at the layer that is best without them. A few models cannot show a "
@@ -76,8 +78,15 @@ class WerReport(Report):
         )
         layerwise = ScoreReport(self.all_results)
         for subset in layerwise.results.subsets:
-            if figure := against_wer_figure(layerwise, subset, self.results, self.sets(WER)):
-                yield Picture(f"wer-against-{slug(subset)}", "Each measure against WER", caption, figure)
+            figure = against_wer_figure(layerwise, subset, self.results, self.sets(WER))
+            yield Picture(f"wer-against-{slug(subset)}", "Each measure against WER", caption, figure)
+
+    def main_figure(self) -> Iterator[Figure]:
+        return wer_figure(self.results, self.all_sets())
+
+    def findings(self) -> Iterator[Finding]:
+        for title, task in self.all_sets().items():
+            yield self.finding(task, title, self.measure(task).quantity)
 
     def caveats(self) -> list[str]:
         if len(normalisers := self._normalisers()) == 1:
@@ -94,7 +103,7 @@ class WerReport(Report):
             splits = [WerConditions(**task.conditions).split for task in tasks]
             for task, split in zip(tasks, splits, strict=True):
                 title = subset_title(self.results, subset) + (f", {split}" if len(set(splits)) > 1 else "")
-                if task.measure == measure.name:
+                if task.measure == measure.name and self.is_wanted(task):
                     sets[title + self._normaliser_ending(task)] = task
         return sets
 

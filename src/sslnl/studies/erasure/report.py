@@ -10,7 +10,8 @@ from sslnl.evaluate_metrics.measures import REPORTED, WITHIN
 from sslnl.evaluate_metrics.target_probe import ACCURACY
 from sslnl.reporting.by_layer import ByLayerReport
 from sslnl.reporting.notes import model_at, subset_title
-from sslnl.reporting.report import Effect, Methods
+from sslnl.reporting.report import Effect, Finding, Methods
+from sslnl.reporting.sentences import MOST_MODELS
 from sslnl.reporting.tables import Cell, Row, Table, tokens_cell
 from sslnl.results.records import Score, TaskRecord
 from sslnl.studies.erasure.erasers import BEFORE, RANDOM, REMAINING, SPEAKER, STUDY
@@ -62,6 +63,7 @@ class ErasureReport(ByLayerReport):
     measures: ClassVar = ChainMap(PROBE_MEASURES, REPORTED, _CHECKS)  # type: ignore[arg-type]
     conditions = ErasureConditions
     counts = ("tokens", "labels")
+    compares_subsets = False
     subject = "erasure"
     overview_title = "Before and after erasure"
 
@@ -74,18 +76,18 @@ class ErasureReport(ByLayerReport):
             return f"What remains of {task.conditions['erasure']}"
         return f"{self._what(task)}; erasing {task.conditions['erasure']}"
 
-    def panels(self, subset: str) -> list[TaskRecord]:
+    def all_panels(self, subset: str) -> list[TaskRecord]:
         """Before erasure, with the check of each erasure first."""
         tasks = (task for task in self.results.subsets[subset] if task.conditions["erased"] == BEFORE)
         shown, order = [task for task in tasks if self.measure(task).name != ACCURACY], list(self.measures)
-        return sorted(shown, key=lambda task: (self.row_of(task), order.index(self._kind(task)), task.key[2:]))
+        return sorted(shown, key=lambda task: (self._setting(task), order.index(self._kind(task)), task.key[2:]))
 
-    def row_of(self, task: TaskRecord) -> tuple[str, ...]:
+    def _setting(self, task: TaskRecord) -> tuple[str, ...]:
         conditions = ErasureConditions(**task.conditions)
         return conditions.erasure, conditions.level, conditions.pooling, conditions.across
 
     def scale_of(self, task: TaskRecord) -> object:
-        return super().scale_of(task), self.row_of(task), task.conditions.get("target")
+        return super().scale_of(task), self._setting(task), task.conditions.get("target")
 
     def beside(self, task: TaskRecord) -> dict[str, TaskRecord]:
         after, control = self._after_and_control(task)
@@ -103,6 +105,28 @@ class ErasureReport(ByLayerReport):
     def headlines(self) -> Iterator[tuple[str, Score]]:
         """None: a score before or after erasure means little without the other."""
         yield from ()
+
+    def findings(self) -> Iterator[Finding]:
+        shown = self.thinned()
+        for task in shown.ranked_tasks():
+            parts = [shown._sentence(task, best) for best in shown.at_best_layers(task)[:MOST_MODELS]]
+            where, erased = subset_title(self.results, task.subset), task.conditions["erasure"]
+            opening = f"On {where}, we erased {erased} and measured {self._what(task)} ({self.interval_over(task)})."
+            yield Finding(task.subset, " ".join([opening, *filter(None, parts)]))
+
+    def _sentence(self, task: TaskRecord, best: Score) -> str:
+        after, control = (self.counterpart(best, other) for other in self._after_and_control(task))
+        if not (after and control):
+            return ""
+        if doubt := self._doubt(task, best):
+            return f"For {model_at(self.results, best)}, no conclusion can be drawn, since {doubt}."
+        effect = self.effect_cell(after, control)
+        before, then, at_random = (self.written(score.estimate.score) for score in (best, after, control))
+        interval = "no interval" if effect.interval == "no interval" else f"95% CI {effect.interval}"
+        return (
+            f"For {model_at(self.results, best)}, it went from {before} to {then}, against {at_random} after erasing "
+            f"random directions: a difference of {effect.value} ({interval})."
+        )
 
     def tables(self, subset: str) -> list[Table]:
         shown = self.thinned()
@@ -152,8 +176,8 @@ class ErasureReport(ByLayerReport):
         )
 
     def _check_of(self, task: TaskRecord) -> TaskRecord | None:
-        checks = filter(self._is_a_check, self.panels(task.subset))
-        return next((check for check in checks if self.row_of(check) == self.row_of(task)), None)
+        checks = filter(self._is_a_check, self.all_panels(task.subset))
+        return next((check for check in checks if self._setting(check) == self._setting(task)), None)
 
     def _doubt(self, task: TaskRecord, score: Score) -> str:
         """Why nothing follows from the erasure at this score's layer; empty where it worked."""
@@ -194,7 +218,7 @@ class ErasureReport(ByLayerReport):
                 scores = map(self.score_cell, (best, after, control))
                 rows.append([self.title(task), model_at(self.results, best), *scores, effect, verdict])
         headers = ["Measure", "Model", "Before", "After", "Random", "Effect", "The score"]
-        return Table(headers, rows, "What erasure does", _HINT, n_names=2, stacked=True, headed=True)
+        return Table(headers, rows, "What erasure does", _HINT, has_verdicts=True, n_names=2, stacked=True, headed=True)
 
     def _remaining_table(self, subset: str) -> Table:
         rows: dict[tuple[str, ...], Row] = {}

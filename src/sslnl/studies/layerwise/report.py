@@ -72,9 +72,6 @@ class ScoreReport(ByLayerReport):
         shown = self.thinned()
         yield from map(shown._groups_table, shown.results.subsets)
 
-    def row_of(self, task: TaskRecord) -> object:
-        return self.measure(task).level
-
     def effects(self) -> Iterator[Effect]:
         for tasks in self.results.subsets.values():
             for a, b in itertools.combinations([task for task in tasks if "group" in task.conditions], 2):

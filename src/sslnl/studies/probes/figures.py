@@ -1,8 +1,7 @@
 """The probes' figures: curves over layers and sizes, transfer matrices and confusions."""
 
 import itertools
-import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,25 +12,24 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from sslnl.reporting.layer_axis import LayerAxis
+from sslnl.reporting.matrices import confused_labels, confusion_shares, draw_matrix, matrix_size
 from sslnl.reporting.notes import model_at
 from sslnl.reporting.report import Picture
-from sslnl.reporting.style import MAX_MODELS, legend_below, model_styles, panel_rows, with_intervals
+from sslnl.reporting.sheets import sheets
+from sslnl.reporting.style import MAX_MODELS, model_styles, with_intervals, wrapped
 from sslnl.results.probe_terms import ALL, CORPUS, EACH, MAIN_QUESTION, OTHERS, SAME, Question
 from sslnl.results.records import Score
-from sslnl.studies.layerwise.phone_figures import confused_labels, confusion_shares
 from sslnl.studies.probes.findings import Findings
 from sslnl.util.files import digest, slug
 from sslnl.util.wording import duration
 
-_CONTROL: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1.3, "marker": ""}
-_CHOSEN: dict[str, Any] = {"marker": "o", "markersize": 8, "fillstyle": "none", "linestyle": "", "clip_on": False}
+_CONTROL: dict[str, Any] = {"linestyle": (0, (1, 1.5)), "linewidth": 1, "marker": ""}
+_CHOSEN: dict[str, Any] = {"marker": "o", "markersize": 5.5, "fillstyle": "none", "linestyle": "", "clip_on": False}
 _SHUFFLED = Question("shuffled_accuracy")
-_COLUMNS = 5
-_NUMBERED_UP_TO = 12  # rows of a matrix
 
 
 def probe_pictures(findings: Findings) -> Iterator[Picture]:
-    def picture(kind: str, title: str, caption: str, figure: Figure) -> Picture:
+    def picture(kind: str, title: str, caption: str, figure: Iterable[Figure]) -> Picture:
         name = f"probe-{kind}-{slug(findings.target)}-{digest(findings.title)[:6]}"
         return Picture(name, title, caption, figure, section=findings.title)
 
@@ -48,71 +46,74 @@ def probe_pictures(findings: Findings) -> Iterator[Picture]:
     yield picture("confusions", "Confusions", caption, _confusions_figure(findings))
 
 
-def probe_layers_figure(axis: LayerAxis, experiments: list[Findings]) -> Figure:
+def probe_layers_figure(axis: LayerAxis, experiments: list[Findings]) -> Iterator[Figure]:
     """A row for each experiment and snippet length, at the largest training size."""
-    rows = []
-    for findings in experiments:
-        panels = list(_panels(findings).items())
-        starts = range(0, len(panels), _COLUMNS)
-        rows += [(findings, seconds, panels[i : i + _COLUMNS]) for seconds in findings.lengths for i in starts]
-    lengths = [len(panels) for *_, panels in rows]
-    entries = [*axis.model_entries(), *_KEY, (Line2D([], [], color="black", **_CHOSEN), "chosen by cross-validation")]
-    figure = legend_below(entries, 2.9 * max(lengths), 2.75 * len(rows))
-    for (findings, seconds, panels), axes in zip(rows, panel_rows(figure, lengths), strict=True):
-        size = findings.sizes(seconds)[-1]
-        for ax, (title, question) in zip(axes, panels, strict=True):
+    groups = [
+        (
+            f"{findings.title}, {findings.length_title(seconds)}",
+            [(findings, seconds, *p) for p in _panels(findings).items()],
+        )
+        for findings in experiments
+        for seconds in findings.lengths
+    ]
+    entries = [*axis.model_entries(), *_KEY, (Line2D([], [], color="black", **_CHOSEN), "chosen layer")]
+    for figure, panels in sheets(groups, 1.55, 1.6, entries, grows=0.3):
+        for (findings, seconds, title, question), ax, inches, _ in panels:
+            size, chosen = findings.sizes(seconds)[-1], list[Score]()
             chance = None
             for model in findings.models:
                 if curve := findings.curve(model, seconds, size, question):
                     axis.draw(ax, curve)
                     chance = curve[0].estimate.chance
                 if len(curve) > 1:
-                    axis.mark(ax, list(filter(findings.results.is_chosen, curve)), **_CHOSEN)
+                    chosen += filter(findings.results.is_chosen, curve)
                 if question == MAIN_QUESTION:
                     axis.mark(ax, findings.curve(model, seconds, size, _SHUFFLED), **_CONTROL)
             ax.axhline(chance or 0, **_CHANCE)
-            ax.set(title=textwrap.fill(title, 34), ylabel=question.measure.replace("_", " "))
+            ax.set(title=wrapped(title, inches - 0.3), ylabel=question.measure.replace("_", " "))
             if question.measure != "drop":
                 ax.set_ylim(0, 1.03)
-            axis.finish(ax)
-        axis.heading(axes[0], f"{findings.title}, {findings.length_title(seconds)}")
-    return figure
+            axis.name_best(ax, chosen, inches)
+            axis.finish(ax, inches)
+        yield figure
 
 
-def _sizes_figure(findings: Findings) -> Figure:
-    styles, panels = model_styles(findings.results), list(_panels(findings).items())[:_COLUMNS]
-    entries = [(Line2D([], [], markersize=4, **styles[m]), findings.results.names[m]) for m in findings.models]
-    figure = legend_below([*entries, *_KEY], 2.9 * len(panels), 2.5 * len(findings.lengths) + 0.3)
-    for seconds, axes in zip(findings.lengths, panel_rows(figure, [len(panels)] * len(findings.lengths)), strict=True):
-        for ax, (title, question) in zip(axes, panels, strict=True):
+def _sizes_figure(findings: Findings) -> Iterator[Figure]:
+    styles = model_styles(findings.results)
+    entries = [(Line2D([], [], markersize=3, **styles[m]), findings.results.names[m]) for m in findings.models]
+    groups = [
+        (f"{findings.title}, {findings.length_title(seconds)}", [(seconds, *p) for p in _panels(findings).items()])
+        for seconds in findings.lengths
+    ]
+    for figure, panels in sheets(groups, 1.55, 1.7, [*entries, *_KEY], grows=0.3):
+        for (seconds, title, question), ax, inches, _ in panels:
             hours: dict[float, str] = {}
             for model in findings.models:
                 for asked in (question, _SHUFFLED) if question == MAIN_QUESTION else (question,):
                     scores = findings.by_size(model, seconds, asked)
                     x, (y, low, high) = [findings.conditions(s).train_hours for s in scores], with_intervals(scores)
                     look = _CONTROL if asked == _SHUFFLED else {}
-                    ax.plot(x, y, markersize=3.5, **styles[model] | look)
+                    ax.plot(x, y, markersize=2.5, **styles[model] | look)
                     if scores and asked != _SHUFFLED:
                         ax.fill_between(x, low, high, color=styles[model]["color"], alpha=0.14, linewidth=0)
                         ax.axhline(scores[0].estimate.chance or 0, **_CHANCE)
                     hours |= {value: duration(value) for value in x}
             ax.set(
-                title=textwrap.fill(title, 34) + f"\n{findings.length_title(seconds)}",
+                title=wrapped(title, inches - 0.3),
                 xscale="log",
                 xlabel="training data",
                 ylabel=question.measure.replace("_", " "),
             )
-            ax.set_xticks(list(hours), list(hours.values()), rotation=45 * (len(hours) > 4))
+            ax.set_xticks(list(hours), list(hours.values()), rotation=90 * (len(hours) > 2))
             ax.minorticks_off()
             ax.grid(axis="y", linewidth=0.4, alpha=0.4)
-    figure.suptitle(findings.title)
-    return figure
+        yield figure
 
 
-def _transfer_figure(findings: Findings) -> Figure:
+def _transfer_figure(findings: Findings) -> Iterator[Figure]:
     domains = findings.domains
 
-    def draw(ax: Axes, best: Score) -> Any:
+    def draw(ax: Axes, best: Score, inches: float) -> Any:
         c = findings.conditions(best)
 
         def cells(measure: str) -> list[Score | None]:
@@ -129,26 +130,25 @@ def _transfer_figure(findings: Findings) -> Figure:
                     Rectangle((column - 0.46, row - 0.46), 0.92, 0.92, fill=False, color="#D55E00", linewidth=1.6)
                 )
         ax.set(xlabel=f"test {findings.across}", ylabel=f"training {findings.across}")
-        return _matrix(ax, values, domains)
+        return draw_matrix(ax, values, domains, inches)
 
-    return _matrices(findings, draw, len(domains), "accuracy")
+    return _matrices(findings, draw, domains, "accuracy")
 
 
-def _confusions_figure(findings: Findings) -> Figure:
-    def draw(ax: Axes, best: Score) -> Any:
+def _confusions_figure(findings: Findings) -> Iterator[Figure]:
+    def draw(ax: Axes, best: Score, inches: float) -> Any:
         labels = confused_labels([best])
         ax.set(xlabel=f"predicted {findings.target}", ylabel=f"true {findings.target}")
-        return _matrix(ax, confusion_shares(best, labels).to_numpy(), labels)
+        return draw_matrix(ax, confusion_shares(best, labels), labels, inches)
 
-    classes = max(task.counts["labels"] for task in findings.tasks.values())
-    return _matrices(findings, draw, classes, "share of the true class")
+    return _matrices(findings, draw, confused_labels(_shown(findings)), "share")
 
 
 _CHANCE: dict[str, Any] = {"color": "#777777", "linewidth": 0.7}  # dots are for the shuffled labels
 _KEY: list[tuple[Any, str]] = [
     (Line2D([], [], color="black", **_CONTROL), "shuffled labels"),
     (Line2D([], [], **_CHANCE), "chance"),
-    (Patch(color="black", alpha=0.14, linewidth=0), "95% interval over speakers"),
+    (Patch(color="black", alpha=0.14, linewidth=0), "95% CI, speakers"),
 ]
 
 
@@ -164,33 +164,17 @@ def _panels(findings: Findings) -> dict[str, Question]:
     }
 
 
-def _matrices(findings: Findings, draw: Callable[[Axes, Score], Any], n: int, scale: str) -> Figure:
-    """A panel for each model and length, at the chosen layer and the largest size."""
-    shown = [score for model in findings.models[:MAX_MODELS] for score in findings.largest(model)]
-    inches = min(6, 2.6 + 0.17 * n)
-    columns = min(len(shown), int(12 / inches))
-    rows = -(-len(shown) // columns)
-    figure = Figure(figsize=(max(5, inches * columns + 1), inches * rows + 0.4), layout="compressed")
-    axes = [figure.add_subplot(rows, columns, i + 1) for i in range(len(shown))]
-    for ax, best in zip(axes, shown, strict=True):
-        image = draw(ax, best)
-        seconds = findings.conditions(best).snippet_s
-        ax.set_title(textwrap.fill(f"{model_at(findings.results, best)}, {seconds:g} s", int(14 * inches)), size=8.5)
-    figure.colorbar(image, ax=axes, shrink=0.7, aspect=30, label=scale, format=PercentFormatter(1))
-    figure.suptitle(textwrap.fill(findings.title, int(10 * figure.get_figwidth())))
-    return figure
+def _shown(findings: Findings) -> list[Score]:
+    """Each model and length, at the chosen layer and the largest size."""
+    return [score for model in findings.models[:MAX_MODELS] for score in findings.largest(model)]
 
 
-def _matrix(ax: Axes, values: Any, labels: list[str]) -> Any:
-    names = [label if len(label) <= 24 else f"{label[:23]}…" for label in labels]
-    size = min(8.5, 250 / len(labels))
-    ax.set_xticks(range(len(names)), names, size=size, rotation=90 * (sum(map(len, names)) > 30))
-    ax.set_yticks(range(len(names)), names, size=size)
-    ax.tick_params(length=0)
-    ax.spines[:].set_visible(False)
-    for (row, column), value in np.ndenumerate(values) if len(labels) <= _NUMBERED_UP_TO else ():
-        if not np.isnan(value):
-            ax.text(
-                column, row, f"{100 * value:.0f}", ha="center", va="center", color="white" if value > 0.6 else "black"
-            )
-    return ax.imshow(values, cmap="Blues", vmin=0, vmax=1, interpolation="none")
+def _matrices(
+    findings: Findings, draw: Callable[[Axes, Score, float], Any], labels: list[str], scale: str
+) -> Iterator[Figure]:
+    for figure, panels in sheets([(findings.title, _shown(findings))], *matrix_size(labels)):
+        for best, ax, inches, _ in panels:
+            image, seconds = draw(ax, best, inches), findings.conditions(best).snippet_s
+            ax.set_title(wrapped(f"{model_at(findings.results, best)}, {seconds:g} s", inches - 0.8))
+        figure.colorbar(image, ax=figure.axes, shrink=0.7, aspect=30, label=scale, format=PercentFormatter(1))
+        yield figure

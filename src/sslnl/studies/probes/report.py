@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from sslnl.evaluate_metrics.measure import MeasureInfo
 from sslnl.evaluate_metrics.probe import CONFUSIONS
 from sslnl.reporting.layer_axis import LayerAxis
-from sslnl.reporting.notes import model_at
-from sslnl.reporting.report import Methods, Picture, Report, Section
+from sslnl.reporting.notes import model_at, subset_title
+from sslnl.reporting.report import Finding, Methods, Picture, Report, Section
 from sslnl.reporting.tables import Cell, Row, Table, cell_of, percent
 from sslnl.results.probe_terms import (
     ALL_BUT,
@@ -29,7 +29,7 @@ from sslnl.results.probe_terms import (
 )  # fmt: skip
 from sslnl.results.records import Score, TaskRecord
 from sslnl.studies.probes.figures import probe_layers_figure, probe_pictures
-from sslnl.studies.probes.findings import Findings, findings_of
+from sslnl.studies.probes.findings import Findings, Key, findings_of
 from sslnl.util.wording import count, duration, some
 
 _HINT = (
@@ -113,13 +113,23 @@ class ProbeReport(Report):
                 how = f"{c.snippet_s:g} s, {c.pooling}-pooled, trained on {duration(c.train_hours)}"
                 yield f"Probe of {c.target}{across} ({how})", score
 
-    def overview(self) -> tuple[str, str, Figure]:
+    def main_figure(self) -> Iterator[Figure]:
+        return probe_layers_figure(LayerAxis(self.thinned().results), self.shown)
+
+    def findings(self) -> Iterator[Finding]:
+        for findings in findings_of(self.results):
+            for seconds in findings.lengths:
+                if task := findings.tasks.get(Key(seconds, findings.sizes(seconds)[-1], MAIN_QUESTION)):
+                    what = f"the accuracy of a probe for {findings.target} on {seconds:g} s snippets"
+                    yield self.finding(task, subset_title(self.results, task.subset), what, picked="cross-validation")
+
+    def overview(self) -> tuple[str, str]:
         axis = LayerAxis(self.thinned().results)
         caption = (
             "At the largest training size, on new speakers. The drop is the mean accuracy of the one-domain probes in "
             f"their own domain minus that in the others.{axis.caption()}"
         )
-        return "Probes by layer", caption, probe_layers_figure(axis, self.shown)
+        return "Probes by layer", caption
 
     def pictures(self) -> Iterator[Picture]:
         return itertools.chain(*map(probe_pictures, self.shown))
@@ -135,9 +145,6 @@ class ProbeReport(Report):
         """Only the layer that cross-validation chose."""
         curves = self.results.curves[task.id].values()
         return {score.model: [score] for curve in curves for score in curve if self.results.is_chosen(score)}
-
-    def contender(self, score: Score) -> str:
-        return model_at(self.results, score)
 
     def _leads(self, findings: Findings) -> Table:
         conditions = [(ProbeConditions(**task.conditions), task) for task in _main_tasks(findings)]

@@ -47,7 +47,7 @@ _ACROSS = (
 
 def target_title(conditions: Mapping[str, Any]) -> str:
     """Such as `voicing of phones, in nl`."""
-    target, level, pooling, across, train, test = (conditions[name] for name in TargetConditions._fields)
+    target, level, pooling, across, train, test = (conditions.get(name, "") for name in TargetConditions._fields)
     target = target.upper() if target in ("f0", "f1", "f2") else target
     parts = [f"{target} of {level}s" if level in ("phone", "word") else f"{target} of each {level}"]
     if pooling != "mean":
@@ -73,14 +73,14 @@ class TargetReport(ByLayerReport):
     def title(self, task: TaskRecord) -> str:
         return target_title(task.conditions) + (" (within)" if task.measure.endswith(WITHIN) else "")
 
-    def panels(self, subset: str) -> list[TaskRecord]:
+    def all_panels(self, subset: str) -> list[TaskRecord]:
         """Classes first."""
         tasks = [task for task in self.tasks_of(subset) if self.measure(task).name in (BALANCED_ACCURACY, R2)]
         in_domain = (task for task in tasks if task.conditions["train_domain"] == task.conditions["test_domain"])
         return sorted(in_domain, key=lambda task: self.measure(task).name)
 
-    def row_of(self, task: TaskRecord) -> object:
-        return task.conditions["target"] if task.conditions["across"] else self.measure(task).name
+    def phrase(self, task: TaskRecord) -> str:
+        return f"the {self.measure(task).quantity} of a probe for {self.title(task)}"
 
     def scale_of(self, task: TaskRecord) -> object:
         return task.measure, task.conditions["target"]

@@ -1,5 +1,6 @@
 """The report of `similarity`."""
 
+import math
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import ClassVar
@@ -9,8 +10,10 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from sslnl.evaluate_metrics.measure import Details, MeasureInfo
+from sslnl.reporting.drawing import PaperFigure
 from sslnl.reporting.notes import subset_title
-from sslnl.reporting.report import Methods, Picture, Report, Section
+from sslnl.reporting.report import Finding, Methods, Picture, Report, Section
+from sslnl.reporting.style import LINE, sheet_size, shortened
 from sslnl.reporting.tables import Row, Table, number
 from sslnl.results.records import Score, TaskRecord
 from sslnl.studies.similarity.scoring import MEAN_CKA, OTHER_MODEL, STUDY, LayerSimilarity, SimilarityConditions
@@ -19,7 +22,6 @@ from sslnl.util.files import slug
 FILE = "similarity.csv"
 MAX_DRAWN = 5  # models
 _PAIR = ["model_a", "layer_a", "model_b", "layer_b"]
-_MAX_TICKS = 26
 _METHOD = (
     "Unbiased linear CKA between two layers’ vectors of the same phone tokens, with every dimension standardised. It "
     "is 1 where one layer is the other rotated, and about 0 where they are unrelated. It describes these tokens, and "
@@ -55,10 +57,16 @@ class SimilarityReport(Report):
             task = results.tasks[score.task]
             other = self.all_results.names.get(task.sources.get(OTHER_MODEL, ""), task.conditions["other_model"])
             of_score = results.names[score.model], score.layer
+            if task.sources.get(OTHER_MODEL, score.model) not in self.all_results.models:  # it is not to be shown
+                continue
             rows += [(*of_score, other, *row, task.subset) for row in score.details]
         pairs = pd.DataFrame(rows, columns=[*_PAIR, "cka", "subset"])
         mirrored = pairs.rename(columns=dict(zip(_PAIR, _PAIR[2:] + _PAIR[:2], strict=True)))
         return pd.concat([pairs, mirrored]).drop_duplicates([*_PAIR, "subset"], ignore_index=True)
+
+    @property
+    def _subsets(self) -> list[str]:
+        return [subset for subset in self.results.subsets if subset in set(self.pairs["subset"])]
 
     def csv_tables(self) -> dict[str, pd.DataFrame]:
         return {FILE: self.pairs}
@@ -70,21 +78,27 @@ class SimilarityReport(Report):
         yield from ()
 
     def sections(self) -> Iterator[Section]:
-        for subset in self.results.subsets:
+        for subset in self._subsets:
             title = f"{subset_title(self.results, subset)}: similarity of layers"
             yield Section(title, {"": list(self._nearest(subset))})
 
     def summary(self, new_tasks: Collection[str]) -> Iterator[str | Table]:
-        for subset in self.results.subsets:
+        for subset in self._subsets:
             yield f"{subset_title(self.results, subset)}: each layer’s most similar layer, by CKA"
             yield from self._nearest(subset)
 
     def pictures(self) -> Iterator[Picture]:
-        for subset in self.results.subsets:
+        for subset in self._subsets:
             caption = f"Linear CKA between all layers, on the phones of {subset}. The numbers are in {FILE}."
             if len(self._layers(subset)) < self.pairs["model_a"][self.pairs["subset"] == subset].nunique():
                 caption += f" {MAX_DRAWN} of the models are shown here and in the tables."
-            yield Picture(f"{STUDY}-{slug(subset)}", "Similarity of layers", caption, self._heat_maps(subset))
+            yield Picture(f"{STUDY}-{slug(subset)}", "Similarity of layers", caption, [self._heat_maps(subset)])
+
+    def main_figure(self) -> Iterator[Figure]:
+        return map(self._heat_maps, self._subsets)
+
+    def findings(self) -> Iterator[Finding]:
+        yield from ()
 
     def methods(self) -> Methods:
         rows = [
@@ -126,22 +140,28 @@ class SimilarityReport(Report):
     def _heat_maps(self, subset: str) -> Figure:
         """One for each pair of models, below the diagonal."""
         matrix, layers = self._matrix(subset), self._layers(subset)
-        inches = [max(0.3, min(3.0, 0.17 * len(of_model))) for of_model in layers.values()]
-        side = max(2.4, sum(inches)) + 0.12 * len(inches)
-        figure = Figure(figsize=(side + 1.7, side + 0.9), layout="constrained")
+        width = min(sheet_size()[0], sheet_size()[1] - 0.3)
+        shares = np.array([np.clip(len(of_model), 2, 18) for of_model in layers.values()])
+        inches = (width - 1.35) * shares / shares.sum()
+        figure = PaperFigure(figsize=(sheet_size()[0], width - 0.35), layout="constrained")
         grid = figure.add_gridspec(len(layers), len(layers), width_ratios=inches, height_ratios=inches)
         for row, a in enumerate(layers):
             for column, b in enumerate(list(layers)[: row + 1]):
                 ax = figure.add_subplot(grid[row, column])
                 values = matrix.loc[[a], [b]].to_numpy(float)
                 image = ax.imshow(values, cmap="viridis", vmin=0, vmax=1, aspect="auto", interpolation="none")
-                for axis, name, is_outer in ((ax.yaxis, a, column == 0), (ax.xaxis, b, row == len(layers) - 1)):
-                    named = range(0, len(layers[name]), -(-len(layers[name]) // _MAX_TICKS)) if is_outer else range(0)
-                    axis.set_ticks(named, [layers[name][i] for i in named], size=7)
-                    axis.set_label_text(name if is_outer and layers[name] != [name] else "")
+                sides = (ax.yaxis, a, inches[row], column == 0), (ax.xaxis, b, inches[column], row == len(layers) - 1)
+                for axis, name, room, is_outer in sides:
+                    named = (
+                        range(0, len(layers[name]), math.ceil(len(layers[name]) * LINE / room))
+                        if is_outer
+                        else range(0)
+                    )
+                    axis.set_ticks(named, [shortened(layers[name][i], 0.45) for i in named])
+                    axis.set_label_text(shortened(name, room + 0.2) if is_outer and layers[name] != [name] else "")
                 ax.tick_params(axis="x", labelrotation=90)
                 ax.tick_params(length=0)
                 ax.spines[:].set_visible(False)
         figure.colorbar(image, ax=figure.axes, shrink=0.6, label="CKA")
-        figure.suptitle(subset_title(self.results, subset), x=0.01, ha="left")
+        figure.suptitle(shortened(subset_title(self.results, subset), 0.8 * width), x=0.01, ha="left")
         return figure
