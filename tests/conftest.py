@@ -30,6 +30,15 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture(autouse=True)
+def quick_figures(request, monkeypatch):
+    """Figures are made, but only a test that is marked `figures` lays them out and renders them, which takes longer."""
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr("sslnl.reporting.report.finished", lambda figure: figure)
+        monkeypatch.setattr("sslnl.reporting.report.as_bytes", lambda figure, form: b"unrendered")
+        monkeypatch.setattr("sslnl.reporting.report.as_pdf", lambda pages: b"unrendered" * len(list(pages)))
+
+
 @pytest.fixture
 def no_pauses(monkeypatch):
     """The pauses that were asked for, none of which is taken."""

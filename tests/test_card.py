@@ -43,6 +43,7 @@ def run_example(card, monkeypatch):
     return names
 
 
+@pytest.mark.figures
 def test_a_converted_model_with_its_scores_and_manifest(about, data, tmp_path, monkeypatch):
     folder = sslnl.convert(save(tmp_path / "last.pt"), out=tmp_path / "m")
     sslnl.manifest(write_mls(tmp_path / "mls"), out=tmp_path / "run")

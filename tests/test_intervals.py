@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 from made_up import random_tokens
+from made_up_results import mean_of
 from scipy import stats
 
 from sslnl.evaluate_metrics.abx import abx
-from sslnl.evaluate_metrics.intervals import at_least_wilson, difference, jackknife
+from sslnl.evaluate_metrics.intervals import at_least_wilson, difference
 from sslnl.evaluate_metrics.layer_choice import HeldOutBest
+from sslnl.evaluate_metrics.leads import BestLayer
 from sslnl.evaluate_metrics.probe import probe
 from sslnl.evaluate_metrics.rsa import rsa
 from sslnl.evaluate_metrics.silhouette import held_out_silhouette
@@ -15,13 +17,6 @@ from sslnl.evaluate_metrics.tokens import Split, Tokens
 from sslnl.evaluate_metrics.word_ap import word_ap
 
 LABELS, DIMS, REPEATS = 8, 16, 400
-
-
-def mean_of(values, **options):
-    """The estimate of a mean, with one value per speaker."""
-    values = np.array(values)
-    left_out = (values.sum() - values) / (len(values) - 1)
-    return jackknife(values.mean(), left_out, range(len(values)), **{"n_items": 100, **options})
 
 
 def ends(estimate):
@@ -107,9 +102,8 @@ def test_intervals_cover_the_truth(name):
 
 def test_a_layer_that_is_best_without_any_speaker_keeps_its_score_and_interval():
     best = mean_of([0.8, 0.9, 0.85, 0.7])
-    held_out = HeldOutBest.of([other := mean_of([0.1, 0.2, 0.3, 0.2]), best])
-    assert held_out.estimate.score == pytest.approx(best.score)
-    assert ends(held_out.minus(HeldOutBest.of([other]))) == pytest.approx(ends(difference(best, other)))
+    held_out = HeldOutBest.of([mean_of([0.1, 0.2, 0.3, 0.2]), best]).estimate
+    assert (held_out.score, *ends(held_out)) == pytest.approx((best.score, *ends(best)))
 
 
 def test_each_speaker_is_scored_at_the_layer_that_is_best_without_them():
@@ -119,17 +113,46 @@ def test_each_speaker_is_scored_at_the_layer_that_is_best_without_them():
     assert (held_out.score, *ends(held_out)) == pytest.approx((np.mean(expected), *ends(mean_of(expected))))
 
 
-@pytest.mark.parametrize("n", [3, 10])
+def test_a_lead_between_single_layers_is_the_paired_t_test():
+    a, b = np.random.default_rng(0).normal(size=(2, 9))
+    gap, p = BestLayer.of([mean_of(a)]).minus(BestLayer.of([mean_of(b)]))
+    expected = stats.ttest_rel(a, b)
+    assert (*ends(gap), p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_tied_layers_are_those_that_holms_steps_do_not_reject(seed):
+    rng = np.random.default_rng(seed)
+    layers = rng.normal(size=(8, 12)) + np.linspace(0, 2, 8)[:, None]
+    best = layers.mean(axis=1).argmax()
+    left = sorted((stats.ttest_rel(layers[best], layers[i]).pvalue, i) for i in range(8) if i != best)
+    while left and left[0][0] * len(left) < 0.05:
+        left.pop(0)
+    expected = sorted([best, *(i for _, i in left)])
+    assert BestLayer.of([mean_of(layer) for layer in layers]).tied == expected
+    assert BestLayer.of([mean_of(-layer) for layer in layers], higher_is_better=False).tied == expected
+
+
+def test_an_error_rate_gives_the_mirrored_lead():
+    a, b = np.random.default_rng(0).normal(size=(2, 6, 9)) + np.array([1.0, 0])[:, None, None]
+    gap, p = BestLayer.of(list(map(mean_of, a))).minus(BestLayer.of(list(map(mean_of, b[:1]))))
+    errors = (BestLayer.of(list(map(mean_of, -layers)), False) for layers in (a, b[:1]))
+    mirrored, same_p = BestLayer.minus(*errors, False)
+    assert (-mirrored.ci_high, -mirrored.ci_low, same_p) == pytest.approx((*ends(gap), p))
+
+
+@pytest.mark.parametrize("n", [3, 10, 30, 100])
 def test_more_layers_give_no_false_lead(n):
-    """All layers of a deep and of a shallow model are equally good. Those of a third model are better."""
+    """The best layers of a deep and of a shallow model are equally good. Those of a third model are better."""
     rng, false_leads, naive_leads, true_leads = np.random.default_rng(0), 0, 0, 0
     for _ in range(REPEATS):
         speakers = rng.normal(size=n)
         deep, shallow = ([mean_of(speakers + rng.normal(size=n)) for _ in range(depth)] for depth in (24, 1))
-        false_leads += HeldOutBest.of(deep).minus(HeldOutBest.of(shallow)).ci_low > 0
-        better = [mean_of(speakers + 6 / np.sqrt(n) + rng.normal(size=n)) for _ in range(24)]
-        true_leads += HeldOutBest.of(better).minus(HeldOutBest.of(shallow)).ci_low > 0
+        better = [mean_of(speakers + 6 / np.sqrt(n) + rng.normal(size=n)) for _ in range(4)]
+        gap, p = BestLayer.of(deep).minus(BestLayer.of(shallow))
+        assert (p < 0.05) == (gap.ci_low > 0 or gap.ci_high < 0)
+        false_leads += gap.ci_low > 0
+        true_leads += BestLayer.of(better).minus(BestLayer.of(shallow))[0].ci_low > 0
         naive_leads += difference(max(deep, key=lambda layer: layer.score), shallow[0]).ci_low > 0
-    print(f"{n} speakers: false leads {false_leads / REPEATS}, and by the plain maximum {naive_leads / REPEATS}")
-    assert false_leads / REPEATS <= 0.05 < naive_leads / REPEATS
-    assert true_leads / REPEATS > (0.2 if n == 3 else 0.7)
+    assert false_leads <= stats.binom.ppf(0.99, REPEATS, 0.025) < naive_leads
+    assert true_leads / REPEATS > (0.15 if n == 3 else 0.8)

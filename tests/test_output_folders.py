@@ -40,7 +40,7 @@ def commands(tmp_path, monkeypatch, no_pauses):
     (run := tmp_path / "run").mkdir()
     ctc = save_ctc(tmp_path / "ctc")
     checkpoint = save(run / "last.pt")
-    monkeypatch.setattr("sslnl.studies.folder.draw_pictures", lambda _: {})  # they take the time
+    monkeypatch.setattr("sslnl.studies.folder.draw_pictures", lambda *_: {})  # they take the time
     sslnl.score("mfcc", data=tones, measures="word_pca", out=(earlier := tmp_path / "earlier"))
     with listening(Webmaus().handler()) as address:
         monkeypatch.setenv("SSLNL_WEBMAUS_URL", f"{address}/services")
@@ -203,7 +203,7 @@ def damages(value, path=()):
 
 
 def test_a_damaged_results_file_is_refused_or_read_but_never_crashes(tmp_path, monkeypatch):
-    monkeypatch.setattr("sslnl.studies.folder.draw_pictures", lambda _: {})
+    monkeypatch.setattr("sslnl.studies.folder.draw_pictures", lambda *_: {})
     text = (Path(__file__).parent / "stored/results-4/results.json").read_text()
     (folder := tmp_path / "in").mkdir()
     refused, places = 0, list(damages(json.loads(text)))

@@ -21,12 +21,9 @@ from sslnl.evaluate_metrics.intervals import jackknife, without_each
 from sslnl.evaluate_metrics.measure import Details, Measure, MeasureInfo, Outcome
 from sslnl.evaluate_metrics.measures import MEASURES
 from sslnl.reporting.by_layer import ByLayerReport
-from sslnl.reporting.layers_figure import task_rows
 from sslnl.reporting.report import Methods
 from sslnl.reporting.tables import Table
-from sslnl.results.records import Results, TaskRecord
 from sslnl.studies.folder import add_to_folder, load_results
-from sslnl.studies.layerwise.report import ScoreReport
 from sslnl.studies.registry import STUDIES
 
 
@@ -137,8 +134,12 @@ def test_a_measure_on_frames_for_which_lower_is_better(stairs, data, tmp_path, m
 
     fewest, rows = f"{scores['coarse']:.3f}", rows_on_page(out := tmp_path / "out")
     assert next(row for row in rows if row[0] == "toy-stairs")[2].startswith(f"{fewest} at coarse")
-    _, ahead, behind, margin, _, verdict = next(row for row in rows if row[0] == "Frames in a phone")
-    assert (ahead, behind, verdict) == ("toy-stairs", "mfcc", "beyond speaker noise")
+    _, ahead, behind, margin, *_, verdict = next(row for row in rows if row[0] == "Frames in a phone")
+    assert (ahead.split(), behind.split()) == (
+        ["toy-stairs", fewest, "at", "coarse"],
+        ["mfcc", f"{scores['mfcc']:.3f}"],
+    )
+    assert verdict == "beyond speaker noise"
     assert margin.startswith(f"{scores['mfcc'] - scores['coarse']:.3f}")
     assert "Lower is better for Frames in a phone." in page and "ighest" not in page
     summary = printed(out, "score", capsys)
@@ -199,7 +200,8 @@ def test_a_study_of_error_rates_mirrors_the_accuracies(model, data, tmp_path, mo
     lowest, rows = f"{100 * (1 - best.score):.1f}", rows_on_page(out)
     assert [row[1] for row in rows if row[0] == "tiny"][1].startswith(f"{lowest} at {best.layer}")
     of_accuracy, of_error = (row for row in rows if row[0] in ("Phone ABX", "Toy error, context any"))
-    assert of_error[1:3] + of_error[4:] == of_accuracy[1:3] + of_accuracy[4:]
+    assert [cell.split()[0] for cell in of_error[1:3]] == [cell.split()[0] for cell in of_accuracy[1:3]]
+    assert of_error[4:] == of_accuracy[4:]
     page = (out / "report.html").read_text("utf-8")
     assert all(text in page for text in ("They are made up.", "One minus ABX.", "errors-layers.pdf"))
 
@@ -213,12 +215,3 @@ def test_a_study_of_error_rates_mirrors_the_accuracies(model, data, tmp_path, mo
     on_hub, text = on_card(model, out)
     assert on_hub["error"].metric_value == pytest.approx(1 - on_hub["phone_abx"].metric_value, abs=2e-6)
     assert f"| Toy error, context any | {best.layer} |" in text
-
-
-@pytest.mark.parametrize(
-    ("phones", "words", "lengths"), [(2, 3, [5]), (5, 5, [5, 5]), (6, 1, [3, 3, 1]), (11, 0, [4, 4, 3])]
-)
-def test_any_number_of_measures_fills_even_rows(phones, words, lengths):
-    task = TaskRecord("id", "all", "", "set", False, {}, {}, {}, "speaker", [])
-    tasks = [replace(task, measure=name) for name in ["phone_abx"] * phones + ["word_rsa"] * words]
-    assert [len(row) for row in task_rows(ScoreReport(Results()), tasks)] == lengths

@@ -14,9 +14,6 @@ from scipy import stats
 import sslnl
 from sslnl.encoders.model_record import ModelRecord, display_names
 from sslnl.models import Model
-from sslnl.reporting.layers_figure import layers_figure
-from sslnl.studies.folder import load_results
-from sslnl.studies.layerwise.report import ScoreReport
 from sslnl.util.csv_files import write_csv
 
 RSA = {"measures": "word_rsa"}
@@ -26,6 +23,7 @@ def rows_in(folder, name="scores.csv"):
     return sslnl.read_csv(folder / name)
 
 
+@pytest.mark.figures
 def test_what_a_run_writes(model, data, tmp_path):
     out = tmp_path / "out"
     scores = sslnl.score(model, "mfcc", f"untrained:{model}", data=data, seed=3, out=out)
@@ -43,7 +41,9 @@ def test_what_a_run_writes(model, data, tmp_path):
     assert len(run["models"]["tiny"]["weights_digest"]) == len(run["runs"][0]["data"]["digest"]) == 64
 
     page = (out / "report.html").read_text("utf-8")
-    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page))
+    links = {link for link in re.findall(r'(?:src|href)="([^"]*)', page) if not link.startswith(("data:", "#"))}
+    assert {"scores.csv", "layers.pdf", "findings.tex"} < links
+    assert all((out / link).is_file() for link in links)
     assert str(tmp_path.parent) not in page
     best = scores.query("model == 'tiny' and measure == 'phone_abx'").nlargest(1, "score").iloc[0]
     assert f"{best.score:.3f} at <b>{best.layer}</b>" in page
@@ -63,9 +63,9 @@ def test_what_a_run_writes(model, data, tmp_path):
     leads = rows_in(out, "comparisons.csv").groupby("measure", sort=False).head(2).groupby("measure", sort=False)
     expected = [
         "beyond speaker noise"
-        if (skipped["ci_low"] > 0).all()
-        else f"cannot tell with {skipped['n_speakers'].max()} speakers"
-        for _, skipped in leads
+        if (pairs["p_holm"] < 0.05).all()
+        else f"cannot tell with {pairs['n_speakers'].max()} speakers"
+        for _, pairs in leads
     ]
     assert verdicts == expected
     assert "<code>phone_abx</code>" in page and "&lt;code" not in page
@@ -75,7 +75,7 @@ def test_what_a_run_writes(model, data, tmp_path):
 
 def test_models_of_different_depth_share_an_axis(model, data, tmp_path):
     sslnl.score(model, save_model(tmp_path / "short", num_hidden_layers=2), data=data, out=tmp_path / "out", **RSA)
-    deep, shallow, chance = layers_figure(ScoreReport(load_results(tmp_path / "out"))).axes[0].lines
+    deep, shallow, chance = (line for line in sslnl.plot(tmp_path / "out").axes[0].lines if len(line.get_xdata()) > 1)
     assert deep.get_xdata()[1:] == pytest.approx([0, 1 / 3, 2 / 3, 1])
     assert shallow.get_xdata()[1:] == pytest.approx([0, 1 / 2, 1])
     assert deep.get_ydata().tolist() == rows_in(tmp_path / "out").query("model == 'tiny'")["score"].tolist()
@@ -183,6 +183,7 @@ def test_stored_results_open_whole(version, figures, tmp_path):
     assert len(list((tmp_path / "out").glob("*.pdf"))) == figures
 
 
+@pytest.mark.figures
 def test_text_stays_text(model, data, tmp_path):
     labels = {"E": "<script>", "e": "=1+1", "aː": "$x^$", "ɛ": "_x"}
     edit(data, lambda rows: rows.replace(labels).assign(subset="../<b>$x^$"))

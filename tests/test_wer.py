@@ -108,9 +108,9 @@ def test_the_command_compares_models_and_resumes_from_the_cache(run, speech, tmp
     table = sslnl.read_csv(tmp_path / "out/scores.csv")
     assert set(zip(table["subset"], table["split"], strict=True)) == {("said", "all"), ("other", "test")}
     assert all(f"{100 * score:.1f}" in done.stdout for score in table["score"])
-    skipped = sslnl.read_csv(tmp_path / "out/comparisons.csv").query("subset == 'said' and measure == 'wer'")
+    pairs = sslnl.read_csv(tmp_path / "out/comparisons.csv").query("subset == 'said' and measure == 'wer'")
     rates = table.query("subset == 'said' and measure == 'wer'")["score"]
-    assert skipped["difference"].tolist() == [pytest.approx(rates.min() - rates.max())]
+    assert pairs["difference"].tolist() == [pytest.approx(rates.min() - rates.max())]
     page = (tmp_path / "out/report.html").read_text("utf-8")
     assert "Commonest errors" in page and "<script>" not in page
     monkeypatch.delattr(CtcRecogniser, "transcribe")

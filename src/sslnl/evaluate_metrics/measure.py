@@ -97,6 +97,7 @@ class MeasureInfo:
     title: str
     quantity: str  # the axis label
     definition: str = ""
+    phrase: str = ""  # its name within a sentence, where its title and quantity would read badly
     fitted: bool = False  # on train, and scored on test
     higher_is_better: bool = True
     bounds: tuple[float, float] = (0, 1)

@@ -84,6 +84,7 @@ def _prepare(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
 WORD_RSA = Measure(
     name="word_rsa",
     title="Word RSA",
+    phrase="the representational similarity (Pearson r) to word vectors",
     quantity="Pearson r",
     works=("kriegeskorte2008rsa",),
     definition="Pearson correlation between cosine distances of speech vectors and of text vectors, over all pairs of "

@@ -74,6 +74,7 @@ def silhouettes(level: str, table: str) -> list[Measure]:
             name=f"{level}_{projection}",
             title=f"{level.capitalize()} clusters, {title}",
             quantity="silhouette",
+            phrase=f"the silhouette of {level} clusters ({title})",
             works=("rousseeuw1987silhouettes", *(["ledoit2004covariance"] if projection == "lda_shrunk" else [])),
             definition=f"Mean cosine silhouette of the test tokens, after {how}",
             table=table,

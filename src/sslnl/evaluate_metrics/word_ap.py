@@ -95,6 +95,7 @@ def _prepare(rows: pd.DataFrame, resources: Resources) -> TaskInputs:
 WORD_AP = Measure(
     name="word_ap",
     title="Word discrimination",
+    phrase="the average precision of word discrimination",
     quantity="average precision",
     definition="Average precision of cosine similarity for “the same word”, over all pairs of tokens by different "
     "speakers. It is not in the SSL-NL paper.",

@@ -8,12 +8,21 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from sslnl.reporting.notes import model_at, subset_title
 from sslnl.reporting.report import Report
 from sslnl.reporting.sheets import Legend, Panel, sheets
-from sslnl.reporting.style import CHANCE, LETTER, LINE, MAX_MODELS, model_styles, sheet_size, shortened, wrapped
+from sslnl.reporting.style import (
+    CHANCE,
+    LETTER,
+    LINE,
+    MAX_MODELS,
+    model_styles,
+    percent_ticks,
+    sheet_size,
+    shortened,
+    wrapped,
+)
 from sslnl.results.comparisons import best_first
 from sslnl.results.records import Results, Score, TaskRecord
 
@@ -52,7 +61,7 @@ def contrasts_figure(
         ax.set_xticks(x, [shortened(pair.replace("\n", " – "), 0.9) for pair in table.index], rotation=90)
     ax.set(xlabel="contrast", ylabel=label, xlim=(-1, len(table)), axisbelow=True)
     if report.in_percent:
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(percent_ticks())
     ax.grid(linewidth=0.4, alpha=0.4)
     yield figure
 
@@ -60,7 +69,7 @@ def contrasts_figure(
 def fit_upright(phones: Iterable[str], inches: float) -> bool:
     """IPA letters are not to be turned where it can be helped: many are other letters, turned."""
     return all(
-        sum(1.15 if c.isupper() else 0.9 * (unicodedata.category(c) not in ("Mn", "Lm")) for c in phone) * LETTER
+        LETTER * (1.15 if phone.isascii() else 0.9) * sum(unicodedata.category(c) not in ("Mn", "Lm") for c in phone)
         <= inches
         for phone in phones
     )

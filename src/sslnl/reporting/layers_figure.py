@@ -12,14 +12,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from sslnl.evaluate_metrics.measure import MeasureInfo
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.notes import interval_units, subset_title
 from sslnl.reporting.report import Report
 from sslnl.reporting.sheets import Panel, sheets
-from sslnl.reporting.style import CHANCE, COLOURS, LINE, shortened, wrapped
+from sslnl.reporting.style import CHANCE, COLOURS, LINE, percent_ticks, shortened, wrapped
 from sslnl.results.records import Results, TaskRecord
 
 PANEL = 1.3, 1.3  # inches, at least
@@ -50,9 +50,12 @@ def layers_figure(report: Report) -> Iterator[Figure]:
     beside = dict.fromkeys(name for task in tasks for name in report.beside(task))
     looks = {name: {"linestyle": (0, dashes), **_THIN} for name, dashes in zip(beside, itertools.cycle(_DASHES))}
     has_long_titles = any(len(title) > 36 for items in groups.values() for title, _ in items)
-    size = (1.57, 1.6) if has_long_titles or axis.codebooks else (PANEL[0], PANEL[1] + 0.12 * (len(axis.stacks) > 1))
+    width, height = (
+        (1.57, 1.6) if has_long_titles or axis.codebooks else (PANEL[0], PANEL[1] + LINE * (len(axis.stacks) > 1))
+    )
+    height += LINE * max(0, sum(not model.is_floor for model in results.models.values()) - 2)  # for best layers' names
     for figure, panels in sheets(
-        list(groups.items()), *size, axis.model_entries() + _key(report, tasks, looks), grows=0.4
+        list(groups.items()), width, height, axis.model_entries() + _key(report, tasks, looks), grows=0.4
     ):
         first_on_scale: dict[object, Axes] = {}
         for (title, task), ax, inches, _ in panels:
@@ -118,7 +121,7 @@ def _heat_map(
     bar = figure.colorbar(mesh, ax=ax, location="bottom", aspect=30, pad=0.01, label=axis_label(report.measure(task)))
     bar.locator = MaxNLocator(3)
     if report.in_percent:
-        bar.formatter = PercentFormatter(1)
+        bar.formatter = percent_ticks()
 
 
 def label_panel(ax: Axes, report: Report, task: TaskRecord, title: str, inches: float) -> None:
@@ -126,15 +129,16 @@ def label_panel(ax: Axes, report: Report, task: TaskRecord, title: str, inches: 
     measure = report.measure(task)
     if (chance := report.any_score(task).estimate.chance) is not None and measure.draws_chance:
         ax.axhline(chance, **CHANCE)
-    ax.set(title=wrapped(title, inches - 0.3), ylabel=wrapped(axis_label(measure), 1.1))
+    label = wrapped(axis_label(measure), 1.1)
+    ax.set(title=wrapped(title, inches - 0.3 - 2 * LINE * label.count("\n")), ylabel=label)
     if report.in_percent:
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.yaxis.set_major_formatter(percent_ticks())
 
 
 def axis_label(measure: MeasureInfo) -> str:
-    return (
-        measure.quantity if measure.higher_is_better or measure.is_a_cost else f"{measure.quantity} (lower is better)"
-    )
+    if measure.higher_is_better or measure.is_a_cost or "error" in measure.quantity:
+        return measure.quantity
+    return f"{measure.quantity} (lower is better)"
 
 
 def _key(report: Report, tasks: list[TaskRecord], looks: dict[str, dict[str, Any]]) -> list[tuple[Artist, str]]:

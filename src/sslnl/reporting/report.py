@@ -148,6 +148,8 @@ class Report:
 
     def phrase(self, task: TaskRecord) -> str:
         """Its score's name within a sentence, such as `phone ABX accuracy`."""
+        if phrase := self.measure(task).phrase:
+            return phrase + self.title(task).removeprefix(self.measure(task).title)
         name, _, rest = self.title(task).partition(", ")
         name = name if name[:2].isupper() else name[0].lower() + name[1:]
         words = [word for word in self.measure(task).quantity.split() if word.lower() not in name.lower().split()]
@@ -226,8 +228,14 @@ class Report:
 
     def rank(self, task: TaskRecord) -> Ranking:
         if task.id not in self._rankings:
-            self._rankings[task.id] = Ranking(task, self.measure(task), self.candidates(task))
+            curves = self._before_choosing.candidates(task)
+            self._rankings[task.id] = Ranking(task, self.measure(task), curves, self.results.models)
         return self._rankings[task.id]
+
+    @cached_property
+    def _before_choosing(self) -> Self:
+        whole = self.results.preference.whole
+        return type(self)(whole) if whole else self
 
     def contender(self, score: Score) -> Cell:
         """A model in a table of leads, with the score that it is there for."""

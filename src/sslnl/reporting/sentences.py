@@ -29,12 +29,18 @@ def sentences(results: Results, ranking: Ranking, where: str, what: str, in_perc
     at = f", at the layers that {picked} chose" if picked else ""
     if not picked and any(len(ranking.curves[model]) > 1 for model in shown):
         at = ", at the best layer" if len(shown) == 1 else ", at each model’s best layer"
-    parts = [f"On {where} ({speakers}), {what} was{at + ',' if at else ''} {joined(scores)}."]
+    parts = [f"On {where} ({speakers}){at}, {what} was {joined(scores)}."]
     if rest := len(ranking.models) - len(shown):
         parts.append(f"The other {count(rest, 'model')} did no better.")
     differences = [_difference(ranking, names, pair, in_percent) for pair in itertools.combinations(shown, 2)]
-    if (n_pairs := len(ranking.comparisons)) > 1 and not math.isnan(ranking.comparisons[shown[0], shown[1]].p):
-        differences.append(f"The p-values are Holm-adjusted over the {n_pairs:,} pairs of models.")
+    if (
+        differences
+        and (n_models := len(ranking.curves)) > 2
+        and not math.isnan(ranking.comparisons[shown[0], shown[1]].p)
+    ):
+        differences.append(
+            f"The p-values, unlike the intervals, are Holm-adjusted over all pairs of the {n_models:,} models."
+        )
     return " ".join([*parts, *ties, *differences])
 
 
@@ -67,7 +73,7 @@ def _difference(ranking: Ranking, names: dict[str, str], pair: tuple[str, str], 
     size = written(margin.score) + (" percentage points" if in_percent else "")
     if not p:
         return f"The difference between {ahead} and {behind} was {size}, with too few {ranking.task.unit}s to test it."
-    size += _interval(margin, written, f", p {p}" if p.startswith("<") else f", p = {p}")
+    size += _interval(margin, written, f", p {p}" if p[0] in "<>" else f", p = {p}")
     if comparison.is_clear:
         return f"{ahead} outperformed {behind} by {size}."
     return f"The difference between {ahead} and {behind}, {size}, was not significant."

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from sslnl.reporting.drawing import PaperFigure
 from sslnl.reporting.style import LETTER, LINE, sheet_size, shortened, wrapped
@@ -57,7 +58,7 @@ def sheets[Item](
             for column, item in enumerate(row):
                 panels.append(Panel(item, figure.add_subplot(grid[number, column]), total / columns, column == 0))
             if heading and (number == 0 or heading != page[number - 1][0]):
-                _add_heading(panels[-len(row)].ax, shortened(heading, 0.8 * total))
+                _add_heading([panel.ax for panel in panels[-len(row) :]], shortened(heading, 0.8 * total))
         yield figure, panels
 
 
@@ -72,8 +73,15 @@ def _legend_shape(labels: Sequence[str], width: float) -> tuple[int, float]:
     return 1, 0
 
 
-def _add_heading(ax: Axes, text: str) -> None:
-    """Above the title of the first panel of a row, at the figure's left edge."""
+def _add_heading(row: Sequence[Axes], text: str) -> None:
+    """Above the highest title of a row, at the figure's left edge."""
+
+    def titles(renderer: Any) -> Bbox:
+        return Bbox.union([ax.title.get_window_extent(renderer) for ax in row])
+
     above: dict[str, Any] = {"xytext": (0, 2), "textcoords": "offset points", "va": "bottom", "size": 8}
-    ax.annotate(" ", (0.5, 1), xycoords=ax.title, **above)  # makes room, without widening the panel
-    ax.annotate(text, (0.005, 1), xycoords=("figure fraction", ax.title), weight="bold", **above).set_in_layout(False)
+    for ax in row:
+        ax.annotate(" ", (0.5, 1), xycoords=ax.title, **above)  # makes room, without widening the panel
+    row[-1].annotate(text, (0.005, 1), xycoords=("figure fraction", titles), weight="bold", **above).set_in_layout(
+        False
+    )

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib.style
 import numpy as np
+from matplotlib.ticker import FuncFormatter
 
 from sslnl.results.records import Results, Score
 
@@ -73,6 +74,10 @@ def shortened(text: str, inches: float) -> str:
     """Cut in the middle, since names mostly differ at their ends."""
     most = max(5, int(inches / LETTER))
     return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
+
+
+def percent_ticks() -> FuncFormatter:
+    return FuncFormatter(lambda share, _: f"{round(100 * share, 6):zg}%".replace("-", "−"))
 
 
 def model_styles(results: Results) -> dict[str, dict[str, Any]]:

@@ -52,7 +52,9 @@ def p_value(p: float) -> str:
     """Empty for NaN. One under 0.05 is never rounded up to that."""
     if math.isnan(p):
         return ""
-    return "< 0.001" if p < 0.001 else f"{min(p, 0.049) if p < 0.05 else p:.3f}"
+    if not 0.001 <= p <= 0.999:
+        return "< 0.001" if p < 0.001 else "> 0.999"
+    return f"{min(p, 0.049) if p < 0.05 else p:.3f}"
 
 
 def cell_of(estimate: Estimate, written: Callable[[float], str], *, difference: bool = False) -> Cell:

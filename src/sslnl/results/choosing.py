@@ -25,7 +25,7 @@ class Choice:
         models = [_one_of(results.names.values(), name, "--models") for name in self.models]
         subsets = [_one_of(results.subsets, name, "--subsets") for name in self.subsets]
         known = sorted({name for task in results.tasks.values() for name in task.names})
-        preference = Preference(subsets, [_one_of(known, name, "--measures") for name in self.measures])
+        preference = Preference(subsets, [_one_of(known, name, "--measures") for name in self.measures], results)
         together = defaultdict(list)
         for task in results.tasks.values():
             together[task.study, task.subset, task.experiment].append(task)

@@ -1,7 +1,7 @@
 """Best layers, paired differences, and which model leads."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -37,18 +37,24 @@ class Comparison(NamedTuple):
 
 
 class Ranking:
-    """The models on one task, each at its best layer, and the best first."""
+    """The models on one task, each at its best layer, and the best first.
 
-    def __init__(self, task: TaskRecord, measure: MeasureInfo, curves: Mapping[str, list[Score]]) -> None:
+    `models` has only those that are `shown`. The others still count in Holm's adjustment, so hiding changes no number.
+    """
+
+    def __init__(
+        self, task: TaskRecord, measure: MeasureInfo, curves: Mapping[str, list[Score]], shown: Container[str]
+    ) -> None:
         self.task, self.curves, self.higher_is_better = task, curves, measure.higher_is_better
         self.best = {m: BestLayer.of([s.estimate for s in curve], self.higher_is_better) for m, curve in curves.items()}
         self.at_best_layer = {model: curves[model][best.index] for model, best in self.best.items()}
-        self.models = [score.model for score in best_first(self.at_best_layer.values(), measure)]
+        self._all_models = [score.model for score in best_first(self.at_best_layer.values(), measure)]
+        self.models = [model for model in self._all_models if model in shown]
 
     @cached_property
     def comparisons(self) -> dict[tuple[str, str], Comparison]:
         """By the model that is ahead and the one that is behind."""
-        pairs = list(itertools.combinations(self.models, 2))
+        pairs = list(itertools.combinations(self._all_models, 2))
         tests = [self.best[a].minus(self.best[b], self.higher_is_better) for a, b in pairs]
         adjusted = holm([p for _, p in tests])
         return {pair: Comparison(*test, p) for pair, test, p in zip(pairs, tests, adjusted, strict=True)}

@@ -126,6 +126,7 @@ class Preference(NamedTuple):
 
     subsets: Sequence[str] = ()
     measures: Sequence[str] = ()
+    whole: Results | None = None  # that they were chosen from
 
     def place_of(self, task: TaskRecord) -> int | None:
         """Among the measures, which a probe's target may stand for. None where the task is not wanted."""

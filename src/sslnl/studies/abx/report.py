@@ -35,6 +35,7 @@ def error_measure(name: str, title: str, definition: str, details: Details | Non
         name=name,
         title=title,
         quantity="ABX error",
+        phrase="the " + title.replace("ABX", "ABX error"),
         definition=definition,
         higher_is_better=False,
         draws_chance=False,

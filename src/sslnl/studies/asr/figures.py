@@ -7,14 +7,13 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import PercentFormatter
 
 from sslnl.evaluate_metrics.estimate import Estimate
 from sslnl.reporting.by_layer import ByLayerReport
 from sslnl.reporting.layers_figure import axis_label
 from sslnl.reporting.notes import subset_title
 from sslnl.reporting.sheets import sheets
-from sslnl.reporting.style import LINE, model_styles, shortened, wrapped
+from sslnl.reporting.style import LINE, model_styles, percent_ticks, shortened, wrapped
 from sslnl.results.records import Results, TaskRecord
 
 _MODELS_IN_A_PANEL = 40
@@ -34,7 +33,7 @@ def wer_figure(results: Results, sets: dict[str, TaskRecord]) -> Iterator[Figure
             ax.set_yticks(range(len(models)), names if starts_a_row or len(parts) > 1 else [""] * len(models))
             ax.set(ylim=(len(models) - 0.5, -0.5), xlim=(0, 1.06 * ax.dataLim.xmax or 0.01))
             ax.set(title=wrapped(title, inches - 0.9), xlabel=task.measure.upper())
-            ax.xaxis.set_major_formatter(PercentFormatter(1))
+            ax.xaxis.set_major_formatter(percent_ticks())
             ax.locator_params(axis="x", nbins=3)
             ax.grid(axis="x", linewidth=0.4, alpha=0.4)
         yield figure
@@ -74,7 +73,7 @@ def against_wer_figure(
             ax.set_xlabel(wrapped(axis_label(layerwise.measure(ranking.task)), inches - 0.3))
             ax.locator_params(nbins=3)
             ax.margins(0.12)
-            ax.yaxis.set_major_formatter(PercentFormatter(1))
+            ax.yaxis.set_major_formatter(percent_ticks())
             ax.grid(axis="y", linewidth=0.4, alpha=0.4)
         yield figure
 

@@ -9,14 +9,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
-from matplotlib.ticker import PercentFormatter
 
 from sslnl.reporting.layer_axis import LayerAxis
 from sslnl.reporting.matrices import confused_labels, confusion_shares, draw_matrix, matrix_size
 from sslnl.reporting.notes import model_at
 from sslnl.reporting.report import Picture
 from sslnl.reporting.sheets import sheets
-from sslnl.reporting.style import MAX_MODELS, model_styles, with_intervals, wrapped
+from sslnl.reporting.style import MAX_MODELS, model_styles, percent_ticks, with_intervals, wrapped
 from sslnl.results.probe_terms import ALL, CORPUS, EACH, MAIN_QUESTION, OTHERS, SAME, Question
 from sslnl.results.records import Score
 from sslnl.studies.probes.findings import Findings
@@ -176,5 +175,5 @@ def _matrices(
         for best, ax, inches, _ in panels:
             image, seconds = draw(ax, best, inches), findings.conditions(best).snippet_s
             ax.set_title(wrapped(f"{model_at(findings.results, best)}, {seconds:g} s", inches - 0.8))
-        figure.colorbar(image, ax=figure.axes, shrink=0.7, aspect=30, label=scale, format=PercentFormatter(1))
+        figure.colorbar(image, ax=figure.axes, shrink=0.7, aspect=30, label=scale, format=percent_ticks())
         yield figure
