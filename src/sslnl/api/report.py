@@ -52,6 +52,9 @@ def report(
         if folder.resolve() != target.resolve():
             attached |= attached_in(folder, part)
     whole = add_to_folder(target, reduce(merged, (part for _, part in parts)), attached, choice, mm)
-    for note in caveats(choice.of(whole)):
+    shown = choice.of(whole)
+    for model in shown.models if choice.names else ():
+        log.warning(f"{whole.names[model]} is shown as {shown.names[model]}.")
+    for note in caveats(shown):
         log.warning(note)
     return whole.table()

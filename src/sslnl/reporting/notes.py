@@ -51,4 +51,4 @@ def by_subset(notes: Iterable[tuple[str, str, str]]) -> list[str]:
     measures: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for subset, measure, text in notes:
         measures[subset, text][measure] = None
-    return [f"{subset} ({', '.join(names)}): {text}" for (subset, text), names in measures.items()]
+    return [f"{subset} ({some(names, 4)}): {text}" for (subset, text), names in measures.items()]
