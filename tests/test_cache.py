@@ -7,11 +7,15 @@ import numpy as np
 import pytest
 import soundfile
 from made_up import RATE, edit, edit_json, save_model, set_cells
+from made_up_asr import save_ctc, write_transcribed
+from made_up_fairseq import save
+from made_up_voices import write_folder
 
 import sslnl
 from sslnl.encoders import embeddings
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.evaluate_metrics import abx as of_abx
+from sslnl.loaders.formats.audio import read_audio
 from sslnl.models import Model
 
 QUICK = {"measures": "phone_abx,word_rsa"}
@@ -139,3 +143,41 @@ def test_a_warm_run_loads_no_model_until_its_files_change(data, tmp_path, monkey
     save_model(folder, seed=1)
     os.utime(folder / "model.safetensors", ns=(times.st_atime_ns, times.st_mtime_ns))
     assert not sslnl.score(folder, data=data, measures="word_rsa", layers="T1").equals(first)
+
+
+def test_warm_runs_of_transcripts_probes_and_fairseq_files_import_no_torch(run, data, tmp_path):
+    ctc, checkpoint = str(save_ctc(tmp_path / "ctc")), str(save(tmp_path / "last.pt"))
+    calls = [
+        ("wer", ctc, {"data": str(write_transcribed(tmp_path / "said"))}),
+        ("probe", ctc, {"data": str(write_folder(tmp_path / "voices")), "target": "gender", "snippet": 0.2}),
+        ("score", checkpoint, {"data": str(data), "measures": "word_rsa"}),
+    ]
+    expected = [getattr(sslnl, name)(model, **options)["score"].tolist() for name, model, options in calls]
+    program = (
+        f"import sslnl, sys; print([getattr(sslnl, n)(m, **o)['score'].tolist() for n, m, o in {calls}]); "
+        "assert 'torch' not in sys.modules"
+    )
+    assert run(program, python=True).stdout.strip() == str(expected)
+
+    times = os.stat(checkpoint)
+    save(tmp_path / "last.pt", seed=1)
+    os.utime(checkpoint, ns=(times.st_atime_ns, times.st_mtime_ns))
+    assert sslnl.score(checkpoint, **calls[2][2])["score"].tolist() != expected[2]
+
+
+@pytest.mark.parametrize(("room", "n_decoded"), [(2**31, 14), (5 * 4 * RATE, 14 + 9)])
+def test_a_sweep_decodes_each_recording_once_as_far_as_there_is_room(
+    room, n_decoded, model, data, tmp_path, monkeypatch
+):
+    other, decoded = save_model(tmp_path / "other", seed=1), []
+
+    def counting(path, *how):
+        decoded.append(path)
+        yield from read_audio(path, *how)
+
+    monkeypatch.setattr("sslnl.studies.tasks.read_audio", counting)
+    monkeypatch.setattr("sslnl.loaders.kept_audio._MOST_BYTES", room)
+    both = sslnl.score(model, other, data=data, **QUICK)
+    assert len(decoded) == n_decoded
+    sslnl.cache(clear="all")
+    assert sslnl.score(other, data=data, **QUICK)["score"].tolist() == both.query("model == 'other'")["score"].tolist()

@@ -166,3 +166,21 @@ def test_the_real_mimi_gives_the_codes_of_stock_encode(real_data):
         )
     assert (len(record.layers), record.frame_rates[0], record.frame_rates[-1]) == (42, 25, 12.5)
     np.testing.assert_array_equal(np.stack([ours[f"Q{k}.units"] for k in range(1, 33)], axis=1), codes)
+
+
+def test_the_next_model_is_downloaded_while_one_runs(model, data, tmp_path, run):
+    save_model(tmp_path / "hub/lab/next", seed=1)
+    program = f"""
+import glob, time, sslnl
+from sslnl.encoders.transformer import TransformerEncoder
+frames, deadline = TransformerEncoder.frames, time.time() + 60
+def once_it_is_there(*args):
+    while not glob.glob("hf/**/snapshots/*/model.safetensors", recursive=True):
+        assert time.time() < deadline
+        time.sleep(0.05)
+    return frames(*args)
+TransformerEncoder.frames = once_it_is_there
+print(len(sslnl.score({str(model)!r}, "lab/next", data={str(data)!r}, measures="word_rsa")))
+"""
+    with serving(tmp_path / "hub") as address:
+        assert run(program, python=True, HF_ENDPOINT=address).stdout.strip() == "10"

@@ -26,15 +26,16 @@ from sslnl.encoders.given.saved import SavedFeatures
 from sslnl.encoders.layer_names import layers_meant
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.encoders.model_record import CONVERSION, FEATURES, UNTRAINED, ModelRecord
+from sslnl.encoders.precision import BFLOAT16_NOTE, Precision, at_precision, checked_precision
 from sslnl.loaders.languages import language_code
-from sslnl.util.cache import get_cached, put_cached
+from sslnl.util.cache import get_cached, put_cached, remembered
 from sslnl.util.errors import SslnlError, collecting, refuse
 from sslnl.util.files import digest, file_digest
 from sslnl.util.libraries import library_versions
 from sslnl.util.records import read_record
 from sslnl.util.wording import some
 
-_OF_A_CHECKPOINT = (".json", ".safetensors", ".bin")
+_OF_A_CHECKPOINT = (".json", ".safetensors", ".bin", ".txt", ".model")
 
 
 class Stock(NamedTuple):
@@ -64,6 +65,7 @@ class Model:
     head: bool = False  # it is loaded as a recogniser, and not as an encoder
     adapters: tuple[str, ...] = ()  # the languages that it has one for
     language: str | None = None  # of the adapter to load, or the one that it is told whatever the data's
+    precision: Precision = "float32"  # of a transformers model
 
     @property
     def family(self) -> Family:
@@ -106,28 +108,41 @@ class Model:
                     put_cached(
                         "models", key, {"encoder": {n: getattr(loaded, n) for n in KNOWN}, "record": asdict(record)}
                     )
-            if (
-                self.in_memory is None and self.given is None
-            ):  # other processes find it by its name, since their files lie elsewhere
-                loaded.reopen = partial(_loaded_by_name, self.name, self.head, self.language, device, seed), record.id
+            if self.in_memory is None and self.given is None:
+                # Other processes find it by its name, since their files lie elsewhere.
+                settings = self.name, self.head, self.language, self.precision, device, seed
+                loaded.reopen = partial(_loaded_by_name, *settings), record.id
             elif not loaded.cached:
                 stack.callback(shutil.rmtree, vector_folder(loaded), ignore_errors=True)
             yield loaded, record
 
+    def fetch(self, *, device: str | None = None, seed: int = 0) -> None:
+        """Download and read its files, so that `loaded` need not wait for the network or the disk."""
+        key = self._files_key(device, seed)
+        if self.checkpoint and not self.name.startswith(UNTRAINED) and not (key and get_cached("models", key)):
+            shards = self.checkpoint.safetensors_with("" if self.head else self.family.prefix)
+            for name in shards or ["pytorch_model.bin"]:
+                self.checkpoint.file(name)
+
     def _files_key(self, device: str | None, seed: int) -> str | None:
-        """Of all that loading an encoder depends on, so that a run on cached vectors needs no torch."""
-        if self.head or not self.checkpoint:
+        """Of all that loading depends on, so that a run on cached vectors or transcripts needs no torch."""
+        if self.checkpoint:
+            files = [] if self.checkpoint.hub else self._local_files(self.checkpoint)
+        elif self.fairseq and not self.head:  # a head's dictionary may lie in another file
+            files = [self.fairseq.path]
+        else:
             return None
-        folder, hub = self.checkpoint.folder, self.checkpoint.hub
-        files = [] if hub else sorted(p for p in folder.iterdir() if p.suffix in _OF_A_CHECKPOINT and p.is_file())
-        if shards := self.family.prefix and not hub and self.checkpoint.safetensors_with(self.family.prefix):
-            files = [path for path in files if path.name in shards or path.suffix == ".json"]
-        files = [path for path in files if not path.name.startswith("adapter.") or f".{self.language}." in path.name]
         contents = [(path.name, file_digest(path)) for path in files]
         switches = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "SSLNL_KERNELS")]
         machine = platform.node(), switches, library_versions("torch", "transformers")
-        settings = self.preprocessor, self.language, device, seed
-        return digest(self.name, str(folder), repr(hub), contents, settings, machine, FORMAT_VERSION)
+        settings = self.preprocessor, self.head, self.language, self.precision, device, seed
+        return digest(self.name, repr(self.checkpoint or self.fairseq), contents, settings, machine, FORMAT_VERSION)
+
+    def _local_files(self, checkpoint: Checkpoint) -> list[Path]:
+        files = sorted(p for p in checkpoint.folder.iterdir() if p.suffix in _OF_A_CHECKPOINT and p.is_file())
+        if self.family.prefix and not self.head and (shards := checkpoint.safetensors_with(self.family.prefix)):
+            files = [path for path in files if path.name in shards or path.suffix == ".json"]
+        return [path for path in files if not path.name.startswith("adapter.") or f".{self.language}." in path.name]
 
     def load(self, *, device: str | None = None, seed: int = 0, kernels: bool = True) -> tuple[Any, ModelRecord]:
         """An `Encoder` or, with its head, a `Recogniser`. The `kernels` are for inference only."""
@@ -144,6 +159,8 @@ class Model:
             normalised=getattr(loaded.extractor, "do_normalize", None),
             device=str(loaded.model.device),
             language=self.language,
+            precision=self.precision,
+            notes=[*facts.pop("notes", ()), *([BFLOAT16_NOTE] if self.precision == "bfloat16" else [])],
             **facts,
         )
 
@@ -174,11 +191,15 @@ class Model:
 
         training: dict[str, Any] = {}
         if self.in_memory is not None:
-            encoder = encoder_of(self.in_memory, self.preprocessor, device=device, cached=self.cached)
+            encoder = encoder_of(
+                self.in_memory, self.preprocessor, device=device, cached=self.cached, precision=self.precision
+            )
         else:
             target = choose_device(device)
             model, extractor, _, training = self.stock(seed)
-            encoder = on_device(TransformerEncoder(model, extractor), target, self.name, kernels=kernels)
+            encoder = on_device(
+                TransformerEncoder(model, extractor), target, self.name, kernels=kernels, precision=self.precision
+            )
         if not self.fairseq and training.get("weights_digest") != encoder.weights:  # it was trained on since
             training = {}
         path, _ = self._origin()
@@ -196,7 +217,7 @@ class Model:
 
     def _recogniser(self, device: str | None) -> tuple[Any, dict[str, Any]]:
         """With its fields of the record."""
-        from sslnl.encoders.pretrained import choose_device, move, on_device
+        from sslnl.encoders.pretrained import choose_device, move, on_device, set_precision
         from sslnl.encoders.transformer import TransformerEncoder
         from sslnl.encoders.weights import weights_digest
 
@@ -204,17 +225,23 @@ class Model:
         model, extractor, tokenizer, _ = self.stock()
         weights = weights_digest(model)
         encoder = TransformerEncoder(self.family.encoder_in(model), extractor) if self.layers else None
+        float32_identity = encoder and encoder.identity
         move(model, target, self.name)
         if encoder:
-            on_device(encoder, target, self.name, kernels=True)
+            on_device(encoder, target, self.name, kernels=True, precision=self.precision)
+        else:
+            set_precision(self.family.encoder_in(model), self.precision, self.name)
         recogniser = self.family.recogniser(model, extractor, tokenizer)
         if self.language:
             recogniser.check_language(self.name, self.language)
-        settings = encoder.identity if encoder else [self.config, json.loads(extractor.to_json_string())]
+        settings = float32_identity if encoder else [self.config, json.loads(extractor.to_json_string())]
         finetuning = finetuning_of(self.checkpoint)
         parent = finetuning.get("parent", {}) if finetuning.get("weights_digest") == weights else {}
+        identity = digest(weights, settings, tokenizer.get_vocab(), recogniser.decoding(self.config, self.language))
+        identity = at_precision(identity, self.precision)
+        recogniser.key = digest(identity, recogniser.settings())
         return recogniser, {
-            "id": digest(weights, settings, tokenizer.get_vocab(), recogniser.decoding(self.config, self.language)),
+            "id": identity,
             "weights_digest": weights,
             "encoder": encoder.identity if encoder else weights,
             "parent": parent.get("id"),
@@ -238,30 +265,31 @@ def _timing(encoder: Any, layers: Sequence[str]) -> dict[str, Any]:
 
 
 def _loaded_by_name(
-    name: str, head: bool, language: str | None, device: str | None, seed: int
+    name: str, head: bool, language: str | None, precision: Precision, device: str | None, seed: int
 ) -> AbstractContextManager[tuple[Any, ModelRecord]]:
-    return replace(find_model(name, head=head), language=language).loaded(device=device, seed=seed)
+    return replace(find_model(name, head=head, precision=precision), language=language).loaded(device=device, seed=seed)
 
 
-def find_models(names: Sequence[Any], *, head: bool = False) -> list[Model]:
+def find_models(names: Sequence[Any], *, head: bool = False, precision: str = "float32") -> list[Model]:
     """Check every name before any model runs, and list all that are wrong."""
     if not names:
         raise SslnlError("Name at least one model, such as facebook/wav2vec2-base-960h or mfcc.")
+    checked_precision(precision)
     models: list[Model] = []
     problems: list[str] = []
     for name in dict.fromkeys(names):
         with collecting(problems):
-            models.append(find_model(name, head=head))
+            models.append(find_model(name, head=head, precision=precision))
     refuse(problems, "The list of models")
     return models
 
 
-def find_model(name: Any, *, head: bool = False, feature_extractor: Any = None) -> Model:
+def find_model(name: Any, *, head: bool = False, feature_extractor: Any = None, precision: str = "float32") -> Model:
     """By its name or path, or in memory. Only a transformers model in memory can be given a `feature_extractor`."""
     if isinstance(name, os.PathLike):
         name = os.fspath(name)
     if not isinstance(name, str | GivenEncoder):
-        return _in_memory(name, feature_extractor)
+        return replace(_in_memory(name, feature_extractor), precision=checked_precision(precision))
     if feature_extractor is not None:
         raise SslnlError("feature_extractor= is for a model in memory. A checkpoint brings its own: leave it out.")
     given = _given(name)
@@ -278,7 +306,7 @@ def find_model(name: Any, *, head: bool = False, feature_extractor: Any = None) 
             f"that sslnl knows ({', '.join(dict.fromkeys(known))}). {OTHER_MODELS} A text model can give the word "
             "vectors: --vectors."
         )
-    return replace(model, head=head)
+    return replace(model, head=head, precision=checked_precision(precision))
 
 
 def _given(name: str | GivenEncoder) -> GivenEncoder | None:
@@ -355,13 +383,26 @@ def choose_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> list
 
 
 def _in_fairseq(name: str, file: Located) -> Model:
+    status = file.path.stat()
+    key = digest(
+        str(file.path),
+        status.st_ino,
+        status.st_size,
+        status.st_mtime_ns,
+        status.st_ctime_ns,
+        library_versions("transformers"),
+    )
+    config, preprocessor, notes = remembered("models", key, partial(_fairseq_settings, file))
+    layers = family_of(config["model_type"]).layers(config)
+    return Model(name, layers, None, config, preprocessor, tuple(notes), fairseq=file)
+
+
+def _fairseq_settings(file: Located) -> list[Any]:
     from sslnl.conversion.checkpoint import read_fairseq  # these bring in torch
     from sslnl.conversion.config import preprocessor_config, setting_notes, transformers_config
 
     source = read_fairseq(file)
-    config = transformers_config(source)
-    layers, notes = family_of(config["model_type"]).layers(config), tuple(setting_notes(source))
-    return Model(name, layers, None, config, preprocessor_config(source), notes, fairseq=file)
+    return [transformers_config(source), preprocessor_config(source), list(setting_notes(source))]
 
 
 def _in_memory(model: Any, extractor: Any) -> Model:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, chosen, listed
 from sslnl.api.runs import jobs_by_language, named_models, results_folder, run_jobs
+from sslnl.encoders.precision import Precision
 from sslnl.models import with_layers
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
@@ -36,6 +37,7 @@ def abx(
     language: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     out: Name | None = None,
 ) -> pd.DataFrame:
     """ZeroSpeech's ABX error rate, on the frames of every layer. Returns this run's rows of `scores.csv`.
@@ -57,6 +59,7 @@ def abx(
         language: The speech's, such as `nl`. It maps phones as in `build`, and chooses an adapter as in `score`.
         seed: For the sample in any context, and for untrained weights.
         device: As in `score`.
+        precision: As in `score`.
         out: A folder for the results, the items and the report. Results that are there already are added to.
 
     Raises:
@@ -67,7 +70,7 @@ def abx(
     contexts = None if context is None else chosen(context, ("within", "any"), "--context")
     _check(contexts, tokens, slicing, per_speaker, has_items=items is not None)
     folder, earlier = results_folder(out)
-    named = named_models(models, listed(layers))
+    named = named_models(models, listed(layers), precision)
     if items is None:
         subsets = read_phones(data, Reading.of(alignments, None, phone_tier, speakers, language))
     else:
@@ -93,7 +96,7 @@ def abx(
     options = {
         "models": [model.name for model in named], "data": data_name(data), "items": items and Path(items).name,
         "speaker": modes, "context": contexts, "tokens": tokens, "slicing": slicing, "per_speaker": per_speaker,
-        "layers": listed(layers), "language": language, "device": device,
+        "layers": listed(layers), "language": language, "device": device, "precision": precision,
     }  # fmt: skip
     sources = [asdict(credit) for credit in dict.fromkeys(c for study in studies for c in study.phones.sources)]
     about = describe_run("abx", options, seed=seed, sources=sources, works=["schatz2013abx"])

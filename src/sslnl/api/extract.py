@@ -10,6 +10,7 @@ import pandas as pd
 from sslnl.api.arguments import Name, check_pooling, check_seed, listed, optional_path
 from sslnl.encoders.embeddings import embed
 from sslnl.encoders.layer_names import units_of
+from sslnl.encoders.precision import Precision
 from sslnl.loaders.eval_set import TABLES
 from sslnl.loaders.formats.audio import read_audio
 from sslnl.loaders.items import token_items
@@ -51,6 +52,7 @@ def extract(
     language: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     out: Name | None = None,
 ) -> Extraction:
     """Extract pooled vectors and their token table, or every frame. They are those that `score` uses, not standardised.
@@ -64,11 +66,12 @@ def extract(
         language: As in `score`.
         seed: For untrained weights, and for a split that must be made.
         device: As in `score`.
+        precision: As in `score`.
         out: A folder for `tokens.csv` and one `.npy` file per layer or, without pooling, one folder per layer.
     """
     check_seed(seed)
     check_pooling(pooling, or_none=True)
-    source, folder = find_model(model), optional_path(out)
+    source, folder = find_model(model, precision=precision), optional_path(out)
     if pooling == "none" and not folder:
         raise SslnlError("Every frame is too much for memory: 7.6 GB an hour for a base model. Give a folder as out=.")
     check_layers([source], listed(layers))
@@ -90,7 +93,7 @@ def extract(
 
         the_set = eval_set.about()
         options: dict[str, Any] = {"model": source.name, "data": data_name(data), "layers": chosen, "pooling": pooling}
-        options |= {"language": language, "device": device}
+        options |= {"language": language, "device": device, "precision": precision}
         about = describe_run("extract", options, seed=seed, data=the_set, model=asdict(record), notes=notes)
         about["contents"] = digest(record.id, the_set, tokens.to_dict("list"), pooling)
         if pooling == "none":

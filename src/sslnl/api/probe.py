@@ -13,6 +13,7 @@ from sslnl.api.arguments import Name, check_pooling, check_seed, listed, paths
 from sslnl.api.runs import column_names, each_set, encoder_job, named_models, results_folder, run_jobs
 from sslnl.api.token_probes import Questions, run_studies, snippet_study, token_studies
 from sslnl.encoders.pooling import WINDOW_SECONDS, Pooling
+from sslnl.encoders.precision import Precision
 from sslnl.loaders.catalogue import Catalogue, read_catalogue
 from sslnl.loaders.formats.tables import plain_name, to_number
 from sslnl.loaders.languages import sole_language
@@ -61,6 +62,7 @@ def probe(
     language: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     out: Name | None = None,
 ) -> pd.DataFrame:
     """Probe for gender, language, voicing, F1 or any other property. Returns this run's rows of `scores.csv`.
@@ -95,6 +97,7 @@ def probe(
         language: Chooses the adapter of a model such as MMS, as in `nl`. By default the data's, if they are in one.
         seed: For the sample, and for untrained weights.
         device: As in `score`.
+        precision: As in `score`.
         out: A folder for the results, the sample and the report. Results that are there already are added to.
 
     Raises:
@@ -122,8 +125,8 @@ def probe(
     if reserved := {*targets, questions.across} & {"speaker_id", "file_name"}:
         raise SslnlError(_RESERVED.format(min(reserved)))
     folder, earlier = results_folder(out)
-    named = named_models(models, listed(layers))
-    options: dict[str, Any] = {"layers": listed(layers), "language": language, "device": device}
+    named = named_models(models, listed(layers), precision)
+    options: dict[str, Any] = {"layers": listed(layers), "language": language, "device": device, "precision": precision}
     if not tokens:
         design, lengths = _design(questions, balance, train_size, test_size), _lengths(snippet)
         return _on_snippets(named, folder, earlier, questions, options, design, lengths, paths(data), paths(test_data))

@@ -1,12 +1,14 @@
 """The steps that the commands with results share."""
 
+import itertools
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 import pandas as pd
@@ -14,6 +16,7 @@ import pandas as pd
 from sslnl.api.arguments import Name, flatten, listed
 from sslnl.encoders.model_record import ModelRecord
 from sslnl.loaders.formats.tables import plain_name
+from sslnl.loaders.kept_audio import audio_kept
 from sslnl.models import Model, check_layers, find_models
 from sslnl.reporting.notes import skipped_notes
 from sslnl.results.merging import merged
@@ -31,8 +34,9 @@ from sslnl.util.progress import log
 class Job:
     """One loading of a model, and all that is scored with it."""
 
-    name: str
-    loaded: Callable[[], AbstractContextManager[tuple[Any, ModelRecord]]]
+    model: Model
+    device: str | None
+    seed: int = 0
     # Each takes the loaded model, its record and the run's id, with the description of that run.
     studies: list[tuple[Callable[[Any, ModelRecord, str], Results], dict[str, Any]]] = field(default_factory=list)
 
@@ -57,8 +61,8 @@ def column_names(names: str | Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys(map(plain_name, listed(names) or ())))
 
 
-def named_models(names: Iterable[Any], layers: list[str] | None) -> list[Model]:
-    models = find_models(flatten(names))
+def named_models(names: Iterable[Any], layers: list[str] | None, precision: str) -> list[Model]:
+    models = find_models(flatten(names), precision=precision)
     check_layers(models, layers)
     return models
 
@@ -80,8 +84,7 @@ def encoder_job(
     def on_layers(study: Any, encoder: Any, record: ModelRecord, run: str) -> Results:
         return study(encoder, record, layers, run)
 
-    loaded = partial(model.loaded, device=device, seed=seed)
-    return Job(model.name, loaded, [(partial(on_layers, study), about) for study, about in studies])
+    return Job(model, device, seed, [(partial(on_layers, study), about) for study, about in studies])
 
 
 def jobs_by_language(
@@ -116,7 +119,8 @@ def run_jobs(
     A model that fails costs no other its results. They are saved first, and then the error names it. `finish`
     adds the scores that take all models together.
     """
-    results, failures = _scored(jobs, start or Results())
+    with audio_kept() if len(jobs) > 1 else nullcontext():
+        results, failures = _scored(jobs, start or Results())
     results = finish(results)
     reasons = list(dict.fromkeys(reason if name in reason else f"{name}: {reason}" for name, reason in failures))
     if not results.scores:
@@ -140,17 +144,24 @@ def run_jobs(
 def _scored(jobs: Sequence[Job], results: Results) -> tuple[Results, list[tuple[str, str]]]:
     """With the name of each model that failed, and why. One with the weights of an earlier one is passed over."""
     failures, prefix = [], uuid.uuid4().hex
-    for job in jobs:
+    for job, following in itertools.zip_longest(jobs, jobs[1:]):
         try:
-            with job.loaded() as (model, record):
+            with job.model.loaded(device=job.device, seed=job.seed) as (model, record):
                 if twin := results.models.get(record.id):
                     log.warning(
-                        f"{job.name} has the same weights and settings as {twin.given_as}, so it is listed once."
+                        f"{job.model.name} has the same weights and settings as {twin.given_as}, so it is listed once."
                     )
                     continue
+                if following:
+                    Thread(target=_fetch, args=[following], daemon=True).start()
                 for study, about in job.studies:
                     run = digest(prefix, about)[:32]
                     results = merged(results, replace(study(model, record, run), runs={run: about}))
         except SslnlError as error:
-            failures.append((job.name, str(error)))
+            failures.append((job.model.name, str(error)))
     return results, failures
+
+
+def _fetch(job: Job) -> None:
+    with suppress(SslnlError, OSError):  # loading it will say what is wrong
+        job.model.fetch(device=job.device, seed=job.seed)

@@ -11,6 +11,7 @@ import pandas as pd
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.given_vectors import open_for_measures
 from sslnl.api.runs import by_adapter, column_names, each_set, encoder_job, named_models, results_folder, run_jobs
+from sslnl.encoders.precision import Precision
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.loaders.formats.tables import plain_name
 from sslnl.models import with_layers
@@ -42,6 +43,7 @@ def score(
     language: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     out: Name | None = None,
 ) -> pd.DataFrame:
     """Score models layer by layer, and write a report. Returns this run's rows of `scores.csv`.
@@ -66,6 +68,7 @@ def score(
         language: Chooses the adapter of a model such as MMS, as in `nl`. By default the set's.
         seed: For untrained weights, for a split that must be made, and for the scatter's sample.
         device: Such as `cpu` or `cuda:1`. By default, a GPU if there is one.
+        precision: Of matrix products. `bfloat16` is faster where the hardware has it, and moves scores a little.
         out: A folder for the results and the report. Results that are there already are added to.
 
     Raises:
@@ -79,13 +82,13 @@ def score(
     label_file = LabelFile.read(Path(labels).expanduser()) if labels else None
     wanted = choose_measures(listed(measures))
     folder, earlier = results_folder(out)
-    named = named_models(models, layer_names)
+    named = named_models(models, layer_names, precision)
 
     options = {
         "models": [model.name for model in named], "measures": [measure.name for measure in wanted],
         "layers": layer_names, "vectors": vectors and data_name(vectors),
         "contrasts": None if contrasts is None else data_name(contrasts),
-        "erase": erase, "phones": phone_names, "language": language, "device": device,
+        "erase": erase, "phones": phone_names, "language": language, "device": device, "precision": precision,
     }  # fmt: skip
     contrasts, studies, skipped = given_contrasts(contrasts), [], []
     for set_data in each_set(data):

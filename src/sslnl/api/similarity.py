@@ -8,6 +8,7 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.runs import jobs_by_language, named_models, results_folder, run_jobs
+from sslnl.encoders.precision import Precision
 from sslnl.models import with_layers
 from sslnl.results.files import describe_run
 from sslnl.results.merging import merged
@@ -30,6 +31,7 @@ def similarity(
     language: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     out: Name | None = None,
 ) -> pd.DataFrame:
     """Compare all layers of one or more models by CKA, on phones. Returns this run's rows of `similarity.csv`.
@@ -44,6 +46,7 @@ def similarity(
         language: As in `abx`.
         seed: For untrained weights, and for the sample of a large source.
         device: As in `score`.
+        precision: As in `score`.
         out: A folder for the table, the heat maps and the report. Results that are there already are added to.
 
     Raises:
@@ -51,7 +54,7 @@ def similarity(
     """
     check_seed(seed)
     folder, _ = results_folder(out)
-    named = named_models(models, listed(layers))
+    named = named_models(models, listed(layers), precision)
     reading = Reading.of(alignments, None, phone_tier, speakers, language)
     token_sets = read_token_sets(data, "phone", reading, max_tokens=MAX_TOKENS, seed=seed, fitted=False)
     studies = [SimilarityStudy(tokens, seed) for tokens in token_sets]
@@ -61,7 +64,7 @@ def similarity(
 
     options = {
         "models": [model.name for model in named], "data": data_name(data), "layers": listed(layers),
-        "language": language, "device": device,
+        "language": language, "device": device, "precision": precision,
     }  # fmt: skip
     sources = [asdict(credit) for credit in dict.fromkeys(credit for one in token_sets for credit in one.sources)]
     about = describe_run("similarity", options, seed=seed, sources=sources, works=["kornblith2019cka"])

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.runs import jobs_by_language, named_models, results_folder, run_jobs
+from sslnl.encoders.precision import Precision
 from sslnl.models import with_layers
 from sslnl.results.files import describe_run
 from sslnl.results.merging import refuse_clash
@@ -33,6 +34,7 @@ def units(
     language: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     out: Name | None = None,
 ) -> pd.DataFrame:
     """Cluster each layer into discrete units, and score them against phones. Returns this run's rows of `scores.csv`.
@@ -51,6 +53,7 @@ def units(
         language: As in `abx`.
         seed: For k-means, for a split that must be made, for the shuffled units and for untrained weights.
         device: As in `score`.
+        precision: As in `score`.
         out: A folder for the results, the units, the centroids and the report. Results that are there are added to.
 
     Raises:
@@ -59,7 +62,7 @@ def units(
     check_seed(seed)
     sizes = _sizes(k)
     folder, earlier = results_folder(out)
-    named = named_models(models, listed(layers))
+    named = named_models(models, listed(layers), precision)
     subsets = read_phones(data, Reading.of(alignments, None, phone_tier, speakers, language))
     studies = [UnitStudy(phones, sizes, with_abx=abx, seed=seed, folder=folder) for phones in subsets]
     plan = with_layers(named, listed(layers), pd.concat([study.items() for study in studies]))
@@ -68,7 +71,7 @@ def units(
 
     options = {
         "models": [model.name for model in named], "data": data_name(data), "k": sizes, "abx": abx,
-        "layers": listed(layers), "language": language, "device": device,
+        "layers": listed(layers), "language": language, "device": device, "precision": precision,
     }  # fmt: skip
     sources = [asdict(credit) for credit in dict.fromkeys(credit for phones in subsets for credit in phones.sources)]
     works = ["hsu2021hubert", "schatz2013abx"] if abx else ["hsu2021hubert"]

@@ -8,6 +8,7 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed, paths
 from sslnl.api.runs import Job, results_folder, run_jobs
+from sslnl.encoders.precision import Precision
 from sslnl.loaders.splits import asked_split, split_role
 from sslnl.models import find_models
 from sslnl.results.files import describe_run
@@ -27,6 +28,7 @@ def wer(
     language: str | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     out: Name | None = None,
 ) -> pd.DataFrame:
     """Word and character error rates, with a report. Returns this run's rows of `scores.csv`.
@@ -39,6 +41,7 @@ def wer(
         language: For Whisper, for MMS's adapter and for letter case, such as `nl`. By default the source's.
         seed: For splits that must be made; the same as in `finetune`.
         device: As in `score`.
+        precision: As in `score`.
         out: A folder for the results, the hypotheses and the report. Results that are there already are added to.
 
     Raises:
@@ -47,7 +50,7 @@ def wer(
     check_seed(seed)
     split = split and asked_split(split)
     folder, earlier = results_folder(out)
-    recognisers = find_models(flatten(models), head=True)
+    recognisers = find_models(flatten(models), head=True, precision=precision)
     speech = read_transcribed(paths(data), listed(components))
     sets = [evaluation_set(source, split, language, seed) for source in speech]
     tasks = [task for test_set in sets for task in test_set.tasks.values()]
@@ -55,7 +58,7 @@ def wer(
 
     options = {
         "models": [model.name for model in recognisers], "data": list(map(str, paths(data))), "split": split,
-        "components": listed(components), "language": language, "device": device,
+        "components": listed(components), "language": language, "device": device, "precision": precision,
     }  # fmt: skip
     about = describe_run("wer", options, seed=seed, sources=[asdict(corpus.corpus.credit) for corpus in speech])
     about["versions"] |= library_versions("jiwer")
@@ -64,7 +67,7 @@ def wer(
     for model in recognisers:
         for test_set in sets:
             adapted = model.in_language(language, test_set.language)
-            job = Job(model.name, partial(adapted.loaded, device=device))
+            job = Job(adapted, device)
             job = jobs.setdefault((model.name, adapted.language), job)
             notes = overlap_notes(model, test_set, asked_for=asked_for)
             job.studies.append((partial(score_set, test_set, notes), about))

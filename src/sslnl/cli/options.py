@@ -44,6 +44,7 @@ _FORMS = {
     "train_size": COMMA_LIST,
     "test_size": Form("SIZE"),
     "pooling": Form(type=Literal["mean", "max"]),
+    "precision": Form(type=Literal["float32", "bfloat16"]),
     "vectors": Form("FILE_OR_HUB_ID"),
     "contrasts": Form("FILE|near"),
     "erase": Form("COLUMN"),

@@ -1,4 +1,4 @@
-"""An encoder that is loaded only once a recording has to go through it."""
+"""An encoder or recogniser that is loaded only once a recording has to go through it."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import Any
 from sslnl.encoders.protocol import Encoder
 from sslnl.util.errors import SslnlError
 
-KNOWN = ("key", "layers", "rate", "cached")  # enough to find its vectors and scores in the cache
+KNOWN = ("key", "layers", "rate", "cached")  # enough to find its vectors, scores and transcripts in the cache
 
 
 class DeferredEncoder:

@@ -14,6 +14,7 @@ from torch import nn
 
 from sslnl.encoders.families.registry import FAMILIES, family_of
 from sslnl.encoders.given.encoder import OTHER_MODELS
+from sslnl.encoders.precision import Precision
 from sslnl.encoders.pretrained import choose_device, feature_extractor, on_device
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.util.errors import SslnlError
@@ -49,7 +50,9 @@ def _count_blocks(config: Any, encoder: Any) -> None:
         config.num_hidden_layers = len(blocks)
 
 
-def encoder_of(base: Any, preprocessor: dict[str, Any], *, device: str | None, cached: bool) -> TransformerEncoder:
+def encoder_of(
+    base: Any, preprocessor: dict[str, Any], *, device: str | None, cached: bool, precision: Precision
+) -> TransformerEncoder:
     """A float32 twin in evaluation mode, which shares the weights' memory where it can.
 
     The cache knows a model by its weights and config. One with hooks or swapped modules is run as it
@@ -67,7 +70,9 @@ def encoder_of(base: Any, preprocessor: dict[str, Any], *, device: str | None, c
         encoder.key, encoder.cached = uuid.uuid4().hex, False
     if not stock:  # the caller's code may not bear threads
         encoder.identity, encoder.side_by_side = encoder.key, False
-    return on_device(encoder, choose_device(device or str(twin.device)), "The model", kernels=stock)
+    return on_device(
+        encoder, choose_device(device or str(twin.device)), "The model", kernels=stock, precision=precision
+    )
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class ModelRecord:
     frame_rates: list[float] = field(default_factory=list)  # frames a second, for each layer
     frame_lead: float = 0  # seconds: frame i stands for the time from i / rate - lead on
     n_codes: int | None = None  # in each of a codec's codebooks
+    precision: str = "float32"  # of its matrix products
     hears_whole_recordings: bool = False  # also where a study gives the other models a snippet alone
 
     @property
@@ -61,20 +62,21 @@ def in_training_order(models: Collection[ModelRecord]) -> list[ModelRecord]:
 def display_names(models: Collection[ModelRecord]) -> dict[str, str]:
     """By id: the name as given, with a local path cut to the shortest ending that tells the models apart.
 
-    One that stands here for several languages gets each after its name. Different weights under one name, such as
-    a folder that was trained on, get the start of their id too.
+    One that stands here for several languages or precisions gets each after its name. Different weights under one
+    name, such as a folder that was trained on, get the start of their id too.
     """
     endings = {model.id: _endings(model) for model in models}
     names = {}
     for model, candidates in endings.items():
         taken = {ending for other in endings.values() if other != candidates for ending in other}
         names[model] = next((ending for ending in candidates if ending not in taken), candidates[-1])
-    languages = defaultdict(set)
-    for record in models:
-        languages[names[record.id], bool(record.encoder)].add(record.language)
-    for record in models:
-        if record.language and len(languages[names[record.id], bool(record.encoder)]) > 1:
-            names[record.id] += f" ({record.language})"
+    for variant in (lambda m: m.language, lambda m: "" if m.precision == "float32" else m.precision):
+        variants = defaultdict(set)
+        for record in models:
+            variants[names[record.id], bool(record.encoder)].add(variant(record))
+        for record in models:
+            if variant(record) and len(variants[names[record.id], bool(record.encoder)]) > 1:
+                names[record.id] += f" ({variant(record)})"
     # A model that transcribes may share its name with its own encoder.
     uses = Counter(
         names[model.id]

@@ -11,10 +11,11 @@ import numpy as np
 
 from sslnl.encoders import runner
 from sslnl.encoders.given.saved import SavedFeatures
-from sslnl.encoders.jobs import Job, Window
+from sslnl.encoders.jobs import Channel, Job, Window
 from sslnl.encoders.pooling import cut_windows
 from sslnl.encoders.protocol import Encoder, Hop, Samples
 from sslnl.encoders.store import Rows
+from sslnl.loaders.kept_audio import LONGEST_SECONDS, can_keep, decoded_once
 from sslnl.util.errors import OutOfMemoryError, SslnlError
 from sslnl.util.wording import some
 
@@ -54,10 +55,16 @@ class Passes:
     def _decoded(self, encoder: Encoder, job: Job) -> Iterator[tuple[Samples, Window]]:
         """A recording is decoded once, as a stream."""
         for source, group in itertools.groupby(job.windows, lambda window: window.source):
-            windows, blocks = list(group), self.read_audio(source.path, encoder.rate, source.channel)
+            windows, blocks = list(group), self._blocks(source, encoder.rate)
             for window, audio in zip(windows, cut_windows(blocks, [(w.start, w.end) for w in windows]), strict=True):
                 length = window.end - window.start if self.exact_lengths else len(audio)
                 yield np.pad(audio, (0, max(length, encoder.min_samples) - len(audio))), window
+
+    def _blocks(self, source: Channel, rate: int) -> Iterable[Samples]:
+        key, blocks = (source.path, source.channel, rate), self.read_audio(source.path, rate, source.channel)
+        if source.recording_seconds > LONGEST_SECONDS or not can_keep(key):
+            return blocks
+        return [decoded_once(key, lambda: np.concatenate(list(blocks)))]
 
     def _forward(self, encoder: Encoder, batch: _Batch) -> list[dict[str, Rows]]:
         depth = 1 + max(map(encoder.layers.index, self.layers))

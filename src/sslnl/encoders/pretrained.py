@@ -1,5 +1,7 @@
 """A transformers checkpoint to a stock model, with or without its head, and from there to a device."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -8,11 +10,14 @@ import transformers
 from sslnl.encoders.adapters import load_adapter
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.families.family import Config, Family
+from sslnl.encoders.kernels.bfloat16 import has_bfloat16, lower_precision
 from sslnl.encoders.kernels.cpu import speed_up
+from sslnl.encoders.precision import Precision, at_precision
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.encoders.weights import load_weights, loading
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import digest
+from sslnl.util.progress import log
 
 
 def untrained(name: str, family: Family, config: Config, seed: int) -> Any:
@@ -62,16 +67,38 @@ def tokenizer_of(checkpoint: Checkpoint, adapter: str | None) -> Any:
         return transformers.AutoTokenizer.from_pretrained(**checkpoint.location(), trust_remote_code=False, **options)
 
 
-def on_device(encoder: TransformerEncoder, device: torch.device, name: str, *, kernels: bool) -> TransformerEncoder:
+def on_device(
+    encoder: TransformerEncoder, device: torch.device, name: str, *, kernels: bool, precision: Precision
+) -> TransformerEncoder:
     move(encoder.model, device, name)
-    is_fast = kernels and speed_up(encoder.model, encoder.family.causal_stack(encoder.model))
-    encoder.key = digest(encoder.key, device.type, is_fast)  # their arithmetic differs in the last bits
+    causal_stack = encoder.family.causal_stack(encoder.model)
+    is_fast = kernels and speed_up(encoder.model, causal_stack, bfloat16=precision == "bfloat16")
+    set_precision(encoder.model, precision, name)
+    encoder.key = digest(encoder.key, device.type, is_fast, precision)  # the last bits differ with each
+    encoder.identity = at_precision(encoder.identity, precision)
     return encoder
 
 
+def set_precision(model: Any, precision: Precision, name: str) -> None:
+    if precision == "float32":
+        return
+    if not has_bfloat16(model.device):
+        log.warning(
+            f"This {model.device.type} device has no bfloat16 arithmetic, so {name} runs slower than in float32."
+        )
+    with _fitting(name):
+        lower_precision(model)
+
+
 def move(model: Any, device: torch.device, name: str) -> None:
-    try:
+    with _fitting(name):
         model.requires_grad_(False).to(device)
+
+
+@contextmanager
+def _fitting(name: str) -> Iterator[None]:
+    try:
+        yield
     except torch.OutOfMemoryError as error:
         raise SslnlError(f"{name} does not fit on the GPU. Free it, or run with --device cpu.") from error
 

@@ -27,6 +27,9 @@ _MIN_SECONDS = 0.1  # shorter audio is padded, or the convolutions would give no
 
 
 class CtcRecogniser:
+    key = ""  # a digest of all that shapes its transcripts
+    layers, cached = (), True
+
     def __init__(self, model: Any, extractor: Any, tokenizer: Any) -> None:
         self.model, self.extractor, self.tokenizer, self.rate = model, extractor, tokenizer, extractor.sampling_rate
 

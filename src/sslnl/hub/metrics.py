@@ -26,7 +26,7 @@ _COLUMNS = {
     "splits": Value("string"),
     "text_vectors": List(Value("float64")),
 }
-_OF_A_MODEL = ("model", "data", "layers", "device", "language", "feature_extractor")
+_OF_A_MODEL = ("model", "data", "layers", "device", "precision", "language", "feature_extractor")
 _ALIASES = {"predictions": "embeddings", "references": "labels", "prediction": "embeddings", "reference": "labels"}
 
 
@@ -122,7 +122,9 @@ class SslnlSilhouette(_Metric):
 
 
 def _score_model(measure: Measure, inputs: dict[str, Any], seed: int) -> dict[str, Any]:
-    model = find_model(inputs["model"], feature_extractor=inputs.get("feature_extractor"))
+    model = find_model(
+        inputs["model"], feature_extractor=inputs.get("feature_extractor"), precision=inputs.get("precision", "float32")
+    )
     check_layers([model], wanted := listed(inputs.get("layers")))
     data, contrasts, vectors = inputs.get("data", "sslnl"), inputs.get("contrasts"), inputs.get("vectors")
     eval_set, source = open_for_measures(data, [measure], contrasts=contrasts, vectors=vectors, seed=seed)

@@ -25,7 +25,15 @@ from sslnl.model_card.metadata import (
     with_licence,
 )
 from sslnl.model_card.pages import sections
-from sslnl.model_card.scores import figure_of, languages_in, results_of_model, results_of_set, score_facts, score_table
+from sslnl.model_card.scores import (
+    figure_of,
+    languages_in,
+    results_of_model,
+    results_of_set,
+    score_facts,
+    score_table,
+    with_bfloat16,
+)
 from sslnl.model_card.subjects import Subject, ids_in_languages, training_facts
 from sslnl.results.credits import works_behind
 from sslnl.results.records import Results
@@ -81,7 +89,9 @@ class Card:
         if not results:
             return card
         is_model = subject.kind == "model"
-        ids = subject.ids + ids_in_languages(folder, languages_in(results)) if is_model else subject.ids
+        ids = subject.ids
+        if is_model:
+            ids = with_bfloat16(results, ids + ids_in_languages(folder, languages_in(results)))
         scored = (
             results_of_model(results, ids, " ".join(metadata["title"].split())[:60])
             if is_model

@@ -6,6 +6,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from sslnl.encoders.precision import at_precision
 from sslnl.model_card.anonymous import anonymous_results
 from sslnl.model_card.pages import as_text
 from sslnl.reporting.drawing import as_bytes, finished
@@ -30,6 +31,12 @@ _COLUMNS = {
     "95% interval": "interval",
     "over": "over",
 }
+
+
+def with_bfloat16(folders: Sequence[Path], ids: Collection[str]) -> tuple[str, ...]:
+    """These ids of a model and, for each that the results have only in bfloat16, that one."""
+    scored = {model for folder in folders for model in load_results(folder).models}
+    return (*ids, *(at_precision(model, "bfloat16") for model in ids if model not in scored))
 
 
 def results_of_model(folders: Sequence[Path], ids: Collection[str], name: str) -> Results:

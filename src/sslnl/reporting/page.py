@@ -111,6 +111,8 @@ def _description(model: ModelRecord) -> str:
         parts.append("with its decoder" if has_decoder else "with its CTC head")
     if model.language:
         parts.append(f"{'told the language' if has_decoder else 'with the adapter for'} {model.language}")
+    if model.precision != "float32":
+        parts.append(f"in {model.precision}")
     if model.parent_name:
         parts.append(f"fine-tuned from {model.parent_name}")
     if model.untrained_seed is not None:

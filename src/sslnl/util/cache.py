@@ -44,6 +44,13 @@ def put_cached(kind: str, key: str, value: object) -> None:
         file.write(gzip.compress(json.dumps(value, allow_nan=False).encode(), compresslevel=1))
 
 
+def remembered(kind: str, key: str, compute: Callable[[], object]) -> Any:
+    """From the cache, or else computed and stored. Either way it is as JSON gives it back."""
+    if (boxed := get_cached(kind, key)) is None:
+        put_cached(kind, key, boxed := json.loads(json.dumps([compute()])))
+    return boxed[0]
+
+
 def made_once(kind: str, key: str, make: Callable[[Path], object]) -> Path:
     """A folder that `make` fills. It is made again if any of its files has changed since."""
     folder = cache_path(kind, key[:32])

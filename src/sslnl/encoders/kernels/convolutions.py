@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from sslnl.encoders.families.wav2vec2 import hop_and_field
 from sslnl.encoders.kernels import products
+from sslnl.encoders.kernels.bfloat16 import Product
 
 _CHUNK_FRAMES = 64  # and under twice as many: few enough that the widest activations stay in the CPU's cache
 
@@ -28,12 +29,12 @@ _Step = Callable[..., Tensor]  # a convolution of x, with GELU if gelu=
 class ChunkedConvolutions(nn.Module):
     """The feature encoder as matrix products, a second or so of audio at a time."""
 
-    def __init__(self, conv_layers: Any) -> None:
+    def __init__(self, conv_layers: Any, *, bfloat16: bool = False) -> None:
         super().__init__()
         self.conv_layers = conv_layers
         convs = [layer.conv for layer in conv_layers]
         self.hop, self.field = hop_and_field([c.kernel_size[0] for c in convs], [c.stride[0] for c in convs])
-        self.prepared = list(map(_step, convs))
+        self.prepared = [_step(conv, bfloat16=bfloat16 and conv.in_channels > 1) for conv in convs]
 
     def forward(self, batch: Tensor) -> Tensor:
         return torch.stack([self._frames(audio[:, None]) for audio in batch]).mT
@@ -72,7 +73,9 @@ class FourierConvolution:
         return output if self.conv.bias is None else output + self.conv.bias[:, None]
 
 
-def _step(conv: nn.Conv1d) -> _Step:
+def _step(conv: nn.Conv1d, *, bfloat16: bool) -> _Step:
+    if bfloat16:
+        return partial(_rounded, conv, Product(nn.functional.linear, _matrix(conv), conv.bias))
     if (conv.kernel_size, conv.stride) == ((3,), (2,)) and not products.BY_ONEDNN:
         taps = conv.weight.detach().permute(2, 1, 0)
         return partial(_winograd, torch.tensordot(_OF_TAPS, taps[::2], 1), taps[1].contiguous(), conv.bias)
@@ -81,6 +84,11 @@ def _step(conv: nn.Conv1d) -> _Step:
 
 def _direct(conv: nn.Conv1d, matrix: Tensor, bias: Tensor | None, x: Tensor, *, gelu: bool) -> Tensor:
     return products.linear(_patches(x, conv), matrix, bias, gelu=gelu)
+
+
+def _rounded(conv: nn.Conv1d, product: Product, x: Tensor, *, gelu: bool) -> Tensor:
+    y = product(_patches(x.bfloat16(), conv))
+    return torch.ops.aten.gelu_(y) if gelu else y
 
 
 def _winograd(outer: Tensor, middle: Tensor, bias: Tensor | None, x: Tensor, *, gelu: bool) -> Tensor:

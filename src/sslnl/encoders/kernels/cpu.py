@@ -20,10 +20,11 @@ _ATTENTION = "sslnl_onednn"
 
 
 @on_threads(1)  # their number moves the last bit of a weight norm, and differs between launchers
-def speed_up(model: Any, causal_stack: Any = None) -> bool:
+def speed_up(model: Any, causal_stack: Any = None, *, bfloat16: bool = False) -> bool:
     """Swap in the fast modules, in place and for inference only, and say whether it did. The state dict stays.
 
-    They call private torch operators, so each is first held to the stock module on this model's own weights.
+    They call private torch operators, so each is first held to the stock module on this model's own weights. With
+    `bfloat16`, linear layers and attention are left to `lower_precision`.
     """
     has_avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     if model.device.type != "cpu" or not has_avx or os.environ.get("SSLNL_KERNELS", "").lower() == "stock":
@@ -41,10 +42,12 @@ def speed_up(model: Any, causal_stack: Any = None) -> bool:
     except (AttributeError, RuntimeError, TypeError) as error:
         log.warning(f"sslnl's CPU kernels fail their check ({first_line(error)}), so the slower stock modules run.")
         return False
-    if products.BY_ONEDNN:
+    if products.BY_ONEDNN and not bfloat16:
         _use_onednn(model)
     if convolutions:
-        model.feature_extractor = convolutions
+        model.feature_extractor = (
+            ChunkedConvolutions(convolutions.conv_layers, bfloat16=True) if bfloat16 else convolutions
+        )
     if positions:
         vars(positions.conv)["forward"] = positions
     if causal_stack:

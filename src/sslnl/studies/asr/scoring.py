@@ -14,13 +14,14 @@ from sslnl.encoders.store import Store
 from sslnl.evaluate_metrics.error_rates import KINDS, edit_counts, error_rate, nearest_wording
 from sslnl.loaders.formats.audio import read_clip
 from sslnl.loaders.formats.stm import OPTIONAL
+from sslnl.loaders.kept_audio import decoded_once
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.text import normalise
 from sslnl.models import Model
 from sslnl.results.records import NO_LAYER, Results, Score
 from sslnl.studies.asr.evaluation_sets import EvaluationSet
 from sslnl.studies.asr.utterances import Utterance
-from sslnl.util.cache import cache_path
+from sslnl.util.cache import cache_path, remembered
 from sslnl.util.errors import SslnlError
 from sslnl.util.files import digest
 from sslnl.util.wording import count
@@ -48,18 +49,20 @@ def overlap_notes(model: Model, speech: EvaluationSet, *, asked_for: bool) -> li
 
 
 def transcribe(recogniser: Recogniser, passes: Executor, utterance: Utterance, language: str = "") -> str:
-    audio = read_clip(utterance.clip, recogniser.rate)
+    audio = decoded_once((utterance.key, recogniser.rate), partial(read_clip, utterance.clip, recogniser.rate))
     return passes.submit(recogniser.transcribe, audio, language).result()
 
 
 def score_set(speech: EvaluationSet, notes: list[str], recogniser: Recogniser, model: ModelRecord, run: str) -> Results:
     """Each transcript goes into the cache as it is made, so a stopped run resumes."""
-    language = recogniser.language(speech.language)
-    settings = recogniser.settings()
+    # The recogniser may not be loaded yet, and need not be if all is in the cache.
+    language = remembered(
+        "models", digest(recogniser.key, speech.language), lambda: recogniser.language(speech.language)
+    )
     if language == "":
         notes = [*notes, f"guessed the language of {speech.name}, or took the one in its config. Give --language."]
 
-    folder = cache_path("transcripts", digest(_FORMAT_VERSION, model.id, settings, language)[:32])
+    folder = cache_path("transcripts", digest(_FORMAT_VERSION, recogniser.key, language)[:32])
     keys = [utterance.key for utterance in speech.utterances]
     store = Store(folder, [key.encode() for key in keys], ["text"], set(keys))
 
