@@ -14,10 +14,16 @@ import evaluate
 import numpy as np
 import pandas as pd
 import plain
+from scipy.special import softmax
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from threadpoolctl import threadpool_limits
 
 import sslnl
+from sslnl.evaluate_metrics.probe import fit_logistic
+from sslnl.evaluate_metrics.tokens import Split, Tokens
 
 
 def timed(function, rounds=5):
@@ -27,6 +33,25 @@ def timed(function, rounds=5):
         start, result = time.perf_counter(), function()
         seconds.append(time.perf_counter() - start)
     return result, median(seconds)
+
+
+def same_tolerance(x, y, train):
+    """The loosest of scikit-learn's tolerances that brings its loss within 0.01% of sslnl's."""
+
+    def loss(weights, intercept):
+        return (
+            log_loss(y[train], softmax(x[train] @ weights + intercept, axis=1), normalize=False)
+            + (weights**2).sum() / 2
+        )
+
+    tokens = Tokens(x[train], y[train].astype(str), y[train])
+    ours = loss(*fit_logistic(Split(tokens, tokens))[1:])
+    for tolerance in (1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7, 1e-7):
+        with threadpool_limits(1):
+            fitted = LogisticRegression(max_iter=5000, tol=tolerance).fit(x[train], y[train])
+        if loss(fitted.coef_.T, fitted.intercept_) <= 1.0001 * ours:
+            break
+    return tolerance
 
 
 def main():
@@ -45,9 +70,14 @@ def main():
     def silhouette(projection):
         return plain.silhouette(projection, *plain.standardised(np.float64(x), phones))
 
+    tolerance = same_tolerance(*plain.standardised(np.float64(x), phones))
     cases = {
         "abx": (lambda: plain.abx(np.float64(x), phones, contrasts), {"contrasts": contrasts}),
         "probe": (lambda: plain.probe(*plain.standardised(np.float64(x), phones)), split),
+        f"probe at tol={tolerance}": (
+            lambda: plain.probe(*plain.standardised(np.float64(x), phones), tolerance),
+            split,
+        ),
         "silhouette pca": (lambda: silhouette(pca), split | {"projection": "pca"}),
         "silhouette lda": (lambda: silhouette(LinearDiscriminantAnalysis()), split | {"projection": "lda"}),
         "rsa": (lambda: plain.rsa(np.float64(y), words, text), {"text_vectors": text.loc[words["label"]].to_numpy()}),

@@ -111,9 +111,9 @@ def silhouette(projection, x, y, train):
     return silhouette_score(points, y[~train], metric="cosine")
 
 
-def probe(x, y, train):
+def probe(x, y, train, tolerance=1e-4):
     with threadpool_limits(1):  # NumPy's and SciPy's thread pools would fight, and slow it down
-        return LogisticRegression(max_iter=5000).fit(x[train], y[train]).score(x[~train], y[~train])
+        return LogisticRegression(max_iter=5000, tol=tolerance).fit(x[train], y[train]).score(x[~train], y[~train])
 
 
 def fitted_measures(level, x, rows):

@@ -84,12 +84,19 @@ def rows(options, scratch):
     def vectors():
         return ours("extract", "vectors", "--data", data)
 
+    @cache
+    def plain_score():
+        return plain("score", data, scratch / "plain.csv")
+
     def score():
-        return (
-            plain("score", data, scratch / "plain.csv"),
-            cold(),
-            score_difference(scratch / "plain.csv", scratch / "cold/scores.csv"),
-        )
+        return plain_score(), cold(), score_difference(scratch / "plain.csv", scratch / "cold/scores.csv")
+
+    def bfloat16():
+        """Its scores are not held to a tolerance. How far each measure moves is printed."""
+        cost, _ = ours("score", "bfloat16", "--data", data, "--precision", "bfloat16"), cold()
+        a, b = (pd.read_csv(scratch / n / "scores.csv", index_col=["measure", "layer"]) for n in ("cold", "bfloat16"))
+        print((a["score"] - b["score"]).abs().groupby("measure", sort=False).max().round(4).to_string())
+        return plain_score(), cost, np.nan
 
     def warm():
         first, again = cold(), ours("score", "warm", "--data", data, cache="cold")
@@ -168,6 +175,7 @@ def rows(options, scratch):
     ).returncode
     return {
         "score": score,
+        "bfloat16": bfloat16,
         "per-token": lambda: (plain("per-token", data, inner=True), cold(), np.nan),
         "warm": warm,
         "extract": extract,

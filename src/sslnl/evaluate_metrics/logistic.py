@@ -11,7 +11,8 @@ from sslnl.util.errors import UndefinedScoreError
 _MAX_STEPS = 5000
 _NOT_CONVERGED = f"the probe did not converge in {_MAX_STEPS:,} steps"
 _FEW_TOKENS = 500
-_NEWTON_UP_TO = 128  # weights; fewer tokens than dimensions give about one each
+# Weights; fewer tokens than dimensions give about one each. Up to here Newton's method is eight times as fast as L-BFGS.
+_NEWTON_UP_TO = 128
 
 
 class Logistic:
@@ -26,7 +27,7 @@ class Logistic:
         strength = 2.0 if n_labels == 2 else 1.0
         # A guess at the loss's curvature per token, which is low where few tokens can be told apart in many
         # dimensions. It sets the speed, not the solution.
-        curvature = np.clip(4e-6 * (n / len(axes)) ** 2, 1e-4, 1e-2)
+        curvature = np.clip(1e-6 * (n / len(axes)) ** 2, 3e-5, 1e-2)
         scale = 1 / np.sqrt(curvature * n * variances.clip(0) + strength)
         self.n_labels, self.basis, self.one = n_labels, axes * scale, 1 / np.sqrt(curvature * n)
         # The labels' weights sum to zero at the optimum, so one row fewer does. For two labels that is much faster.
