@@ -10,6 +10,7 @@ import argparse
 import os
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -67,11 +68,12 @@ def compare(model, folder, tokens):
     with mock.patch("torch.cuda.is_available", return_value=False):
         expected = plain.extract(model, folder, tokens[tokens["audio_filepath"] < f"{N_ON_THE_CPU:05}"])
     stock, stock_seconds, stock_gb = timed(lambda: plain.extract(model, folder, tokens))
-    ours, seconds, gb = timed(lambda: sslnl.extract(model, data=folder, device="cuda").vectors)
-    return (
-        f"{stock_seconds:9.1f}{stock_gb:5.1f}{seconds:9.1f}{gb:5.1f}{stock_seconds / seconds:7.2f}"
-        f"{difference(stock, expected):12.1e}{difference(ours, expected):12.1e}"
-    )
+    for precision in ("float32", "bfloat16"):
+        ours, seconds, gb = timed(partial(sslnl.extract, model, data=folder, device="cuda", precision=precision))
+        yield (
+            f"{precision:9}{stock_seconds:9.1f}{stock_gb:5.1f}{seconds:9.1f}{gb:5.1f}{stock_seconds / seconds:7.2f}"
+            f"{difference(stock, expected):12.1e}{difference(ours.vectors, expected):12.1e}"
+        )
 
 
 def main():
@@ -81,13 +83,14 @@ def main():
         folder = Path(scratch, "set")
         tokens = write_set(folder, parser.parse_args().recordings)
         print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {len(tokens):,} tokens")
-        print(f"{'':6}{'stock s':>9}{'GB':>5}{'sslnl s':>9}{'GB':>5}{'ratio':>7}{'stock':>12}{'sslnl':>12}")
+        print(f"{'':15}{'stock s':>9}{'GB':>5}{'sslnl s':>9}{'GB':>5}{'ratio':>7}{'stock':>12}{'sslnl':>12}")
         for size, config in SIZES.items():
             torch.manual_seed(0)
             model = Path(scratch, size)
             transformers.Wav2Vec2Model(transformers.Wav2Vec2Config(**config)).save_pretrained(model)
             transformers.Wav2Vec2FeatureExtractor().save_pretrained(model)
-            print(f"{size:6}{compare(model, folder, tokens)}", flush=True)
+            for line in compare(model, folder, tokens):
+                print(f"{size:6}{line}", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import io
 
+import pandas as pd
 import pytest
 import soundfile
 from loopback import Webmaus, listening
@@ -181,3 +182,10 @@ def test_other_audio_of_the_same_names_replaces_no_alignments(align, tmp_path):
     with pytest.raises(SslnlError, match="alignments of other audio"):
         align()
     assert files_of(tmp_path / "aligned") == before
+
+
+def test_two_languages_in_a_table_are_never_aligned_as_one(maus, tmp_path):
+    write_metadata(folder := tmp_path / "speech", write_speech(folder, 2, 1, tiers=None))
+    pd.read_csv(folder / "metadata.csv").assign(language=["nl", "fy"]).to_csv(folder / "metadata.csv", index=False)
+    with pytest.raises(SslnlError, match=r"several languages \(fy, nl\)"):
+        sslnl.align(folder, language="nl", yes=True, out=tmp_path / "out")

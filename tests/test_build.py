@@ -25,6 +25,7 @@ from made_up_speech import (
 import sslnl
 from sslnl import SslnlError
 from sslnl.loaders import dutch
+from sslnl.loaders.formats.word_lists import read_word_list
 from sslnl.sslnl_dataset.sources import open_set
 
 
@@ -137,6 +138,11 @@ def test_what_is_never_sampled_is_named(speech, build, tmp_path):
         "no duration",
     ):
         assert said in notes(tmp_path)
+
+
+def test_a_word_list_is_put_in_lower_case_as_its_language_does_it(tmp_path):
+    (path := tmp_path / "list.txt").write_text("Irmak\n")
+    assert (read_word_list(path, "tr"), read_word_list(path, "nl")) == ({"ırmak"}, {"irmak"})
 
 
 def test_a_word_list_and_vectors(speech, build, tmp_path):

@@ -35,6 +35,12 @@ def test_scores_and_transcripts(model, data, tmp_path):
     pd.testing.assert_series_equal(on_gpu, on_cpu)
 
 
+def test_bfloat16(model, data):
+    exact = sslnl.extract(model, data=data, device="cpu").vectors["T3"]
+    rounded = sslnl.extract(model, data=data, device="cuda", precision="bfloat16").vectors["T3"]
+    assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.05
+
+
 @pytest.fixture
 def limit_memory():
     def limit(n_bytes):

@@ -412,6 +412,8 @@ def test_no_speaker_and_no_recording_is_named_in_a_release(data, sites, tmp_path
     sslnl.score(tuned, data=data, measures="phone_probe", layers="T1", out=tuned)
     sslnl.probe(tuned, data=voices, target="gender", layers="T1", out=tuned, **SNIPPET)
     sslnl.extract(tuned, data=data, layers="T1", out=tuned / "vectors")
+    (tuned / "units/tuned-1f0c22ab").mkdir(parents=True)
+    (tuned / "units/tuned-1f0c22ab/T1-k3.jsonl").write_text('{"file": "Zz", "units": [1]}')
     assert str(tmp_path) not in (page := (tuned / "report.html").read_text()) and "Zz (nl" in page
     (tmp_path / "about.yaml").write_text(ABOUT)
     sslnl.release(tuned, metadata=tmp_path / "about.yaml", results=tuned, **BOTH)
@@ -422,6 +424,7 @@ def test_no_speaker_and_no_recording_is_named_in_a_release(data, sites, tmp_path
         name: content for name, content in sites.hub.files().items() if name.endswith((".json", ".csv", ".md", ".html"))
     }
     assert [name for name, content in sent.items() if re.search(rb"[Zz]z|s\d_\d|\.wav", content)] == []
+    assert not [name for name in sites.hub.files() if name.startswith(("units/", "tables/"))]
     assert b"Train and test are not apart" in sent["README.md"]
     with pytest.raises(sslnl.SslnlError, match="was trained or validated on"):
         sslnl.wer(copy, data=said)

@@ -31,7 +31,9 @@ def choose_clips(
     """The clips to align, named as in the output folder, and notes on those left out."""
     clips = corpus.clips
     if len(languages := sorted({clip.language for clip in clips} - {""})) > 1:
-        raise SslnlError(f"{corpus.folder} holds several languages ({some(languages)}). Give the folder of one.")
+        raise SslnlError(
+            f"{corpus.folder} holds several languages ({some(languages)}). Give the folder of one, or give all to `sslnl build`."
+        )
     if splits:
         known = sorted({clip.split for clip in clips} - {""})
         meant = {name: {split for split in known if name.lower() in (split, split_role(split))} for name in splits}

@@ -8,10 +8,10 @@ from sslnl.alignment import folder as aligning
 from sslnl.alignment import webmaus as with_webmaus
 from sslnl.alignment.local.aligned import FITS, Aligned, fit_notes, fit_table
 from sslnl.alignment.local.aligner import MAX_MINUTES, LocalAligner
-from sslnl.api.arguments import Name, check_seed, listed, optional_path
+from sslnl.api.arguments import Name, check_seed, listed, optional_path, speech_folders
 from sslnl.loaders.about import ABOUT, About, read_about
 from sslnl.loaders.corpora.layout import METADATA
-from sslnl.loaders.corpora.reader import read_corpus
+from sslnl.loaders.corpora.reader import read_corpus, with_listed_languages
 from sslnl.loaders.folders import check_not_among
 from sslnl.loaders.languages import sole_language
 from sslnl.loaders.speech import Clip, Credit
@@ -57,8 +57,8 @@ def align(
     check_seed(seed)
     if minutes is not None and not minutes > 0:
         raise SslnlError(f"--minutes is {minutes}. Give a number above 0.")
-    origin, folder = Path(source).expanduser(), Path(out).expanduser()
-    speech = read_corpus(origin, whole_recordings=True, speakers=optional_path(speakers))
+    origin, folder = speech_folders(source)[0], Path(out).expanduser()
+    speech = with_listed_languages(read_corpus(origin, whole_recordings=True, speakers=optional_path(speakers)))
     clips, notes = aligning.choose_clips(speech, listed(splits), minutes, seed)
     if local:
         code = language or speech.language or sole_language(clip.language for clip in speech.clips)

@@ -23,6 +23,13 @@ def paths(names: Name | Iterable[Name | Iterable[Name]] | None) -> list[Path]:
     return [Path(name).expanduser() for name in flatten(flatten([names or []]))]
 
 
+def speech_folders(names: Name | Iterable[Name | Iterable[Name]] | None) -> list[Path]:
+    """`demo` is the demo's recordings with their transcripts, unless there is a folder of that name."""
+    from sslnl.sslnl_dataset.demo.voices import demo
+
+    return [demo() if path == Path("demo") and not path.exists() else path for path in paths(names)]
+
+
 def optional_path(name: Name | None) -> Path | None:
     return Path(name).expanduser() if name else None
 

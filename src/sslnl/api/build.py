@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, optional_path, paths
+from sslnl.api.arguments import Name, check_seed, optional_path, speech_folders
 from sslnl.encoders.word_vectors import word_vectors
 from sslnl.loaders.about import ABOUT, About
 from sslnl.loaders.folders import check_not_among
@@ -60,7 +60,7 @@ def build(
         seed: For the split and the samples.
     """
     check_seed(seed)
-    folders, folder = paths(sources), Path(out).expanduser()
+    folders, folder = speech_folders(sources), Path(out).expanduser()
     if not folders:
         raise SslnlError("Name at least one folder of speech.")
     if per_speaker is not None and per_speaker < 1:
@@ -71,7 +71,10 @@ def build(
     word_list = read_word_list(Path(words).expanduser()) if words else None
     reading = Reading.of(alignments, word_tier, phone_tier, speakers, language)
     reading = replace(reading, aligns=True, dictionary=optional_path(dictionary), seed=seed)
-    subsets = [sampled(s, per_speaker=per_speaker, words=word_list, seed=seed) for s in read_aligned(folders, reading)]
+    subsets = []
+    for subset in read_aligned(folders, reading):
+        in_its_spelling = read_word_list(Path(words).expanduser(), subset.language) if words else None
+        subsets.append(sampled(subset, per_speaker=per_speaker, words=in_its_spelling, seed=seed))
 
     credits = tuple(replace(c, licence=c.licence or licence or "") for c in (s.credit for s in subsets))
     notes = [f"{credit.name}: {note}" for credit, subset in zip(credits, subsets, strict=True) for note in subset.notes]

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sslnl.api.arguments import Name, check_seed, listed, paths
+from sslnl.api.arguments import Name, check_seed, listed, paths, speech_folders
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.model_record import display_names
 from sslnl.encoders.recognisers import CtcRecogniser
@@ -85,7 +85,7 @@ def finetune(
     refuse_input(folder, [model, *paths(data)])
     ctc_folder.recorded(folder)
     check_writable(folder)
-    speech = read_transcribed(paths(data), listed(components))
+    speech = read_transcribed(speech_folders(data), listed(components))
     parent = Parent.of(
         pretrained.in_language(language or sole_language(corpus.corpus.language for corpus in speech)), seed
     )

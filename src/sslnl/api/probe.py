@@ -35,7 +35,6 @@ Amounts = float | str | Iterable[float | str]
 _SIZE = re.compile(r"(.*?)\s*(h|hours?|m|min|minutes?)", re.IGNORECASE)
 _MIN_SNIPPET_SECONDS = 0.1
 _LEVELS = {"phone": "phone", "phones": "phone", "word": "word", "words": "word"}
-_RESERVED = "{} cannot be a label, since probes are tested on new speakers. Choose another column."
 
 
 def probe(
@@ -122,8 +121,7 @@ def probe(
     questions = Questions(targets, plain_name(across or ""), plain_name(erase or ""), pooling, seed)
     if not targets or questions.across in targets:
         raise SslnlError("--target needs a column, and --across another one.")
-    if reserved := {*targets, questions.across} & {"speaker_id", "file_name"}:
-        raise SslnlError(_RESERVED.format(min(reserved)))
+    _refuse_reserved([*targets, questions.across])
     folder, earlier = results_folder(out)
     named = named_models(models, listed(layers), precision)
     options: dict[str, Any] = {"layers": listed(layers), "language": language, "device": device, "precision": precision}
@@ -142,6 +140,13 @@ def probe(
         "labels": label_file and label_file.name, "classes": column_names(classes),
     }  # fmt: skip
     return run_studies(studies, named, folder, earlier, questions, options)
+
+
+def _refuse_reserved(columns: Iterable[str | None]) -> None:
+    if reserved := [name for name in columns if name in ("speaker_id", "file_name")]:
+        raise SslnlError(
+            f"{reserved[0]} cannot be a label, since probes are tested on new speakers. Choose another column."
+        )
 
 
 def _refuse_given(options: dict[str, Any], why: str) -> None:
@@ -214,8 +219,7 @@ def _design(questions: Questions, balance: str | Iterable[str] | None, train: Am
     if more:
         raise SslnlError("Snippets are sampled for one --target. Run the command for each, or add --tokens.")
     columns = None if balanced is None else tuple(plain_name(name) for name in balanced if name.lower() != "none")
-    if reserved := set(columns or ()) & {"speaker_id", "file_name"}:
-        raise SslnlError(_RESERVED.format(min(reserved)))
+    _refuse_reserved(columns or ())
     sizes = train.split(",") if isinstance(train, str) else train if isinstance(train, Iterable) else [train]
     hours = sorted({_hours(size, "--train-size") for size in sizes}) or [_hours("", "--train-size")]
     erased = questions.erase if questions.erase in questions.columns else ""

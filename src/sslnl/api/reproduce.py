@@ -15,6 +15,7 @@ from sslnl.api.probe import probe
 from sslnl.api.score import score
 from sslnl.api.wer import wer
 from sslnl.encoders.model_record import UNTRAINED
+from sslnl.encoders.precision import Precision, checked_precision
 from sslnl.sslnl_dataset.official import release as official
 from sslnl.studies.folder import add_to_folder, earlier_results, load_results
 from sslnl.studies.published import GENDER_LANGUAGE_MODEL, GENDER_LANGUAGE_SETTINGS, SSL_NL_MODELS
@@ -68,6 +69,7 @@ def reproduce(
     steps: int | None = None,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision = "float32",
     dry_run: bool = False,
     show: Callable[[str], None] = tell,
 ) -> pd.DataFrame | None:
@@ -89,6 +91,7 @@ def reproduce(
         steps: For `ssl-nl`, of each fine-tuning.
         seed: For all that is drawn at random.
         device: As in `score`.
+        precision: As in `score`.
         dry_run: Only say what it downloads, needs and runs. In Python, it then returns None.
         show: In Python, the function that gets that plan. By default it goes to standard error.
     """
@@ -100,7 +103,9 @@ def reproduce(
     if unused := [_flag(name) for name, value in foreign[study].items() if value]:
         raise SslnlError(f"{study} has no use for {some(unused)}. Leave that out.")
     folder, names, sources = Path(out).expanduser(), flatten([models or []]), flatten([data or []])
-    shared = {"seed": seed, "device": device, "out": folder}
+    shared: dict[str, Any] = {"seed": seed, "device": device, "out": folder}
+    if checked_precision(precision) != "float32":
+        shared["precision"] = precision
     if study == "ssl-nl":
         plan = _ssl_nl(names, sources, paths(train_data), paths(test_data), layers, steps, shared)
     else:
@@ -143,7 +148,11 @@ def _ssl_nl(
     }
     if train and tuned:
         todo += [
-            _Step("finetune", [name], {"data": train, "steps": steps, **shared, "out": out})
+            _Step(
+                "finetune",
+                [name],
+                {"data": train, "steps": steps, "seed": shared["seed"], "device": shared["device"], "out": out},
+            )
             for name, out in tuned.items()
         ]
         todo.append(_Step("wer", list(map(str, tuned.values())), {"data": train, "split": "test", **shared}))

@@ -98,12 +98,27 @@ def jobs_by_language(
     """A job for each model and adapter. `studies` are as for `encoder_job`, each after the language of its data."""
     jobs = []
     for model, layers in plan:
-        work = defaultdict(list)
-        for spoken, study, about in studies:
-            work[model.in_language(language, spoken).language].append((study, about))
-        for adapter, parts in work.items():
-            jobs.append(encoder_job(replace(model, language=adapter), layers, parts, device=device, seed=seed))
+        work = [(model.in_language(language, spoken).language, study, about) for spoken, study, about in studies]
+        jobs += jobs_by_adapter(model, layers, work, device=device, seed=seed)
     return jobs
+
+
+def jobs_by_adapter(
+    model: Model,
+    layers: Sequence[str],
+    studies: Iterable[tuple[str | None, Any, dict[str, Any]]],
+    *,
+    device: str | None,
+    seed: int,
+) -> list[Job]:
+    """`studies` are as for `encoder_job`, each after the adapter that it needs."""
+    by_language = defaultdict(list)
+    for adapter, study, about in studies:
+        by_language[adapter].append((study, about))
+    return [
+        encoder_job(replace(model, language=adapter), layers, parts, device=device, seed=seed)
+        for adapter, parts in by_language.items()
+    ]
 
 
 def run_jobs(

@@ -1,8 +1,7 @@
 """`sslnl score`."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,15 @@ import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.given_vectors import open_for_measures
-from sslnl.api.runs import by_adapter, column_names, each_set, encoder_job, named_models, results_folder, run_jobs
+from sslnl.api.runs import (
+    by_adapter,
+    column_names,
+    each_set,
+    jobs_by_adapter,
+    named_models,
+    results_folder,
+    run_jobs,
+)
 from sslnl.encoders.precision import Precision
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.loaders.formats.tables import plain_name
@@ -112,10 +119,10 @@ def score(
 
     jobs = []
     for model, model_layers in plan:
-        work = defaultdict(list)
-        for study, about in studies:
-            for adapted, part in by_adapter(model, study, language):
-                work[adapted.language].append((part.score, about))
-        for adapter, parts in work.items():
-            jobs.append(encoder_job(replace(model, language=adapter), model_layers, parts, device=device, seed=seed))
+        work = [
+            (adapted.language, part.score, about)
+            for study, about in studies
+            for adapted, part in by_adapter(model, study, language)
+        ]
+        jobs += jobs_by_adapter(model, model_layers, work, device=device, seed=seed)
     return run_jobs(jobs, folder, start=Results(skipped=skipped))

@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from sslnl.api.arguments import Name, check_seed, flatten, listed, paths
+from sslnl.api.arguments import Name, check_seed, flatten, listed, paths, speech_folders
 from sslnl.api.runs import Job, results_folder, run_jobs
 from sslnl.encoders.precision import Precision
 from sslnl.loaders.splits import asked_split, split_role
@@ -51,7 +51,7 @@ def wer(
     split = split and asked_split(split)
     folder, earlier = results_folder(out)
     recognisers = find_models(flatten(models), head=True, precision=precision)
-    speech = read_transcribed(paths(data), listed(components))
+    speech = read_transcribed(speech_folders(data), listed(components))
     sets = [evaluation_set(source, split, language, seed) for source in speech]
     tasks = [task for test_set in sets for task in test_set.tasks.values()]
     refuse_clash(earlier, tasks, {(model.name, NO_LAYER) for model in recognisers})

@@ -12,11 +12,13 @@ import typer
 
 import sslnl
 from sslnl.cli import fairseq, publishing, sets, studies
+from sslnl.cli.examples import epilog
 from sslnl.cli.options import COMMA_LIST, Command, command
 from sslnl.util.processes import is_first_process, process_count
 
 app = typer.Typer(
     help="What a self-supervised speech model knows, layer by layer.",
+    epilog="\b\nTry it on synthetic speech:\n  sslnl score mfcc --data demo --measures phone_abx -o out",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -60,7 +62,7 @@ _COMMANDS = (
     cache,
 )  # fmt: skip
 for _handler in _COMMANDS:
-    app.command(cls=Command)(_handler)
+    app.command(cls=Command, epilog=epilog(_handler.__name__.replace("_", "-")))(_handler)
 
 
 def _run() -> None:

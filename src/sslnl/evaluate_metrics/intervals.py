@@ -13,6 +13,11 @@ from sslnl.util.errors import UndefinedScoreError
 UPPER_QUANTILE = 0.975
 
 
+def jackknife_variance(leave_one_out: Array) -> Array:
+    """Along the last axis."""
+    return (leave_one_out.shape[-1] - 1) * np.var(leave_one_out, axis=-1)
+
+
 def jackknife(
     score: float,
     leave_one_out: Array,
@@ -39,7 +44,7 @@ def jackknife(
         return replace(bare, why_no_interval=f"it takes {min_speakers} evaluated speakers, not {n}")
     if np.isnan(leave_one_out).any():
         return replace(bare, why_no_interval="with one speaker left out, too few tokens remain to score")
-    variance, degrees = max((n - 1) * np.var(leave_one_out), floor), n - 1.0
+    variance, degrees = max(float(jackknife_variance(leave_one_out)), floor), n - 1.0
     if extra_degrees and extra_variance:
         degrees = (variance + extra_variance) ** 2 / (variance**2 / degrees + extra_variance**2 / extra_degrees)
     margin = special.stdtrit(degrees, UPPER_QUANTILE) * np.sqrt(variance + extra_variance)

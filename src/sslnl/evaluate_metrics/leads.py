@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.evaluate_metrics.intervals import UPPER_QUANTILE, difference, leave_one_out_scores
+from sslnl.evaluate_metrics.intervals import UPPER_QUANTILE, difference, jackknife_variance, leave_one_out_scores
 from sslnl.evaluate_metrics.layer_choice import best_of
 from sslnl.evaluate_metrics.tokens import Array
 
@@ -51,8 +51,7 @@ class BestLayer:
 
 
 def standard_error(leave_one_out: Array) -> Array:
-    """The jackknife's, along the last axis."""
-    return np.sqrt((leave_one_out.shape[-1] - 1) * np.var(leave_one_out, axis=-1))
+    return np.sqrt(jackknife_variance(leave_one_out))
 
 
 def paired_p(a: Estimate, b: Estimate) -> float:

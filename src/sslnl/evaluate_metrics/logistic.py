@@ -11,7 +11,7 @@ from sslnl.util.errors import UndefinedScoreError
 _MAX_STEPS = 5000
 _NOT_CONVERGED = f"the probe did not converge in {_MAX_STEPS:,} steps"
 _FEW_TOKENS = 500
-# Weights; fewer tokens than dimensions give about one each. Up to here Newton's method is eight times as fast as L-BFGS.
+# Weights; fewer tokens than dimensions give about one each. Up to here, Newton's method is far faster than L-BFGS.
 _NEWTON_UP_TO = 128
 
 

@@ -10,6 +10,7 @@ from transformers import TrainerCallback
 from sslnl.api.arguments import Name, check_seed, listed
 from sslnl.api.given_vectors import open_for_measures
 from sslnl.api.metrics import Scorer
+from sslnl.encoders.precision import checked_precision
 from sslnl.evaluate_metrics.measures import choose_measures
 from sslnl.models import choose_layers, find_model
 from sslnl.sslnl_dataset.contrasts import Pairs
@@ -42,6 +43,7 @@ class SslnlCallback(TrainerCallback):
         vectors: Name | None = None,
         contrasts: Pairs = None,
         seed: int = 0,
+        precision: str = "float32",
     ) -> None:
         check_seed(seed)
         if steps is not None and steps < 1:
@@ -51,6 +53,7 @@ class SslnlCallback(TrainerCallback):
         self._scorer = Scorer(eval_set, wanted, source)
         self._layers, self._steps, self._seed = listed(layers), steps, seed
         self._trainer, self._extractor = trainer, feature_extractor
+        self._precision = checked_precision(precision)
         self._training, self._told = False, set[str]()
         self._latest: tuple[int, dict[str, float]] | None = None
 
@@ -95,7 +98,11 @@ class SslnlCallback(TrainerCallback):
     def _scores(self, state: Any, parts: dict[str, Any]) -> dict[str, float]:
         processor = parts.get("processing_class")
         usual = processor if hasattr(getattr(processor, "feature_extractor", processor), "sampling_rate") else None
-        model = replace(find_model(parts["model"], feature_extractor=self._extractor or usual), cached=False)
+        model = replace(
+            find_model(parts["model"], feature_extractor=self._extractor or usual),
+            cached=False,
+            precision=self._precision,
+        )
         (layers,) = choose_layers([model], self._layers)
         try:
             results = self._scorer(model, layers, device=None, seed=self._seed)

@@ -64,7 +64,9 @@ def ctc_data(
             if faults:
                 notes.append(f"Left out of {split}, as unusable: {count(len(faults), 'recording')}. {some(faults, 3)}")
         if (has := sum(u.seconds for u in kept["train"]) / 3600) < 0.99 * (limits["train"] or 0) - MAX_SECONDS / 3600:
-            notes.append(f"It has {duration(has)} to train on, of the {duration(limits['train'] or 0)} asked for.")
+            notes.append(
+                f"It has {duration(has)} to train on, of the {duration(limits['train'] or 0)} that it may take."
+            )
         validated.update(u.key for u in kept["validation"])
         for why, is_unfit in unfit.items():
             if out := [u.file for u in kept["train"] if is_unfit(u)]:

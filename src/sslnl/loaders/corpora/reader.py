@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import pandas as pd
+
 from sslnl.loaders.corpora import plain
 from sslnl.loaders.corpora.layout import METADATA, SPEAKERS, Layout, Listing
 from sslnl.loaders.corpora.registry import LAYOUTS
 from sslnl.loaders.folders import files_under
 from sslnl.loaders.formats.tables import find_table
+from sslnl.loaders.languages import language_code
 from sslnl.loaders.matching import all_audio
 from sslnl.loaders.speaker_table import read_speaker_table
 from sslnl.loaders.speakers import with_one_spelling
 from sslnl.loaders.speech import Corpus
+from sslnl.loaders.spelling import MISSING, in_one_spelling
 from sslnl.util.errors import SslnlError
 from sslnl.util.progress import few_warnings, tell
 from sslnl.util.wording import dropped
@@ -59,6 +63,16 @@ def read_listing(listing: Listing, layout: Layout, notes: Sequence[str], *, spea
     if table := speakers or find_table(listing.folder, SPEAKERS):
         corpus = read_speaker_table(table, listing.labels).applied_to(corpus)
     return with_one_spelling([corpus])[0]
+
+
+def with_listed_languages(corpus: Corpus) -> Corpus:
+    """The phones of two languages are never one class, so a table's `language` column counts too."""
+    listed = pd.Series([clip.labels.get("language", "") for clip in corpus.clips]).replace(MISSING, "")
+    if not (listed != "").any():
+        return corpus
+    languages = in_one_spelling(listed, lambda name: language_code(name).casefold())
+    clips = [replace(clip, language=language) for clip, language in zip(corpus.clips, languages, strict=True)]
+    return replace(corpus, clips=clips)
 
 
 def by_language(corpus: Corpus) -> list[Corpus]:

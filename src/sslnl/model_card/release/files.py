@@ -54,7 +54,16 @@ _OF_NUMBERS = (".safetensors", ".bin", ".pt", ".h5", ".msgpack", ".onnx", ".npy"
 _OF_SETTINGS = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".sh")
 # Where a folder has the first file, sslnl wrote these beside it. They name speakers and recordings.
 _NAMING_PEOPLE = {
-    STORE: (STORE, *other_views(), "sample-*.csv", "targets-*.csv", "items-*.item", "findings.tex", "tables/*.tex"),
+    STORE: (
+        STORE,
+        *other_views(),
+        "sample-*.csv",
+        "targets-*.csv",
+        "items-*.item",
+        "findings.tex",
+        "tables/*.tex",
+        "units/**",
+    ),
     "extract.json": ("extract.json", "tokens.csv", "*.npy"),
     RECORD: ("train.tsv", "valid.tsv", RECORD),
 }
@@ -77,7 +86,7 @@ class ReleaseFiles:
                 is_checkpoint = name.endswith(".pt") and "check" in name
                 top = "".join(name.partition("/")[:2])  # a folder is named once, with its slash
                 self.excluded[prefix + top] = "give it as --checkpoint" if is_checkpoint else "left over from training"
-            elif _names_people(path):
+            elif _names_people(path, folder):
                 self.excluded[prefix + name] = "it names speakers or recordings"
             elif path.name == UTTERANCES and path.with_name(FINETUNING).is_file():
                 self.excluded[prefix + name] = f"it names speakers and recordings, so {AUDIO_DIGESTS} goes in its place"
@@ -192,10 +201,13 @@ def refuse_cgn(names: Iterable[str], eval_set: EvalSet | None = None) -> None:
         )
 
 
-def _names_people(path: Path) -> bool:
+def _names_people(path: Path, top: Path) -> bool:
+    folders = [folder for folder in path.parents if folder.is_relative_to(top)]
     return any(
-        any(fnmatch.fnmatch(path.name, pattern) for pattern in patterns) and path.with_name(mark).is_file()
+        path.relative_to(folder).full_match(pattern) and (folder / mark).is_file()
+        for folder in folders
         for mark, patterns in _NAMING_PEOPLE.items()
+        for pattern in patterns
     )
 
 

@@ -14,14 +14,14 @@ import pandas as pd
 from sslnl.alignment.local.aligned import Aligned
 from sslnl.loaders.alignments import Alignments, TierNames, find_alignments, has_alignment_files, published_alignments
 from sslnl.loaders.corpora.layout import Layout, Listing
-from sslnl.loaders.corpora.reader import by_language, find_layout, list_corpus, read_listing
+from sslnl.loaders.corpora.reader import by_language, find_layout, list_corpus, read_listing, with_listed_languages
 from sslnl.loaders.corpora.registry import layout_named, layout_of
 from sslnl.loaders.eval_set import TABLES, Note
 from sslnl.loaders.folders import files_under, short_names
 from sslnl.loaders.languages import language_code
 from sslnl.loaders.speakers import speaker_key
 from sslnl.loaders.speech import Clip, Corpus, Credit
-from sslnl.loaders.spelling import MISSING, in_one_spelling
+from sslnl.loaders.spelling import in_one_spelling
 from sslnl.loaders.splits import split_roles
 from sslnl.sslnl_dataset.building.aligned_tokens import FORMULA, aligned_tokens
 from sslnl.sslnl_dataset.building.paper_rules import Sample, sample_subset
@@ -123,7 +123,7 @@ def _read(folder: Path, how: Reading) -> list[Subset]:
     aligned = {
         name for name, levels in tiers if any(tier.intervals for of_level in levels.values() for tier in of_level)
     }
-    parts = by_language(_with_listed_languages(corpus))
+    parts = by_language(with_listed_languages(corpus))
     if (
         not aligned
         and how.aligns
@@ -150,16 +150,6 @@ def _aligned_part(corpus: Corpus, how: Reading) -> Subset:
     corpus, alignments, made = align_locally(corpus, language, how.dictionary, how.speakers, how.seed)
     short = short_names(list(made))
     return replace(_part(corpus, alignments, how), made={short[name]: aligned for name, aligned in made.items()})
-
-
-def _with_listed_languages(corpus: Corpus) -> Corpus:
-    """The phones of two languages are never one class, so a table's `language` column counts too."""
-    listed = pd.Series([clip.labels.get("language", "") for clip in corpus.clips]).replace(MISSING, "")
-    if not (listed != "").any():
-        return corpus
-    languages = in_one_spelling(listed, lambda name: language_code(name).casefold())
-    clips = [replace(clip, language=language) for clip, language in zip(corpus.clips, languages, strict=True)]
-    return replace(corpus, clips=clips)
 
 
 def _part(corpus: Corpus, alignments: Alignments, how: Reading) -> Subset:
