@@ -15,7 +15,7 @@ from transformers.models.wav2vec2.modeling_wav2vec2 import Wav2Vec2FeatureEncode
 
 from sslnl import SslnlError
 from sslnl.encoders.kernels import products
-from sslnl.encoders.kernels.convolutions import ChunkedConvolutions
+from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.encoders.mfcc import MfccEncoder
 from sslnl.loaders.formats.torch_files import load_tensors
 from sslnl.models import choose_layers, find_model, find_models
@@ -106,6 +106,16 @@ def test_layers_equal_stock_transformers(case, tmp_path, either_library, caplog)
     assert not caplog.records  # the kernels pass their own check
 
 
+@pytest.mark.parametrize(("taps", "groups", "bias"), [(128, 4, True), (127, 2, True), (16, 1, False), (1, 8, True)])
+def test_the_fourier_convolution_is_torch_s_at_every_length(taps, groups, bias):
+    torch.manual_seed(taps)
+    conv = torch.nn.Conv1d(8, 8, taps, padding=taps // 2, groups=groups, bias=bias).requires_grad_(False)
+    fast = FourierConvolution(conv)
+    for length in range(1, 140):
+        batch = torch.randn(1 + length % 3, 8, length)
+        torch.testing.assert_close(fast(batch), conv(batch), rtol=0, atol=1e-5)
+
+
 @pytest.mark.parametrize("style", [{}, LARGE_STYLE])
 @pytest.mark.parametrize("kernels", [(10, 3, 3, 3, 3, 2, 2), (10, 3, 3)])
 def test_the_chunked_convolutions_are_the_stock_ones_at_every_length(style, kernels, either_library):
@@ -136,8 +146,7 @@ def test_kernels_that_fail_their_check_or_are_switched_off_give_way_to_the_stock
         patch.setenv("SSLNL_KERNELS", "stock")
         stock = modules()
     assert not stock & {"ChunkedConvolutions", "_Linear"} and not caplog.records
-    forward = ChunkedConvolutions.forward
-    monkeypatch.setattr(ChunkedConvolutions, "forward", lambda *arguments: 1.01 * forward(*arguments))
+    monkeypatch.setattr(FourierConvolution, "__call__", lambda self, batch: 1.01 * self.conv(batch))
     assert modules() == stock and "fail their check" in caplog.text
 
 

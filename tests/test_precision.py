@@ -47,7 +47,7 @@ def test_every_layer_stays_near_float32(case, either_way, tmp_path):
     expected, found = (layers_of(encoder, noise(21_003)) for encoder in (exact, rounded))
     layers = [layer for layer in record.layers if not layer.startswith("Q")]  # a code may tip, and its vector with it
     errors = [np.linalg.norm(found[layer] - expected[layer]) / np.linalg.norm(expected[layer]) for layer in layers]
-    assert 1e-4 < max(errors) < 0.05
+    assert 1e-5 < max(errors) < 0.05
     assert [x.dtype for x in found.values()] == [x.dtype for x in expected.values()]
 
 

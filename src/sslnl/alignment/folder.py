@@ -32,7 +32,7 @@ def choose_clips(
     clips = corpus.clips
     if len(languages := sorted({clip.language for clip in clips} - {""})) > 1:
         raise SslnlError(
-            f"{corpus.folder} holds several languages ({some(languages)}). Give the folder of one, or give all to `sslnl build`."
+            f"{corpus.folder} holds several languages ({some(languages)}). Give one, or use `sslnl build`."
         )
     if splits:
         known = sorted({clip.split for clip in clips} - {""})

@@ -1,4 +1,7 @@
-"""Matrix products in bfloat16. Biases, norms, activations and the residual stream stay in float32."""
+"""Linear layers and convolutions in bfloat16. Biases, norms, activations and the residual stream stay in float32.
+
+So does attention: its logits can be large, and rounding them moves the last layer of wav2vec2-base-960h by a fifth.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -29,11 +32,7 @@ class Product:
             self.weight = self.weight.float()
 
     def __call__(self, input: Tensor) -> Tensor:
-        if self.weight.dtype == torch.bfloat16:
-            product = self.multiply(input.bfloat16(), self.weight)
-        else:
-            with torch.autocast(input.device.type, enabled=False):
-                product = self.multiply(input.bfloat16().float(), self.weight).bfloat16()
+        product = self.multiply(input.bfloat16().to(self.weight.dtype), self.weight).bfloat16()
         return product.float() if self.bias is None else product + self.bias
 
 
@@ -44,18 +43,11 @@ def lower_precision(model: nn.Module) -> None:
             vars(module)["forward"] = forward
 
 
-def _in_bfloat16(module: Any) -> Callable[..., Any] | None:
+def _in_bfloat16(module: Any) -> Product | None:
     stock = type(module).forward
     if stock is nn.Linear.forward:
         return Product(nn.functional.linear, module.weight, module.bias)
     if stock is nn.Conv1d.forward and module.in_channels > 1:  # a waveform needs more than bfloat16's eight bits
         bias = None if module.bias is None else module.bias[:, None]
         return Product(partial(module._conv_forward, bias=None), module.weight, bias)
-    if type(module).__name__.endswith("Attention"):
-        return partial(_with_autocast, module.forward, next(module.parameters()).device.type)
     return None
-
-
-def _with_autocast(forward: Callable[..., Any], device: str, *args: Any, **options: Any) -> Any:
-    with torch.autocast(device, torch.bfloat16):
-        return forward(*args, **options)

@@ -54,6 +54,25 @@ class ChunkedConvolutions(nn.Module):
         return torch.cat(chunks)
 
 
+class FourierConvolution:
+    """What the positional convolution computes with its long kernel, from the spectra of overlapping blocks."""
+
+    def __init__(self, conv: nn.Conv1d) -> None:
+        self.conv, self.size = conv, conv.kernel_size[0] * 3 // 2
+        spectra = torch.fft.rfft(conv.weight.detach().flip(-1), self.size).unflatten(0, (conv.groups, -1))
+        self.spectra = spectra.permute(3, 0, 2, 1).contiguous()  # frequency x group x in x out
+
+    def __call__(self, batch: Tensor) -> Tensor:
+        (taps,), padding = self.conv.kernel_size, int(self.conv.padding[0])
+        length, step = batch.shape[-1] + 2 * padding - taps + 1, self.size - taps + 1
+        blocks = nn.functional.pad(batch, (padding, padding + -length % step)).unfold(-1, self.size, step)
+        spectra = torch.fft.rfft(blocks.transpose(1, 2)).flatten(0, 1).unflatten(1, (self.conv.groups, -1))
+        filtered = (spectra.permute(3, 1, 0, 2).contiguous() @ self.spectra).permute(2, 1, 3, 0).flatten(1, 2)
+        blocks = torch.fft.irfft(filtered, self.size)[..., taps - 1 :].unflatten(0, (len(batch), -1))
+        output = blocks.transpose(1, 2).flatten(2)[..., :length]
+        return output if self.conv.bias is None else output + self.conv.bias[:, None]
+
+
 def _step(conv: nn.Conv1d, *, bfloat16: bool) -> _Step:
     if bfloat16:
         return partial(_rounded, conv, Product(nn.functional.linear, _matrix(conv), conv.bias))

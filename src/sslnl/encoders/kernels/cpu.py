@@ -10,7 +10,7 @@ from transformers import AttentionInterface
 from sslnl.encoders.inference import on_threads
 from sslnl.encoders.kernels import products
 from sslnl.encoders.kernels.causal import ChunkedCausalStack
-from sslnl.encoders.kernels.convolutions import ChunkedConvolutions
+from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.util.errors import first_line
 from sslnl.util.progress import log
 
@@ -19,12 +19,12 @@ _OWN_ATTENTION_FROM = 250  # frames
 _ATTENTION = "sslnl_onednn"
 
 
-@on_threads(1)  # their number can move a last bit, and differs between launchers
+@on_threads(1)  # their number moves the last bit of a weight norm, and differs between launchers
 def speed_up(model: Any, causal_stack: Any = None, *, bfloat16: bool = False) -> bool:
     """Swap in the fast modules, in place and for inference only, and say whether it did. The state dict stays.
 
     They call private torch operators, so each is first held to the stock module on this model's own weights. With
-    `bfloat16`, linear layers and attention are left to `lower_precision`.
+    `bfloat16`, linear layers are left to `lower_precision`.
     """
     has_avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
     if model.device.type != "cpu" or not has_avx or os.environ.get("SSLNL_KERNELS", "").lower() == "stock":
@@ -35,19 +35,23 @@ def speed_up(model: Any, causal_stack: Any = None, *, bfloat16: bool = False) ->
     try:
         with torch.no_grad():
             _check_products()
-            convolutions = _checked_convolutions(model)
+            convolutions, positions = _checked_convolutions(model)
             if causal_stack:
                 audio = _noise(1, 1, 2501)
                 _check(ChunkedCausalStack(causal_stack.layers, 1000)(audio), causal_stack(audio))
     except (AttributeError, RuntimeError, TypeError) as error:
         log.warning(f"sslnl's CPU kernels fail their check ({first_line(error)}), so the slower stock modules run.")
         return False
-    if products.BY_ONEDNN and not bfloat16:
-        _use_onednn(model)
+    if products.BY_ONEDNN:
+        _use_onednn_attention(model)
+        if not bfloat16:
+            _use_onednn_linear(model)
     if convolutions:
         model.feature_extractor = (
             ChunkedConvolutions(convolutions.conv_layers, bfloat16=True) if bfloat16 else convolutions
         )
+    if positions:
+        vars(positions.conv)["forward"] = positions
     if causal_stack:
         vars(causal_stack)["forward"] = ChunkedCausalStack(causal_stack.layers)
     return True
@@ -61,14 +65,18 @@ def _check_products() -> None:
     _check(_attention(None, query, key, value, None, scaling=0.25)[0], stock)
 
 
-def _checked_convolutions(model: Any) -> ChunkedConvolutions | None:
-    """For the waveform, where the model has such."""
-    if not hasattr(model, "feature_extractor") or model.config.feat_extract_activation != "gelu":
-        return None
-    convolutions = ChunkedConvolutions(model.feature_extractor.conv_layers)
-    audio = _noise(1, convolutions.field + 5 * convolutions.hop)
-    _check(convolutions(audio), model.feature_extractor(audio))
-    return convolutions
+def _checked_convolutions(model: Any) -> tuple[ChunkedConvolutions | None, FourierConvolution | None]:
+    """For the waveform and for the positions, where the model has such."""
+    convolutions, positions = None, None
+    if hasattr(model, "feature_extractor"):
+        if model.config.feat_extract_activation == "gelu":
+            convolutions = ChunkedConvolutions(model.feature_extractor.conv_layers)
+            audio = _noise(1, convolutions.field + 5 * convolutions.hop)
+            _check(convolutions(audio), model.feature_extractor(audio))
+        if conv := getattr(model.encoder.pos_conv_embed, "conv", None):  # data2vec has several short ones instead
+            positions, frames = FourierConvolution(conv), _noise(1, conv.in_channels, 6)
+            _check(positions(frames), conv(frames))
+    return convolutions, positions
 
 
 def _noise(*shape: int) -> Tensor:
@@ -89,12 +97,15 @@ def release(model: Any) -> None:
     model.to_empty(device="meta")
 
 
-def _use_onednn(model: Any) -> None:
+def _use_onednn_linear(model: Any) -> None:
     small = model.num_parameters() < _PACKED_UP_TO
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = _Linear
             vars(module)["prepared"] = products.laid_out(module.weight) if small else None
+
+
+def _use_onednn_attention(model: Any) -> None:
     if hasattr(model, "feature_extractor") and model.config._attn_implementation == "sdpa":  # these get no mask
         AttentionInterface.register(_ATTENTION, _attention)
         model.config._attn_implementation = _ATTENTION
