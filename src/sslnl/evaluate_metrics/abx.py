@@ -261,6 +261,7 @@ PHONE_ABX = Measure(
     quantity="accuracy",
     definition="The share of triplets (A and X of one phone, B of another, three different speakers) in which X is "
     "nearer to A than to B by cosine, averaged over both directions of all contrasts. Every triplet counts.",
+    works=("schatz2013abx",),
     table="phone",
     prepare=_prepare,
     compute=_compute,

@@ -248,7 +248,7 @@ class Report:
         if not close:
             return Cell(f"beyond {ranking.task.unit} noise", clear=True)
         text = f"cannot tell with {self.interval_over(ranking.task)}"
-        return Cell(f"{text} from {some(close, 3)}" if len(rivals) > 1 else text)
+        return Cell(f"{text} (against {some(close, 3)})" if len(rivals) > 1 else text)
 
     def leads_table(
         self,

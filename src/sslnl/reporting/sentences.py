@@ -29,7 +29,8 @@ def sentences(results: Results, ranking: Ranking, where: str, what: str, in_perc
     at = f", at the layers that {picked} chose" if picked else ""
     if not picked and any(len(ranking.curves[model]) > 1 for model in shown):
         at = ", at the best layer" if len(shown) == 1 else ", at each model’s best layer"
-    parts = [f"On {where} ({speakers}){at}, {what} was {joined(scores)}."]
+    where = f"{where.removesuffix(')')}; {speakers})" if where.endswith(")") else f"{where} ({speakers})"
+    parts = [f"On {where}{at}, {what} was {joined(scores)}."]
     if rest := len(ranking.models) - len(shown):
         parts.append(f"The other {count(rest, 'model')} did no better.")
     differences = [_difference(ranking, names, pair, in_percent) for pair in itertools.combinations(shown, 2)]
