@@ -6,10 +6,10 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/sslnl score facebook/wav2vec2-base-960h --data demo -o out/demo
 
-# The tests start many processes, two at a time: compile the source once, and let idle threads sleep.
+# The tests start many processes, two at a time: compile the source once, and keep their threads from competing.
 test: install .venv/cff/installed
 	$(BIN)/python -m compileall -q src
-	OMP_WAIT_POLICY=PASSIVE OPENBLAS_THREAD_TIMEOUT=4 SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert \
+	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert \
 		$(BIN)/python -m pytest -q -n 2 --dist worksteal -m 'not slow'
 
 test-slow: install
@@ -34,5 +34,5 @@ install: .venv/installed
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "sslnl needs Python 3.14 or later: make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 	$(if $(TORCH_INDEX),$(BIN)/python -m pip install --index-url $(TORCH_INDEX) torch)
-	$(BIN)/python -m pip install -e '.[all,dev]'
+	$(BIN)/python -m pip install --no-compile -e '.[all,dev]'
 	touch $@

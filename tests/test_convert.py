@@ -339,7 +339,7 @@ def test_the_training_figure_draws_the_scores(data, tmp_path):
     assert [[results.names[model.id] for model in run] for run in runs] == [
         [f"{r}/{n}.pt" for n in (10, 20, 30)] for r in ("a", "bb")
     ]
-    figure = training_figure(ScoreReport(results), "tones", runs[1])
+    figure = next(training_figure(ScoreReport(results), "tones", runs[1]))
     drawn = [line.get_xydata().tolist() for line in figure.axes[0].lines]
     own = scores[scores["model"].str.startswith("bb")].groupby("layer", sort=False)
     assert drawn == [rows[["updates", "score"]].to_numpy(float).tolist() for _, rows in own]

@@ -169,6 +169,7 @@ def test_an_export_works_without_register_and_its_examples_run(data, run, tmp_pa
     )
 
 
+@pytest.mark.slow
 def test_an_export_on_the_hub(data, run, tmp_path):
     shutil.copytree(sslnl.export(data=data, out=tmp_path / "out") / "sslnl", tmp_path / "hub/lab/tones")
     options = "--measures", "word_rsa,phone_probe", "-o", "scores"

@@ -49,6 +49,12 @@ def files_in(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
+QUICK_FOR_SCORE = pytest.mark.parametrize(
+    "command", ["score", *(pytest.param(name, marks=pytest.mark.slow) for name in ("probe", "wer"))], indirect=True
+)
+
+
+@QUICK_FOR_SCORE
 def test_after_a_kill_or_a_full_disk_the_next_run_is_right(command, cache, data, run, tmp_path):
     expected, n = call(command), len(files_in(cache))
     earlier = sslnl.score("mfcc", data=data, measures="word_pca", out=(out := tmp_path / "out"))
@@ -69,6 +75,7 @@ def test_after_a_kill_or_a_full_disk_the_next_run_is_right(command, cache, data,
     assert len(table) == len(earlier) + len(expected)
 
 
+@QUICK_FOR_SCORE
 def test_damage_to_every_cache_file_and_two_runs_at_once_change_nothing(command, cache, tmp_path):
     expected, rng = call(command), random.Random(0)
     for path in files_in(cache):

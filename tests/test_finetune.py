@@ -93,6 +93,7 @@ def test_a_head_keeps_its_rows_and_unfit_utterances_are_counted(tmp_path):
     assert len(tested) == 1 and not tested & set(sslnl.read_csv(out / "utterances.csv")["speaker_id"])
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_model(run, model, speech, tmp_path):
     options = ["finetune", str(model), "--data", str(speech), *SHORT[:1], "60", *SHORT[2:], "-o"]
     run(*options, "whole")

@@ -81,7 +81,15 @@ class World:
         return probe(split).estimate if name == "probe" else held_out_silhouette(split, name)
 
 
-@pytest.mark.parametrize("name", ["probe", "abx", "pca", "lda", "lda_shrunk", "rsa", "word_ap"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "probe",
+        "abx",
+        "lda_shrunk",
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ("pca", "lda", "rsa", "word_ap")),
+    ],
+)
 def test_intervals_cover_the_truth(name):
     """The truth is the score on many new speakers. A second model, which sees fewer dimensions, gives a difference."""
     world = World()

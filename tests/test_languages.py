@@ -101,6 +101,7 @@ def test_mms_takes_the_language_of_each_corpus(mms, tmp_path):
     assert rows[["model", "subset"]].to_numpy().tolist() == [["mms (nld)", "MLS-nl"], ["mms (eng)", "MLS-en"]]
 
 
+@pytest.mark.slow
 def test_whisper_is_told_the_language_with_and_without_a_generation_config(speech, tmp_path):
     new, old = save_whisper(tmp_path / "new"), save_whisper(tmp_path / "old", generation_config=False)
     model = transformers.WhisperForConditionalGeneration.from_pretrained(new)

@@ -202,6 +202,7 @@ def damages(value, path=()):
             yield from damages(value[key], (*path, key))
 
 
+@pytest.mark.slow
 def test_a_damaged_results_file_is_refused_or_read_but_never_crashes(tmp_path, monkeypatch):
     monkeypatch.setattr("sslnl.studies.folder.draw_pictures", lambda *_: {})
     text = (Path(__file__).parent / "stored/results-4/results.json").read_text()

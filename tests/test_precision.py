@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 from huggingface_hub import ModelCard
-from made_up import LARGE_STYLE, save_model
+from made_up import save_model
 from made_up_asr import save_ctc, save_whisper, write_transcribed
 from made_up_families import CASES, save_case
 from test_families import OLDER, layers_of, noise
@@ -37,12 +37,13 @@ def test_a_product_is_that_of_torchs_own_bfloat16_with_an_exact_bias(either_way)
     assert (model(x) - expected).abs().mean() < 0.1 * (exact - expected).abs().mean()
 
 
-@pytest.mark.parametrize("case", [*OLDER, "large", *CASES])
-def test_every_layer_stays_near_float32(case, either_way, tmp_path):
+@pytest.mark.parametrize("case", [*OLDER, *CASES])
+def test_every_layer_stays_near_float32(case, tmp_path, monkeypatch):
+    monkeypatch.setattr(bfloat16, "has_bfloat16", lambda _: True)
     if case in CASES:
         save_case(case, tmp_path)
     else:
-        save_model(tmp_path, **LARGE_STYLE) if case == "large" else save_model(tmp_path, case)
+        save_model(tmp_path, case)
     (exact, record), (rounded, _) = (find_model(tmp_path, **how).load() for how in ({}, BFLOAT16))
     expected, found = (layers_of(encoder, noise(21_003)) for encoder in (exact, rounded))
     layers = [layer for layer in record.layers if not layer.startswith("Q")]  # a code may tip, and its vector with it

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from made_up_asr import save_ctc, write_transcribed
 from made_up_voices import write_folder
 
@@ -30,6 +31,7 @@ main.main()
 """
 
 
+@pytest.mark.slow
 def test_two_processes_with_caches_of_their_own_give_what_one_gives(run, model, data, tmp_path):
     voices, said, ctc = write_folder(tmp_path / "v"), write_transcribed(tmp_path / "s"), save_ctc(tmp_path / "ctc")
     commands = {

@@ -102,6 +102,7 @@ def test_intervals_of_scores_and_of_erasure_cover_the_truth(is_number, n_speaker
         assert coverage >= 0.9
 
 
+@pytest.mark.slow
 def test_the_cross_validated_interval_covers_the_truth():
     """The truth is the accuracy of that corpus's probes on new recordings."""
     rng, covered = np.random.default_rng(0), []

@@ -112,6 +112,7 @@ def from_fairseq_to_both_sites(file, run, sites, data, tmp_path):
     assert sslnl.read_csv(tmp_path / "hub/scores.csv")["score"].equals(scores)
 
 
+@pytest.mark.slow
 def test_a_made_up_checkpoint_goes_up_and_comes_back(run, sites, data, tmp_path):
     state = checkpoint() | {"last_optimizer_state": {"state": torch.ones(9)}}
     state["cfg"]["task"]["data"] = str(tmp_path / "my run")
@@ -136,7 +137,7 @@ def test_stripping_changes_nothing_else_in_real_checkpoints(real_data, tmp_path)
 
 
 @pytest.mark.parametrize("fault", ["before", "after"])
-@pytest.mark.parametrize("second", [False, True])
+@pytest.mark.parametrize("second", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_a_release_that_is_cut_at_any_request_is_finished_by_the_same_call(
     fault, second, own, sites, no_pauses, tmp_path
 ):

@@ -60,6 +60,7 @@ def test_ssl_nl_with_other_models_and_data(model, data, tmp_path):
     assert sslnl.reproduce("ssl-nl", out=out, **options).equals(table)
 
 
+@pytest.mark.slow
 def test_gender_language_with_other_models_and_data(run, tmp_path):
     voices, field = write_common_voice(tmp_path / "cv", people()), write_folder(tmp_path / "field", people(["nru"]))
     options = ["--models", "mfcc", "--data", voices, "--test-data", field, "--snippet", "0.2"]

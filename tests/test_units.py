@@ -73,6 +73,7 @@ def test_unit_abx_is_abx_on_the_test_speakers(speech, tmp_path):
     assert expected["score"].min() > 0
 
 
+@pytest.mark.slow
 def test_codebooks_are_scored_as_they_are_in_one_report_with_abx(run, speech, tmp_path):
     save_case("mimi", tmp_path / "mimi")
     run("abx", "mimi", "mfcc", "--data", speech, "--layers", "T2,Q1-Q2", "-o", "out")

@@ -26,8 +26,8 @@ class Logistic:
         # With two labels scikit-learn fits one weight vector; two opposite ones match it at twice the penalty.
         strength = 2.0 if n_labels == 2 else 1.0
         # A guess at the loss's curvature per token, which is low where few tokens can be told apart in many
-        # dimensions. It sets the speed, not the solution.
-        curvature = np.clip(1e-6 * (n / len(axes)) ** 2, 3e-5, 1e-2)
+        # dimensions, and is spread over the labels. It sets the speed, not the solution.
+        curvature = np.clip(4e-6 * (n / len(axes)) ** 2, 1e-4, 1e-2) * min(1, 9 / n_labels)
         scale = 1 / np.sqrt(curvature * n * variances.clip(0) + strength)
         self.n_labels, self.basis, self.one = n_labels, axes * scale, 1 / np.sqrt(curvature * n)
         # The labels' weights sum to zero at the optimum, so one row fewer does. For two labels that is much faster.
