@@ -62,7 +62,7 @@ def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
     """
     differences, n = inside.astype(float) - outside, len(speakers)
     names, leave_one_out = without_each(differences[0], speakers)
-    # Agresti and Min's (2005) variance for paired proportions, which is not zero where the probes happen to agree.
+    # The variance of two paired proportions with half a count added to each cell, so that it is never zero.
     floor = (np.sum(differences[0] ** 2) + 1 - differences[0].sum() ** 2 / (n + 2)) / (n + 2) ** 2
     # Refits also differ by luck on these test speakers, which the first jackknife has counted already.
     changes = differences[1:] - differences[1:].mean(axis=0)
