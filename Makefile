@@ -6,10 +6,10 @@ BIN := .venv/bin
 demo: install
 	$(BIN)/sslnl score facebook/wav2vec2-base-960h --data demo -o out/demo
 
-# The tests start many processes, two at a time: compile the source once, and keep their threads from competing.
+# The tests start many processes, two at a time: compile each module once, and keep their threads from competing.
 test: install .venv/cff/installed
 	$(BIN)/python -m compileall -q src
-	OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert \
+	PYTHONDONTWRITEBYTECODE= OMP_WAIT_POLICY=PASSIVE OPENBLAS_NUM_THREADS=1 SSLNL_CFFCONVERT=.venv/cff/bin/cffconvert \
 		$(BIN)/python -m pytest -q -n 2 --dist worksteal -m 'not slow'
 
 test-slow: install
