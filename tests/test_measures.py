@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 import reference
 from made_up import random_tokens
-from sklearn.metrics import confusion_matrix
+from scipy.special import softmax
+from sklearn.metrics import confusion_matrix, log_loss
 
 from sslnl.evaluate_metrics import abx as abx_module
 from sslnl.evaluate_metrics import rsa as rsa_module
@@ -50,6 +51,29 @@ def test_the_probe_of_two_labels_equals_scikit_learn_with_either_solver(n, dims,
     _, weights, intercept = fit_logistic(split := Split.standardised(tokens, tokens))
     expected = reference.fitted_probe(tokens).decision_function(split.train.vectors)
     np.testing.assert_allclose(np.diff(split.train.vectors @ weights + intercept)[:, 0], expected, atol=0.02)
+
+
+@pytest.mark.parametrize("kind", ["apart", "repeated", "outliers", "two directions", "one-hot", "constant"])
+@pytest.mark.parametrize(("n", "n_labels", "dims"), [(600, 12, 40), (300, 2, 150), (40, 10, 60)])
+def test_the_probe_reaches_scikit_learn_s_least_loss_on_awkward_vectors(kind, n, n_labels, dims):
+    rng = np.random.default_rng(n)
+    codes = np.append(np.arange(n_labels), rng.integers(n_labels, size=n - n_labels))
+    x = rng.normal(size=(n, dims)) + rng.normal(size=(n_labels, dims))[codes] / 2
+    x = {
+        "apart": x,
+        "repeated": x[rng.integers(n // 10, size=n)],
+        "outliers": x + rng.standard_cauchy(x.shape),
+        "two directions": x[:, :2] @ rng.normal(size=(2, dims)) + x / 1000,
+        "one-hot": np.eye(dims)[codes + rng.integers(2, size=n)],
+        "constant": x * 0,
+    }[kind]
+    tokens = Tokens(x, codes, np.arange(n))
+    split, fitted = Split.standardised(tokens, tokens), reference.fitted_probe(tokens)
+    _, weights, intercept = fit_logistic(split)
+    ours = log_loss(codes, softmax(split.train.vectors @ weights + intercept, axis=1), normalize=False)
+    ours += np.sum((np.diff(weights) if n_labels == 2 else weights) ** 2) / 2
+    least = log_loss(codes, fitted.predict_proba(split.train.vectors), normalize=False) + np.sum(fitted.coef_**2) / 2
+    assert ours == pytest.approx(least, rel=1e-4)
 
 
 def test_abx_of_equal_and_opposite_vectors():
