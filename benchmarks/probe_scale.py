@@ -70,6 +70,7 @@ def give_audio(path):
 class RandomVectors:
     """Stands in for a large model. The "audio" holds its clip's label, of which the vectors show a little."""
 
+    takes_padding = False
     rate, min_samples, batch_seconds, key, cached = 10, 1, 512, "random", True
 
     def __init__(self, n_layers):

@@ -89,11 +89,15 @@ def passes(monkeypatch):
     """The (samples in the batch, depth) of every forward pass that a transformers model makes."""
     from sslnl.encoders.transformer import TransformerEncoder
 
-    made, frames = [], TransformerEncoder.frames
+    made = []
 
-    def counting(self, audio, depth):
-        made.append((audio.size, depth))
-        return frames(self, audio, depth)
+    def counted(frames):
+        def counting(self, audio, depth):
+            made.append((sum(map(len, audio)), depth))
+            return frames(self, audio, depth)
 
-    monkeypatch.setattr(TransformerEncoder, "frames", counting)
+        return counting
+
+    for name in ("frames", "padded_frames"):
+        monkeypatch.setattr(TransformerEncoder, name, counted(getattr(TransformerEncoder, name)))
     return made

@@ -1,8 +1,12 @@
 """Every architecture's layers against stock transformers, and what is refused."""
 
 import shutil
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
@@ -14,9 +18,11 @@ from transformers import audio_utils
 from transformers.models.wav2vec2.modeling_wav2vec2 import Wav2Vec2FeatureEncoder
 
 from sslnl import SslnlError
+from sslnl.encoders.embeddings import embed
 from sslnl.encoders.kernels import products
 from sslnl.encoders.kernels.convolutions import ChunkedConvolutions, FourierConvolution
 from sslnl.encoders.mfcc import MfccEncoder
+from sslnl.encoders.pooling import on_host
 from sslnl.loaders.formats.torch_files import load_tensors
 from sslnl.models import choose_layers, find_model, find_models
 
@@ -104,6 +110,54 @@ def test_layers_equal_stock_transformers(case, tmp_path, either_library, caplog)
     too_short_for_a_frame = embed_audio(encoder, [noise(100)], [[0, 100]])["T3"]
     assert np.isfinite(too_short_for_a_frame).all() and len(too_short_for_a_frame) == 1
     assert not caplog.records  # the kernels pass their own check
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith(("w2v-bert", "whisper"))])
+def test_padded_batches_equal_stock_transformers_on_each_stretch_alone(case, tmp_path):
+    class_name, config = CASES[case]
+    folder = save_model(tmp_path / "model", class_name, **config)
+    encoder, _ = find_model(str(folder)).load(kernels=False)
+    encoder.use_padding()
+    assert encoder.takes_padding
+    audio = [noise(n, n) for n in (3039, 9000, 720)]
+    with encoder.running():
+        layers = encoder.padded_frames(audio, 5)
+    for i, stretch in enumerate(audio):
+        for ours, stock in zip(layers, stock_frames(folder, class_name, stretch), strict=True):
+            np.testing.assert_allclose(on_host(ours[i]), stock, atol=1e-4)
+
+
+def test_a_model_whose_frames_change_with_padding_takes_none(model, monkeypatch, caplog):
+    monkeypatch.setattr("sslnl.encoders.families.padding._normalise_each", lambda *_: None)
+    encoder, _ = find_model(str(model)).load(kernels=False)
+    encoder.use_padding()
+    assert not encoder.takes_padding and "one at a time" in caplog.text
+
+
+@pytest.mark.parametrize("pooling", ["mean", "none"])
+def test_recordings_in_padded_batches_get_their_own_vectors_and_are_cached(pooling, model, monkeypatch):
+    lengths = [*np.random.default_rng(0).integers(300, 4 * RATE, 12), 15 * RATE, 62 * RATE]
+    audio = {Path(f"{i}.wav"): noise(n, i) for i, n in enumerate(lengths)}
+    items = pd.DataFrame(
+        {
+            "recording": path.name, "path": path, "audio": sha256(x).hexdigest(), "channel": 0,
+            "recording_seconds": len(x) / RATE, "start_time": start * len(x) / RATE, "end_time": end * len(x) / RATE,
+        }
+        for start, end in ((0.9, 1), (0, 0.1))
+        for path, x in audio.items()
+    )  # fmt: skip
+    encoder, _ = find_model(str(model)).load(device="cpu", kernels=False)
+    vectors = partial(embed, encoder, layers=["T3"], name="it", pooling=pooling)
+    alone = vectors(items, lambda path, *_: [audio[path]])["T3"]
+
+    encoder.use_padding()
+    encoder.key, batches, padded_frames = "padded", [], encoder.padded_frames
+    monkeypatch.setattr(encoder, "padded_frames", lambda x, depth: batches.append(x) or padded_frames(x, depth))
+    together = vectors(items, lambda path, *_: [audio[path]])["T3"]
+    for a, b in zip(together, alone, strict=True):
+        np.testing.assert_allclose(a, b, atol=1e-4)
+    assert sum(map(len, batches)) >= 11 and all(len(x) * max(map(len, x)) <= 16 * RATE for x in batches)
+    np.testing.assert_array_equal(vectors(items[3:4], read_audio=None)["T3"][0], together[3])
 
 
 @pytest.mark.parametrize(("taps", "groups", "bias"), [(128, 4, True), (127, 2, True), (16, 1, False), (1, 8, True)])

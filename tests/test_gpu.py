@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from made_up import RATE, embed_audio, save_model
+from made_up import LARGE_STYLE, RATE, embed_audio, save_model
 from made_up_asr import save_ctc, write_transcribed
 
 import sslnl
@@ -25,6 +25,14 @@ def test_pooling(pooling, context, model):
     spans = [[start, start + 2000] for start in range(0, 69 * RATE, 30_001)]
     on_gpu, on_cpu = (embedded(model, device, spans, pooling=pooling, context=context) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+
+
+@pytest.mark.parametrize("style", [{}, LARGE_STYLE])
+def test_unequal_stretches_share_a_padded_batch(style, passes, tmp_path):
+    model, spans = save_model(tmp_path / "model", **style), [[0, n] for n in range(500, 5 * RATE, 3001)]
+    on_gpu = embedded(model, "cuda", spans, context="item")
+    assert len(passes) < len(spans) / 2
+    np.testing.assert_allclose(on_gpu, embedded(model, "cpu", spans, context="item"), atol=1e-4)
 
 
 def test_scores_and_transcripts(model, data, tmp_path):

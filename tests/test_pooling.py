@@ -11,7 +11,7 @@ import torch
 from made_up import embed_audio
 
 from sslnl.encoders import runner
-from sslnl.encoders.pooling import pool, window_for
+from sslnl.encoders.pooling import pool, pool_layers, window_for
 from sslnl.util.errors import OutOfMemoryError
 
 RATE, HOP = 1000, 20
@@ -20,7 +20,7 @@ RATE, HOP = 1000, 20
 class Clock:
     """An encoder whose frames are the first sample under them and the length of their window."""
 
-    lead = 0
+    lead, takes_padding = 0, False
     rate, hops, min_samples, whole_up_to, layers, batch_seconds = RATE, (HOP,), 25, 60.0, ("time",), 16
 
     def __init__(self, fits=99):
@@ -47,6 +47,19 @@ def test_a_token_pools_the_frames_that_it_overlaps(pooling, reduce, kind):
     expected = [reduce(x if len(x) else frames[-1:], axis=0) for x in chosen]
     for ours, theirs in zip(pool(kind(frames), spans, HOP, pooling), expected, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("pooling", ["mean", "max"])
+@pytest.mark.parametrize("last_hop", [HOP, 2 * HOP])
+def test_layers_on_a_device_are_pooled_together_as_they_are_apart(pooling, last_hop):
+    rng, spans = np.random.default_rng(0), np.array([[0, 30], [50, 130], [190, 400]])
+    frames = {
+        layer: rng.normal(size=(10, width)).astype(np.float32) for layer, width in zip("abc", (2, 5, 3), strict=True)
+    }
+    hops = {"a": HOP, "b": HOP, "c": last_hop}
+    together = pool_layers({layer: torch.from_numpy(x) for layer, x in frames.items()}, spans, hops, pooling)
+    for layer, x in frames.items():
+        np.testing.assert_allclose(together[layer], pool(x, spans, hops[layer], pooling), atol=1e-6)
 
 
 def test_every_token_lies_whole_in_its_window_with_context():

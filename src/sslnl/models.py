@@ -66,6 +66,7 @@ class Model:
     adapters: tuple[str, ...] = ()  # the languages that it has one for
     language: str | None = None  # of the adapter to load, or the one that it is told whatever the data's
     precision: Precision = "float32"  # of a transformers model
+    _digests: dict[tuple[object, ...], str] = field(default_factory=dict, compare=False)  # of its files, by stamp
 
     @property
     def family(self) -> Family:
@@ -132,11 +133,17 @@ class Model:
             files = [self.fairseq.path]
         else:
             return None
-        contents = [(path.name, file_digest(path)) for path in files]
+        contents = [(path.name, self._digest_of(path)) for path in files]
         switches = [os.environ.get(name) for name in ("CUDA_VISIBLE_DEVICES", "SSLNL_KERNELS")]
         machine = platform.node(), switches, library_versions("torch", "transformers")
         settings = self.preprocessor, self.head, self.language, self.precision, device, seed
         return digest(self.name, repr(self.checkpoint or self.fairseq), contents, settings, machine, FORMAT_VERSION)
+
+    def _digest_of(self, path: Path) -> str:
+        """A command reads a file once, unless it is written meanwhile."""
+        if (key := tuple(_stamp(path))) not in self._digests:
+            self._digests[key] = file_digest(path)
+        return self._digests[key]
 
     def _local_files(self, checkpoint: Checkpoint) -> list[Path]:
         files = sorted(p for p in checkpoint.folder.iterdir() if p.suffix in _OF_A_CHECKPOINT and p.is_file())
@@ -383,18 +390,16 @@ def choose_layers(models: Sequence[Model], wanted: Sequence[str] | None) -> list
 
 
 def _in_fairseq(name: str, file: Located) -> Model:
-    status = file.path.stat()
-    key = digest(
-        str(file.path),
-        status.st_ino,
-        status.st_size,
-        status.st_mtime_ns,
-        status.st_ctime_ns,
-        library_versions("transformers"),
-    )
+    key = digest(*_stamp(file.path), library_versions("transformers"))
     config, preprocessor, notes = remembered("models", key, partial(_fairseq_settings, file))
     layers = family_of(config["model_type"]).layers(config)
     return Model(name, layers, None, config, preprocessor, tuple(notes), fairseq=file)
+
+
+def _stamp(path: Path) -> list[object]:
+    """It changes with any writing, even where the time of change is set back."""
+    status = path.stat()
+    return [str(path), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def _fairseq_settings(file: Located) -> list[Any]:

@@ -13,10 +13,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sslnl.encoders.given.saved import SavedFeatures
-from sslnl.encoders.jobs import Job, Window, jobs_of_items, jobs_of_recordings
+from sslnl.encoders.jobs import SEVERAL, Job, Window, in_batches, jobs_of_items, jobs_of_recordings
 from sslnl.encoders.layer_names import are_units
 from sslnl.encoders.passes import AudioReader, Passes, run_jobs
-from sslnl.encoders.pooling import pool, pool_units
+from sslnl.encoders.pooling import pool_layers, pool_units
 from sslnl.encoders.protocol import Encoder, Hop
 from sslnl.encoders.store import Rows, Store
 from sslnl.evaluate_metrics.measure import Reduction
@@ -76,7 +76,7 @@ def embed(
     )
     keys = [row.tobytes() for row in numbers]
     folder = store_folder(encoder, pooling, context)
-    store = _Embeddings(folder, keys, layers, set(groups))
+    store = _Embeddings(folder, keys, layers, {*groups, SEVERAL})
     store.pooling = pooling
     if not store.missing:
         return store
@@ -85,11 +85,14 @@ def embed(
     todo = todo.iloc[list(store.missing.values())].sort_values(["audio", "channel", "start", "end"])
     max_samples = _FRAMES_IN_A_JOB * encoder.rate if pooling == "none" else math.inf
     jobs = jobs_of_items(todo, max_samples) if by_item else jobs_of_recordings(todo, encoder)
+    if encoder.takes_padding and not by_item:
+        jobs = in_batches(jobs, encoder.batch_seconds * encoder.rate)
     passed = encoder.layers[: 1 + max(map(encoder.layers.index, layers))]
     keeps_all = pooling != "none" and not is_saved
     kept = [layer for layer in passed if layer in layers or (keeps_all and not are_units(layer))]
     reduce = partial(_pooled, pooling, encoder.lead)
-    passes = Passes(name, read_audio, kept, reduce, encoder.batch_seconds if by_item else 0, exact_lengths=by_item)
+    batch_seconds = encoder.batch_seconds if by_item or encoder.takes_padding else 0
+    passes = Passes(name, read_audio, kept, reduce, batch_seconds, exact_lengths=by_item)
     finished = itertools.count()
 
     def keep(job: Job, rows: dict[str, Rows]) -> None:
@@ -103,8 +106,10 @@ def embed(
     return store
 
 
-def _pooled(pooling: Reduction, lead: int, frames: Any, window: Window, hop: Hop) -> Rows:
-    return pool(frames, window.spans + lead, hop, pooling)
+def _pooled(
+    pooling: Reduction, lead: int, frames: dict[str, Any], window: Window, hops: dict[str, Hop]
+) -> dict[str, Rows]:
+    return pool_layers(frames, window.spans + lead, hops, pooling)
 
 
 def _rows_of_job(passes: Passes, encoder: Encoder, threads: Executor, job: Job) -> dict[str, Rows]:

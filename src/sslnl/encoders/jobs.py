@@ -11,6 +11,8 @@ import pandas as pd
 from sslnl.encoders.pooling import Spans, tiling_windows, window_for
 from sslnl.encoders.protocol import Encoder
 
+SEVERAL = "several"  # the group of a job of several recordings
+
 _ALL_CORES_OVER_SECONDS = 60
 _ITEMS_IN_A_JOB = 256  # at most, where each is its own context
 _JOBS_AT_LEAST = 16  # so that a small sample keeps all cores busy
@@ -66,6 +68,19 @@ def jobs_of_recordings(items: pd.DataFrame, encoder: Encoder) -> list[Job]:
         in_windows = [keys[row] for _, inside in in_order for row in inside]
         jobs.append(Job(groups[rows[0]], in_windows, windows, _is_long(source)))
     return jobs
+
+
+def in_batches(jobs: list[Job], max_samples: float) -> list[Job]:
+    """Those of one window are joined with others of about their length, up to `max_samples` with the padding."""
+    batches: list[list[Job]] = []
+    for job in sorted((job for job in jobs if len(job.windows) == 1), key=Job.samples, reverse=True):
+        if not batches or (len(batches[-1]) + 1) * batches[-1][0].samples() > max_samples:
+            batches.append([])
+        batches[-1].append(job)
+    joined = (
+        Job(SEVERAL, [key for job in batch for key in job.keys], [job.windows[0] for job in batch]) for batch in batches
+    )
+    return [*(job for job in jobs if len(job.windows) > 1), *joined]
 
 
 def jobs_of_items(items: pd.DataFrame, max_samples: float) -> list[Job]:

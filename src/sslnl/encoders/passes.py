@@ -20,7 +20,8 @@ from sslnl.util.errors import OutOfMemoryError, SslnlError
 from sslnl.util.wording import some
 
 AudioReader = Callable[[Path, int, int], Iterable[Samples]]  # path, rate, channel -> blocks
-Reduce = Callable[[Any, Window, Hop], Rows]  # takes one layer's frames, which may lie on a GPU
+# Takes a window's frames, which may lie on a GPU, and the hops. Those and its outcome are by layer.
+Reduce = Callable[[dict[str, Any], Window, dict[str, Hop]], dict[str, Rows]]
 _Batch = list[tuple[Samples, Window]]
 
 
@@ -39,9 +40,8 @@ class Passes:
             for window in job.windows:
                 yield self._reduced(encoder, encoder.read(window.source, self.layers), window)
             return
-        for length, equal in itertools.groupby(self._decoded(encoder, job), lambda pair: len(pair[0])):
-            while batch := list(itertools.islice(equal, max(1, int(self.batch_seconds * encoder.rate / length)))):
-                yield from threads.submit(self._forward, encoder, batch).result()
+        for batch in self._batches(encoder, job):
+            yield from threads.submit(self._forward, encoder, batch).result()
 
     def check_finite(self, rows: dict[str, Rows], job: Job) -> None:
         for layer, values in rows.items():
@@ -51,6 +51,21 @@ class Passes:
                     f"{self.model} gives NaN or infinity in layer {layer} on {some(names, 1)}. Its weights may have "
                     "diverged: use another checkpoint, or ask for earlier layers with --layers."
                 )
+
+    def _batches(self, encoder: Encoder, job: Job) -> Iterator[_Batch]:
+        batch: _Batch = []
+        for audio, window in self._decoded(encoder, job):
+            if batch and not self._fits(encoder, batch, len(audio)):
+                yield batch
+                batch = []
+            batch.append((audio, window))
+        if batch:
+            yield batch
+
+    def _fits(self, encoder: Encoder, batch: _Batch, length: int) -> bool:
+        if length != len(batch[0][0]) and not encoder.takes_padding:
+            return False
+        return (len(batch) + 1) * max(length, _longest(batch)) <= self.batch_seconds * encoder.rate
 
     def _decoded(self, encoder: Encoder, job: Job) -> Iterator[tuple[Samples, Window]]:
         """A recording is decoded once, as a stream."""
@@ -68,23 +83,32 @@ class Passes:
 
     def _forward(self, encoder: Encoder, batch: _Batch) -> list[dict[str, Rows]]:
         depth = 1 + max(map(encoder.layers.index, self.layers))
+        audio = [stretch for stretch, _ in batch]
         try:
-            frames = dict(zip(encoder.layers, encoder.frames(np.stack([x for x, _ in batch]), depth), strict=False))
+            if len(set(map(len, audio))) == 1:
+                layers = encoder.frames(np.stack(audio), depth)
+            else:
+                layers = encoder.padded_frames(audio, depth)
         except OutOfMemoryError:
             if len(batch) == 1:
                 raise
         else:
+            frames = dict(zip(encoder.layers, layers, strict=False))
             return [
                 self._reduced(encoder, {layer: frames[layer][i] for layer in self.layers}, window)
                 for i, (_, window) in enumerate(batch)
             ]
         half = len(batch) // 2  # outside the handler, whose error keeps the failed pass's memory
-        self.batch_seconds = half * len(batch[0][0]) / encoder.rate
+        self.batch_seconds = half * _longest(batch) / encoder.rate
         return self._forward(encoder, batch[:half]) + self._forward(encoder, batch[half:])
 
     def _reduced(self, encoder: Encoder, frames: dict[str, Any], window: Window) -> dict[str, Rows]:
         hops = dict(zip(encoder.layers, encoder.hops, strict=True))
-        return {layer: self.reduce(frames[layer], window, hops[layer]) for layer in self.layers}
+        return self.reduce({layer: frames[layer] for layer in self.layers}, window, hops)
+
+
+def _longest(batch: _Batch) -> int:
+    return max(len(audio) for audio, _ in batch)
 
 
 def run_jobs(

@@ -72,6 +72,18 @@ def _hop_and_step(encoder: Encoder) -> tuple[int, int]:
     return hop, _STEP_SECONDS * encoder.rate // hop * hop
 
 
+def pool_layers(frames: dict[str, Any], spans: Spans, hops: dict[str, Hop], pooling: Reduction) -> dict[str, Any]:
+    """`pool` for each layer. A GPU, which is slow to start an operation, takes layers of one rate side by side."""
+    on_device = all(not isinstance(x, np.ndarray) and x.ndim == 2 for x in frames.values())
+    if pooling == "none" or not on_device or len({(hops[layer], len(x)) for layer, x in frames.items()}) > 1:
+        return {layer: pool(x, spans, hops[layer], pooling) for layer, x in frames.items()}
+    import torch
+
+    pooled = pool(torch.cat(list(frames.values()), dim=1), spans, hops[next(iter(frames))], pooling)
+    ends = np.cumsum([x.shape[1] for x in frames.values()])
+    return dict(zip(frames, np.hsplit(pooled, ends[:-1]), strict=True))
+
+
 def pool(frames: Any, spans: Spans, hop: Hop, pooling: Reduction) -> Frames | list[Frames]:
     """Pool frames floor(start / hop) up to ceil(end / hop). A span past the last frame takes that frame.
 

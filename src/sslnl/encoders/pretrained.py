@@ -1,5 +1,6 @@
 """A transformers checkpoint to a stock model, with or without its head, and from there to a device."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -72,9 +73,14 @@ def on_device(
 ) -> TransformerEncoder:
     move(encoder.model, device, name)
     causal_stack = encoder.family.causal_stack(encoder.model)
+    kernels = kernels and os.environ.get("SSLNL_KERNELS", "").lower() != "stock"
     is_fast = kernels and speed_up(encoder.model, causal_stack, bfloat16=precision == "bfloat16")
+    if kernels and device.type == "cuda":  # a CPU gains nothing by it
+        encoder.use_padding()
     set_precision(encoder.model, precision, name)
-    encoder.key = digest(encoder.key, device.type, is_fast, precision)  # the last bits differ with each
+    encoder.key = digest(
+        encoder.key, device.type, is_fast or encoder.takes_padding, precision
+    )  # the last bits differ with each
     encoder.identity = at_precision(encoder.identity, precision)
     return encoder
 

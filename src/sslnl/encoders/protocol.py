@@ -21,6 +21,7 @@ class Encoder(Protocol):
     min_samples: int  # the shortest input that gives a frame
     whole_up_to: float  # seconds; a longer recording goes through in windows
     batch_seconds: float  # how much audio of equal length is best given to `frames` at once
+    takes_padding: bool  # whether that audio may have any lengths, for `padded_frames`
     key: str  # a digest of everything in the model that shapes its frames
     cached: bool  # whether its vectors and scores are worth keeping under that key
 
@@ -33,3 +34,6 @@ class Encoder(Protocol):
         A layer of units is batch x time, in integers. `audio` is equally long stretches of mono audio, a row each.
         Each gets what it would get alone.
         """
+
+    def padded_frames(self, audio: Sequence[Samples], depth: int) -> list[Any]:
+        """The same for stretches of unequal lengths. Each layer is a list, with the frames of each."""

@@ -1,11 +1,13 @@
 """The encoder for transformers models: the stock forward pass, tapped by hooks and stopped early."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from sslnl.encoders.families.registry import family_of
@@ -13,6 +15,7 @@ from sslnl.encoders.inference import one_pass, series_of_passes
 from sslnl.encoders.protocol import Samples
 from sslnl.encoders.weights import weights_digest
 from sslnl.util.files import digest
+from sslnl.util.progress import log
 
 # Settings that change the frames without showing in the tensors. With the weights they identify a model.
 _IDENTIFYING = (
@@ -37,7 +40,7 @@ class TransformerEncoder:
     def __init__(self, model: Any, extractor: Any) -> None:
         self.model, self.extractor = model, extractor
         self.family = family_of(model.config.model_type)
-        self.side_by_side = self.family.side_by_side
+        self.side_by_side, self.takes_padding = self.family.side_by_side, False
         self.layers = self.family.outputs(model.config.to_dict())
         self.rate: int = extractor.sampling_rate
         self.hops, self.min_samples = self.family.hops(model, extractor), self.family.min_samples(model, extractor)
@@ -69,12 +72,40 @@ class TransformerEncoder:
         inputs = self.extractor(list(audio), sampling_rate=self.rate, return_tensors="pt")
         if not self.family.takes_a_mask:
             inputs.pop("attention_mask", None)
+        n_samples, device = audio.shape[1], self.model.device
+        return self._tapped(lambda: self.family.run(self.model, inputs.to(device), n_samples, _reach), n_samples, depth)
+
+    def padded_frames(self, audio: Sequence[Samples], depth: int) -> list[Any]:
+        inputs = [self.extractor(one, sampling_rate=self.rate, return_tensors="pt") for one in audio]
+        layers = self._tapped(partial(self.family.run_padded, self.model, inputs), max(map(len, audio)), depth)
+        return [
+            [frames[: (len(one) - self.min_samples) // hop + 1] for frames, one in zip(layer, audio, strict=True)]
+            for layer, hop in zip(layers, self.hops, strict=False)
+        ]
+
+    def use_padding(self) -> None:
+        """If its family can, and if a stretch of noise beside a longer one gets the frames that it gets alone."""
+        if not self.family.takes_padding:
+            return
+        rng, depth = np.random.default_rng(0), len(self.layers)
+        short, long = (rng.normal(0.02, 0.1, self.min_samples + n * self.hops[0]).astype(np.float32) for n in (20, 50))
+        with self.running(alone=True), suppress(AttributeError, RuntimeError, TypeError, ValueError):
+            pairs = zip(self.padded_frames([short, long], depth), self.frames(short[None], depth), strict=True)
+            self.takes_padding = all(abs(padded[0] - x[0]).max() <= 1e-3 * abs(x).max() for padded, x in pairs)
+        if self.takes_padding:
+            self.side_by_side = False
+        else:
+            log.warning(
+                "This model's frames change in a padded batch, so recordings go one at a time, which is slower."
+            )
+
+    def _tapped(self, run: Callable[[], None], n_samples: int, depth: int) -> list[Any]:
         reached: list[torch.Tensor] = []
-        n_frames = [math.ceil((audio.shape[1] + self.lead) / hop) for hop in self.hops[:depth]]  # without padding
+        n_frames = [math.ceil((n_samples + self.lead) / hop) for hop in self.hops[:depth]]  # without Whisper's padding
         token = _PASS.set((reached, n_frames))
         try:
             with one_pass(), suppress(_DeepEnough):
-                self.family.run(self.model, inputs.to(self.model.device), audio.shape[1], _reach)
+                run()
         finally:
             _PASS.reset(token)
         return [layer.numpy() if layer.is_cpu else layer for layer in reached]

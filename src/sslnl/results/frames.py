@@ -53,7 +53,7 @@ def save_frames(
     names = file_names(channels_of(items.drop_duplicates(["recording", "channel"])))
     jobs = [job_of_all_frames(name, channel, encoder) for channel, name in names.items()]
     todo = [job for job in jobs if not all(path.exists() for path in _paths(folder, layers, job).values())]
-    passes = Passes(model, read_audio, layers, _of_span)
+    passes = Passes(model, read_audio, layers, _of_spans)
 
     def check_written(job: Job, _: None) -> None:
         if not all(path.exists() for path in _paths(folder, layers, job).values()):
@@ -70,6 +70,10 @@ def save_frames(
 
 def _paths(folder: Path, layers: list[str], job: Job) -> dict[str, Path]:
     return {layer: folder / layer / f"{job.group}.pt" for layer in layers}
+
+
+def _of_spans(frames: dict[str, Any], window: Window, hops: dict[str, Hop]) -> dict[str, Any]:
+    return {layer: _of_span(of_layer, window, hops[layer]) for layer, of_layer in frames.items()}
 
 
 def _of_span(frames: Any, window: Window, hop: Hop) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """What a model family says of itself. The defaults are those of a CTC model whose layers sslnl cannot tap."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -21,6 +21,7 @@ class Family:
     identifying: ClassVar[tuple[str, ...]] = ()  # further settings that change its frames but not its tensors
     whole_up_to: ClassVar[float] = 60  # seconds; a longer recording goes through in windows
     takes_batches: ClassVar[bool] = True
+    takes_padding: ClassVar[bool] = False  # it has `run_padded`
     takes_a_mask: ClassVar[bool] = False
     head_name: ClassVar[str] = "AutoModelForCTC"
     can_be_finetuned: ClassVar[bool] = False  # with CTC
@@ -82,6 +83,10 @@ class Family:
     def run(self, model: Any, inputs: Any, n_samples: int, reach: Reach) -> None:
         """The forward pass, on what the feature extractor gave. It hands `reach` the outputs that no hook does."""
         model(**inputs)
+
+    def run_padded(self, model: Any, inputs: Sequence[Any]) -> None:
+        """One pass over what the feature extractor gave for stretches of unequal lengths. It changes no frame."""
+        raise NotImplementedError
 
     def usual_preprocessor(self, config: Config) -> tuple[Config, str]:
         """For a checkpoint without one: its settings, and what to say was assumed."""

@@ -11,6 +11,7 @@ class Omnilingual(Wav2Vec2):
     config_key, prefix, fits_a_card = "audio_config", r"(model\.)?audio_tower\.", False
     extractor_name = "OmniASRFeatureExtractor"
     can_be_finetuned = False
+    takes_padding = False
 
     def blocks(self, model: Any) -> Any:
         return model.layers

@@ -9,6 +9,7 @@ from sslnl.encoders.families.family import Config, Family, Reach, block_layers, 
 class Wav2Vec2(Family):
     extractor_name = "Wav2Vec2FeatureExtractor"
     can_be_finetuned = True
+    takes_padding = True
 
     def layers(self, config: Config) -> tuple[str, ...]:
         return block_layers(config["num_hidden_layers"])
@@ -26,6 +27,13 @@ class Wav2Vec2(Family):
     def taps(self, model: Any, reach: Reach) -> Iterator[Any]:
         yield tap_input(model.feature_projection.projection, reach)
         yield from tap_blocks(model.encoder.layers, reach)
+
+    def run_padded(self, model: Any, inputs: Sequence[Any]) -> None:
+        from sslnl.encoders.families.padding import run_padded  # brings in torch
+
+        hop, field = hop_and_field(model.config.conv_kernel, model.config.conv_stride)
+        waveforms = [one["input_values"][0] for one in inputs]
+        run_padded(model, waveforms, [(len(waveform) - field) // hop + 1 for waveform in waveforms])
 
     def usual_preprocessor(self, config: Config) -> tuple[Config, str]:
         """fairseq's recipes normalise the audio unless the first convolution has a group norm, which does that."""

@@ -30,6 +30,7 @@ class GivenEncoder:
     min_samples = 1
     whole_up_to = 60.0
     batch_seconds = 0.0
+    takes_padding = False
     cached = True
 
     @property

@@ -27,7 +27,7 @@ def speed_up(model: Any, causal_stack: Any = None, *, bfloat16: bool = False) ->
     `bfloat16`, linear layers are left to `lower_precision`.
     """
     has_avx = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if model.device.type != "cpu" or not has_avx or os.environ.get("SSLNL_KERNELS", "").lower() == "stock":
+    if model.device.type != "cpu" or not has_avx:
         return False
     # oneDNN keeps code and buffers for 1,024 input shapes a thread, and each recording brings new ones.
     for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
