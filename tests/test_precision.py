@@ -10,6 +10,7 @@ from huggingface_hub import ModelCard
 from made_up import save_model
 from made_up_asr import save_ctc, save_whisper, write_transcribed
 from made_up_families import CASES, save_case
+from safetensors.torch import load_file
 from test_families import OLDER, layers_of, noise
 
 import sslnl
@@ -60,7 +61,7 @@ def test_a_model_in_memory_is_left_as_it_was(tmp_path):
 
 
 def test_both_precisions_stand_side_by_side_and_say_so(model, data, tmp_path, passes, caplog, monkeypatch):
-    monkeypatch.setattr("sslnl.encoders.pretrained.has_bfloat16", lambda _: False)
+    monkeypatch.setattr("sslnl.encoders.kernels.bfloat16.has_bfloat16", lambda _: False)
     options = {"data": data, "measures": "word_rsa", "out": (out := tmp_path / "out")}
     exact = sslnl.score(model, "mfcc", **options)
     assert "bfloat16" not in caplog.text
@@ -96,3 +97,18 @@ def test_a_card_takes_bfloat16_scores_only_where_there_are_no_others(data, tmp_p
         sslnl.score(model, data=data, measures="word_rsa", out=tmp_path / "out", **how)
         card = ModelCard.load(sslnl.card(model, results=tmp_path / "out", metadata=about))
         assert (len(card.data.eval_results), "bfloat16" in card.text) == (1, bool(how))
+
+
+def test_fine_tuning_takes_a_precision_and_keeps_float32_weights(tmp_path):
+    speech, parent = write_transcribed(tmp_path / "speech"), save_ctc(tmp_path / "parent")
+    tuned = {
+        precision: sslnl.finetune(parent, data=speech, out=tmp_path / precision, steps=2, precision=precision)
+        for precision in ("bfloat16", "float32")
+    }
+    records = {name: json.loads((folder / "finetune.json").read_text()) for name, folder in tuned.items()}
+    assert [record["precision"] for record in records.values()] == list(tuned)
+    rounded, exact = (record["best"]["loss"] for record in records.values())
+    assert 1e-6 < abs(rounded / exact - 1) < 0.05
+    assert {x.dtype for x in load_file(tuned["bfloat16"] / "model.safetensors").values()} == {torch.float32}
+    with pytest.raises(sslnl.SslnlError, match="differs in precision"):
+        sslnl.finetune(parent, data=speech, out=tuned["bfloat16"], steps=2, precision="float32")

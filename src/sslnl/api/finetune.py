@@ -9,6 +9,7 @@ from typing import Any
 from sslnl.api.arguments import Name, check_seed, listed, paths, speech_folders
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.model_record import display_names
+from sslnl.encoders.precision import Precision, checked_precision
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import load_weights, weights_digest
 from sslnl.loaders.languages import sole_language
@@ -47,6 +48,7 @@ def finetune(
     pass_seconds: float = 60,
     seed: int = 0,
     device: str | None = None,
+    precision: Precision | None = None,
 ) -> Path:
     """Fine-tune a model with CTC. Returns its folder.
 
@@ -68,6 +70,7 @@ def finetune(
         pass_seconds: The audio in one forward pass. Lower it to save memory.
         seed: For splits that must be made, the new head, the order and the masks.
         device: `cpu` or `cuda`. By default, a GPU if there is one.
+        precision: By default float32 on a CPU, and on a GPU bfloat16 or else float16. The weights stay in float32.
 
     Raises:
         SslnlError: On bad input, with the cause and the remedy.
@@ -77,6 +80,7 @@ def finetune(
         "warmup_steps": warmup_steps, "validate_every": validate_every,
     }  # fmt: skip
     _check(given | {"hours": hours, "pass_seconds": pass_seconds}, seed, device)
+    precision = None if precision is None else checked_precision(precision)
     folder, pretrained = Path(out).expanduser(), find_model(model)
     if not pretrained.family.can_be_finetuned:
         raise SslnlError(
@@ -89,13 +93,19 @@ def finetune(
     parent = Parent.of(
         pretrained.in_language(language or sole_language(corpus.corpus.language for corpus in speech)), seed
     )
-    arguments = training_arguments(folder / ctc_folder.CHECKPOINTS, device)
+    arguments = training_arguments(folder / ctc_folder.CHECKPOINTS, device, precision)
     first = arguments.process_index == 0
     utterances = ctc_data(speech, hours, language, seed, parent.frames)
     vocabulary = vocabulary_of(utterance.text for utterance in utterances["train"])
     ctc, kept = parent.for_ctc(vocabulary, seed)
     schedule = Schedule.suiting(len(utterances["train"]), new_head=len(kept) < len(vocabulary) / 2, **given)
-    plan = {"model": parent.record.id, "data": utterances.digest(), "seed": seed, **asdict(schedule)}
+    plan = {
+        "model": parent.record.id,
+        "data": utterances.digest(),
+        "seed": seed,
+        "precision": precision,
+        **asdict(schedule),
+    }
     if ctc_folder.is_finished(folder, plan):
         tell(f"{folder} holds this fine-tuning already.")
         return folder

@@ -11,14 +11,13 @@ import transformers
 from sslnl.encoders.adapters import load_adapter
 from sslnl.encoders.checkpoint import Checkpoint
 from sslnl.encoders.families.family import Config, Family
-from sslnl.encoders.kernels.bfloat16 import has_bfloat16, lower_precision
+from sslnl.encoders.kernels.bfloat16 import lower_precision, warn_without_bfloat16
 from sslnl.encoders.kernels.cpu import speed_up
 from sslnl.encoders.precision import Precision, at_precision
 from sslnl.encoders.transformer import TransformerEncoder
 from sslnl.encoders.weights import load_weights, loading
 from sslnl.util.errors import SslnlError, first_line
 from sslnl.util.files import digest
-from sslnl.util.progress import log
 
 
 def untrained(name: str, family: Family, config: Config, seed: int) -> Any:
@@ -88,10 +87,7 @@ def on_device(
 def set_precision(model: Any, precision: Precision, name: str) -> None:
     if precision == "float32":
         return
-    if not has_bfloat16(model.device):
-        log.warning(
-            f"This {model.device.type} device has no bfloat16 arithmetic, so {name} runs slower than in float32."
-        )
+    warn_without_bfloat16(model.device, name)
     with _fitting(name):
         lower_precision(model)
 

@@ -11,6 +11,8 @@ import torch
 import transformers
 from accelerate.utils import gather_object
 
+from sslnl.encoders.kernels.bfloat16 import has_bfloat16, warn_without_bfloat16
+from sslnl.encoders.precision import Precision
 from sslnl.encoders.pretrained import choose_device
 from sslnl.encoders.recognisers import CtcRecogniser
 from sslnl.encoders.weights import quietly
@@ -30,13 +32,19 @@ _WHOLE = "whole"  # a file in each checkpoint that was written to its end
 _MIN_SECONDS = 0.5  # that a pass is padded to, so that a mask fits
 
 
-def training_arguments(folder: Path, device: str | None) -> Any:
+def training_arguments(folder: Path, device: str | None, precision: Precision | None) -> Any:
     """They join the other processes, if torchrun or accelerate has started some."""
-    on_gpu = choose_device(device).type == "cuda"
-    bf16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    target = choose_device(device)
+    on_gpu = target.type == "cuda"
+    if precision is None:
+        bf16, fp16 = on_gpu and has_bfloat16(target), on_gpu and not has_bfloat16(target)
+    else:
+        bf16, fp16 = precision == "bfloat16", False
+    if bf16:
+        warn_without_bfloat16(target if on_gpu else torch.device("cpu"), "fine-tuning")
     with quietly():
         arguments = transformers.TrainingArguments(
-            output_dir=str(folder), use_cpu=not on_gpu, bf16=bf16, fp16=on_gpu and not bf16,
+            output_dir=str(folder), use_cpu=not on_gpu, bf16=bf16, fp16=fp16,
             per_device_train_batch_size=1, train_sampling_strategy="sequential", remove_unused_columns=False,
             dataloader_num_workers=2 if on_gpu else 0, dataloader_pin_memory=on_gpu, optim="adamw_torch_fused",
             metric_for_best_model="rank", greater_is_better=False, ddp_find_unused_parameters=True,

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sslnl.util.progress import log
+
 _CPU_FEATURES = ("avx512_bf16", "amx_bf16", "bf16")
 
 
@@ -17,6 +19,11 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cpu":
         return any(torch.cpu.get_capabilities().get(feature) for feature in _CPU_FEATURES)
     return device.type != "cuda" or torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def warn_without_bfloat16(device: torch.device, what: str) -> None:
+    if not has_bfloat16(device):
+        log.warning(f"This {device.type} device has no bfloat16 arithmetic, so {what} runs slower than in float32.")
 
 
 class Product:
