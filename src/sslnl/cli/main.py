@@ -1,5 +1,6 @@
 """The `sslnl` command."""
 
+import atexit
 import gc
 import io
 import logging
@@ -91,6 +92,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Importing torch makes millions of objects that stay. Looking through them again and again costs a second.
     gc.set_threshold(100_000, 10, 10)
+    atexit.register(gc.freeze)  # and so does looking through them at the end
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("Note: %(message)s"))
     logging.getLogger("sslnl").addHandler(handler)
