@@ -33,7 +33,7 @@ class Scorer:
         results, wanted = Results(skipped=self.skipped), {task.record.id for task in self.study.tasks}
         for adapted, study in by_adapter(model, self.study, language):
             with adapted.loaded(device=device, seed=seed) as (encoder, record):
-                part = study.score(encoder, record, layers, run="")
+                part = study.start(encoder, record, layers, run="")()
             results = Results(
                 models=results.models | part.models,
                 tasks=results.tasks | selected(part.tasks, wanted),

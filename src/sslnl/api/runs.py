@@ -1,44 +1,29 @@
 """The steps that the commands with results share."""
 
-import itertools
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from threading import Thread
 from typing import Any
 
 import pandas as pd
 
 from sslnl.api.arguments import Name, flatten, listed
+from sslnl.api.sweep import Job, Started, run_in_turn
 from sslnl.encoders.model_record import ModelRecord
 from sslnl.loaders.formats.tables import plain_name
 from sslnl.loaders.kept_audio import audio_kept
 from sslnl.models import Model, check_layers, find_models
 from sslnl.reporting.notes import skipped_notes
-from sslnl.results.merging import merged
 from sslnl.results.records import Results, selected
 from sslnl.sslnl_dataset.sources import Data
 from sslnl.studies.caveats import caveats
 from sslnl.studies.folder import add_to_folder, earlier_results
 from sslnl.studies.layerwise.scoring import Study
 from sslnl.util.errors import FailedModelsError, SslnlError
-from sslnl.util.files import digest
 from sslnl.util.progress import log
-
-
-@dataclass(frozen=True)
-class Job:
-    """One loading of a model, and all that is scored with it."""
-
-    model: Model
-    device: str | None
-    seed: int = 0
-    # Each takes the loaded model, its record and the run's id, with the description of that run.
-    studies: list[tuple[Callable[[Any, ModelRecord, str], Results], dict[str, Any]]] = field(default_factory=list)
 
 
 def results_folder(out: Name | None) -> tuple[Path | None, Results]:
@@ -81,7 +66,7 @@ def encoder_job(
 ) -> Job:
     """`studies` take the encoder, its record, the layers and the run's id."""
 
-    def on_layers(study: Any, encoder: Any, record: ModelRecord, run: str) -> Results:
+    def on_layers(study: Any, encoder: Any, record: ModelRecord, run: str) -> Started:
         return study(encoder, record, layers, run)
 
     return Job(model, device, seed, [(partial(on_layers, study), about) for study, about in studies])
@@ -135,7 +120,7 @@ def run_jobs(
     adds the scores that take all models together.
     """
     with audio_kept() if len(jobs) > 1 else nullcontext():
-        results, failures = _scored(jobs, start or Results())
+        results, failures = run_in_turn(jobs, start or Results())
     results = finish(results)
     reasons = list(dict.fromkeys(reason if name in reason else f"{name}: {reason}" for name, reason in failures))
     if not results.scores:
@@ -154,29 +139,3 @@ def run_jobs(
         kept = f"The other results are in {folder}" if folder else "The other results are in this error's `table`"
         raise FailedModelsError("\n".join([*reasons, f"{kept}."]), results.table())
     return results.table()
-
-
-def _scored(jobs: Sequence[Job], results: Results) -> tuple[Results, list[tuple[str, str]]]:
-    """With the name of each model that failed, and why. One with the weights of an earlier one is passed over."""
-    failures, prefix = [], uuid.uuid4().hex
-    for job, following in itertools.zip_longest(jobs, jobs[1:]):
-        try:
-            with job.model.loaded(device=job.device, seed=job.seed) as (model, record):
-                if twin := results.models.get(record.id):
-                    log.warning(
-                        f"{job.model.name} has the same weights and settings as {twin.given_as}, so it is listed once."
-                    )
-                    continue
-                if following:
-                    Thread(target=_fetch, args=[following], daemon=True).start()
-                for study, about in job.studies:
-                    run = digest(prefix, about)[:32]
-                    results = merged(results, replace(study(model, record, run), runs={run: about}))
-        except SslnlError as error:
-            failures.append((job.model.name, str(error)))
-    return results, failures
-
-
-def _fetch(job: Job) -> None:
-    with suppress(SslnlError, OSError):  # loading it will say what is wrong
-        job.model.fetch(device=job.device, seed=job.seed)

@@ -29,7 +29,7 @@ from sslnl.sslnl_dataset.contrasts import Pairs, given_contrasts
 from sslnl.sslnl_dataset.phones import folder_of
 from sslnl.sslnl_dataset.properties.columns import LabelFile
 from sslnl.sslnl_dataset.sources import Data, data_name
-from sslnl.studies.erasure.planning import SPEAKER_NAMES, plan_erased
+from sslnl.studies.erasure.planning import plan_erased, works_on_erasing
 from sslnl.studies.layerwise.scatter import scatter_tokens
 from sslnl.studies.layerwise.scoring import Study
 from sslnl.studies.layerwise.tasks import plan_tasks
@@ -106,7 +106,7 @@ def score(
             study, set_skipped = plan_erased(
                 eval_set, folder_of(set_data), wanted, source, column, label_file, as_classes
             )
-            facts["works"] = [] if column in SPEAKER_NAMES else ["belrose2023leace", "ledoit2004covariance"]
+            facts["works"] = works_on_erasing(column)
         else:
             scatters = scatter_tokens(eval_set, phone_names, seed)
             tasks, set_skipped = plan_tasks(eval_set, wanted, source)
@@ -120,7 +120,7 @@ def score(
     jobs = []
     for model, model_layers in plan:
         work = [
-            (adapted.language, part.score, about)
+            (adapted.language, part.start, about)
             for study, about in studies
             for adapted, part in by_adapter(model, study, language)
         ]

@@ -19,7 +19,7 @@ from sslnl.results.records import Results
 from sslnl.sslnl_dataset.properties.columns import LabelFile
 from sslnl.sslnl_dataset.properties.targets import OF_WHOLE_SUBSETS, NoTargetError, Target, Targets
 from sslnl.sslnl_dataset.properties.token_sets import TokenSet
-from sslnl.studies.erasure.planning import SPEAKER_NAMES, erasure_of, on_one_split
+from sslnl.studies.erasure.planning import SPEAKER_NAMES, erasure_of, on_one_split, works_on_erasing
 from sslnl.studies.probes.sample import Sample
 from sslnl.studies.properties.planning import Planner, joined
 from sslnl.studies.properties.scoring import TargetStudy
@@ -125,15 +125,13 @@ def run_studies(
     records = [record for study in studies for task in study.tasks for record in task.records]
     refuse_clash(earlier, records, {(model.name, layer) for model, chosen in plan for layer in chosen})
 
-    works = (
-        ["belrose2023leace", "ledoit2004covariance"] if questions.erase and questions.erase not in SPEAKER_NAMES else []
-    )
+    works = works_on_erasing(questions.erase)
     if {"f0", "f1", "f2"} & set(questions.columns):
         works += ["boersma2001praat", "jadoul2018parselmouth"]
     credits = dict.fromkeys(credit for study in studies for credit in study.tokens.sources)
     recorded = {"models": [model.name for model in models], **asdict(questions), **options}
     about = describe_run("probe", recorded, seed=questions.seed, sources=list(map(asdict, credits)), works=works)
-    work = [(study.tokens.language, study.score, about) for study in studies]
+    work = [(study.tokens.language, study.start, about) for study in studies]
     jobs = jobs_by_language(plan, work, language=options["language"], device=options["device"], seed=questions.seed)
     files = {name: text for study in studies for name, text in study.files.items()}
     return run_jobs(jobs, folder, start=start, attached=files)

@@ -7,7 +7,8 @@ from functools import partial
 import pandas as pd
 
 from sslnl.api.arguments import Name, check_seed, flatten, listed, paths, speech_folders
-from sslnl.api.runs import Job, results_folder, run_jobs
+from sslnl.api.runs import results_folder, run_jobs
+from sslnl.api.sweep import Job
 from sslnl.encoders.precision import Precision
 from sslnl.loaders.splits import asked_split, split_role
 from sslnl.models import find_models

@@ -116,12 +116,10 @@ def at_least_wilson(share: Estimate) -> Estimate:
     return replace(share, ci_low=float(low), ci_high=float(high))
 
 
-def difference(a: Estimate, b: Estimate, extra_variance: float = 0) -> Estimate:
+def difference(a: Estimate, b: Estimate) -> Estimate:
     """`a` minus `b` on the same tokens, with an interval paired by speaker."""
     differences = leave_one_out_scores(a) - leave_one_out_scores(b)
-    estimate = jackknife(
-        a.score - b.score, differences, list(a.leave_one_out), n_items=a.n_items, extra_variance=extra_variance
-    )
+    estimate = jackknife(a.score - b.score, differences, list(a.leave_one_out), n_items=a.n_items)
     if why := a.why_no_interval or b.why_no_interval:
         return replace(estimate, ci_low=None, ci_high=None, why_no_interval=why)
     return estimate

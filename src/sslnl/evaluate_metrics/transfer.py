@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from sslnl.evaluate_metrics.estimate import Estimate
-from sslnl.evaluate_metrics.intervals import jackknife, without_each
+from sslnl.evaluate_metrics.intervals import jackknife, jackknife_variance, without_each
 from sslnl.evaluate_metrics.logistic import Logistic
 from sslnl.evaluate_metrics.tokens import Array, Scaling, blocks, spectrum
 
@@ -66,7 +66,7 @@ def drop(inside: Array, outside: Array, speakers: Array) -> Estimate:
     floor = (np.sum(differences[0] ** 2) + 1 - differences[0].sum() ** 2 / (n + 2)) / (n + 2) ** 2
     # Refits also differ by luck on these test speakers, which the first jackknife has counted already.
     changes = differences[1:] - differences[1:].mean(axis=0)
-    by_luck = (len(names) - 1) * np.mean([np.var(without_each(change, speakers)[1]) for change in changes])
+    by_luck = np.mean([jackknife_variance(without_each(change, speakers)[1]) for change in changes])
     of_training = (GROUPS - 1) * max(0, np.var(changes.mean(axis=1)) - by_luck)
     return jackknife(
         differences[0].mean(), leave_one_out, names, n_items=n, bounds=(-1, 1), chance=0.0, floor=floor,

@@ -1,13 +1,14 @@
 """Scores for each layer of an encoder, with the cache in front."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from sslnl import evaluate_metrics
 from sslnl.encoders import embeddings
@@ -27,7 +28,7 @@ class HasLayers(Protocol):
     def layer_bytes(self) -> Mapping[str, int]: ...
 
 
-def score_by_layer[Stored: HasLayers](
+def start_by_layer[Stored: HasLayers](
     encoder: Encoder,
     layers: Sequence[str],
     parts: Sequence[str],
@@ -36,11 +37,12 @@ def score_by_layer[Stored: HasLayers](
     compute: Compute[Stored],
     code: Sequence[Callable[..., Any]],
     label: str,
-) -> dict[str, dict[str, Any]]:
-    """Layer -> part -> outcome. A part's name stands for all its inputs, and `code` for the study's own functions.
+) -> Callable[[], dict[str, dict[str, Any]]]:
+    """Embed, and return the function that gives layer -> part -> outcome.
 
-    Only layers that lack an outcome are embedded, so a finished run loads no model. `embed` gives them in one group or
-    in several, each with its stores.
+    A part's name stands for all its inputs, and `code` for the study's own functions. Only layers that lack an outcome
+    are embedded, so a finished run loads no model. `embed` gives them in one group or in several, each with its stores.
+    Only later groups still need the model.
     """
     version = _code_digest(*sorted({inspect.getfile(function) for function in code}))
 
@@ -56,13 +58,20 @@ def score_by_layer[Stored: HasLayers](
 
     outcomes = {layer: {part: get_cached("scores", key(layer, part)) for part in parts} for layer in layers}
     todo = [layer for layer in layers if None in outcomes[layer].values()]
-    for group, stores in embed(todo) if todo else ():
-        largest = max(sum(store.layer_bytes[layer] for store in stores) for layer in group)
-        workers = min(worker_count(), len(group), max(1, _BYTES_SIDE_BY_SIDE // largest))
-        with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
-            each = map if workers == worker_count() else pool.map  # a layer for each core, or all cores on a large one
-            run_all(partial(score, stores, each), group, label, workers=workers)
-    return outcomes
+    groups = iter(embed(todo) if todo else ())
+    first = list(itertools.islice(groups, 1))
+    libraries = ThreadpoolController()  # in another thread, its search could deadlock with an import in this one
+
+    def finish() -> dict[str, dict[str, Any]]:
+        for group, stores in itertools.chain(first, groups):
+            largest = max(sum(store.layer_bytes[layer] for store in stores) for layer in group)
+            workers = min(worker_count(), len(group), max(1, _BYTES_SIDE_BY_SIDE // largest))
+            with libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
+                each = map if workers == worker_count() else pool.map  # a layer for each core, or all on a large one
+                run_all(partial(score, stores, each), group, label, workers=workers)
+        return outcomes
+
+    return finish
 
 
 @cache

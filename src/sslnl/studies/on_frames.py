@@ -10,7 +10,7 @@ from sslnl.encoders.model_record import ModelRecord
 from sslnl.encoders.protocol import Encoder
 from sslnl.encoders.window_frames import LayerFrames, WindowFrames
 from sslnl.loaders.formats.audio import read_audio
-from sslnl.studies.by_layer import score_by_layer
+from sslnl.studies.by_layer import start_by_layer
 
 MAX_FRAME_RATE = 400  # DTW grows with its square
 TOO_MANY_FRAMES = f"it has over {MAX_FRAME_RATE} frames a second"
@@ -26,7 +26,7 @@ def score_on_frames(
     compute: Callable[[LayerFrames, list[str], Any], Iterator[Any]],
     code: Sequence[Callable[..., Any]],
 ) -> dict[str, dict[str, Any]]:
-    """As `score_by_layer`. A layer that has units of its own is taken by those. One with too many frames is absent."""
+    """As `start_by_layer`. A layer that has units of its own is taken by those. One with too many frames is absent."""
     rates = dict(zip(model.layers, model.frame_rates, strict=True))
     taken = {
         units_of(layer) if units_of(layer) in encoder.layers else layer: layer
@@ -42,5 +42,5 @@ def score_on_frames(
         return compute(stores[0][layer], lacking, each)
 
     code, label = [compute, WindowFrames.groups, *code], f"Scoring {model.given_as}"
-    outcomes = score_by_layer(encoder, list(taken), parts, embed=embed, compute=of_layer, code=code, label=label)
+    outcomes = start_by_layer(encoder, list(taken), parts, embed=embed, compute=of_layer, code=code, label=label)()
     return {layer: outcomes[name] for name, layer in taken.items()}

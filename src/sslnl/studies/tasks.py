@@ -17,10 +17,13 @@ from sslnl.evaluate_metrics.measures import WITHIN
 from sslnl.loaders.formats.audio import read_audio
 from sslnl.reporting.notes import conditions_ending
 from sslnl.results.records import Results, Score, Skipped, TaskRecord
-from sslnl.studies.by_layer import score_by_layer
+from sslnl.studies.by_layer import start_by_layer
 from sslnl.studies.layer import Layer, Transform
 from sslnl.util.errors import UndefinedScoreError
 from sslnl.util.files import digest
+
+type _Outcomes = dict[str, dict[str, Any]]  # by layer and part
+type _Notes = Callable[[Task], Mapping[str, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -59,19 +62,19 @@ class TaskRunner:
     # Whatever else is wanted of each layer's means, as JSON, by a digest of what it depends on.
     views: Mapping[str, Callable[[Layer], Any]] = field(default_factory=dict)
 
-    def run(
+    def start(
         self,
         encoder: Encoder,
         model: ModelRecord,
         layers: Sequence[str],
         run: str,
-        notes: Callable[[Task], Mapping[str, list[str]]],
-    ) -> tuple[Results, dict[str, dict[str, Any]]]:
-        """One model's results, and the views by layer. What the cache has is not computed again.
+        notes: _Notes,
+    ) -> Callable[[], tuple[Results, _Outcomes]]:
+        """Run the model. What is returned needs it no more, and gives its results and the views by layer.
 
-        `notes` gives those on this model for a task, by layer.
+        What the cache has is not computed again. `notes` gives those on this model for a task, by layer.
         """
-        tasks = {"+".join(record.id for record in task.records): task for task in self.tasks}
+        tasks = self._by_part
 
         def embed_items(todo: list[str]) -> Iterator[tuple[list[str], list[Store]]]:
             of_items = partial(embed, encoder, read_audio=read_audio, layers=todo, name=model.given_as)
@@ -89,11 +92,18 @@ class TaskRunner:
         code: list[Any] = [compute, Layer.measure, *self.views.values()]
         code += filter(None, (function for task in self.tasks for function in (task.measure.compute, task.transform)))
         parts, label = [*tasks, *self.views], f"Scoring {model.given_as}"
-        outcomes = score_by_layer(encoder, layers, parts, embed=embed_items, compute=compute, code=code, label=label)
+        finish = start_by_layer(encoder, layers, parts, embed=embed_items, compute=compute, code=code, label=label)
+        return lambda: self._results(finish(), model, run, notes)
 
+    @cached_property
+    def _by_part(self) -> dict[str, Task]:
+        return {"+".join(record.id for record in task.records): task for task in self.tasks}
+
+    def _results(self, outcomes: _Outcomes, model: ModelRecord, run: str, notes: _Notes) -> tuple[Results, _Outcomes]:
+        tasks = self._by_part
         records = {record.id: record for task in self.tasks for record in task.records}
         results, of_tasks = Results(models={model.id: model}, tasks=records), list(map(notes, tasks.values()))
-        for layer in layers:
+        for layer in outcomes:
             for (part, task), by_layer in zip(tasks.items(), of_tasks, strict=True):
                 outcome = outcomes[layer][part]
                 if reason := outcome.get("undefined"):

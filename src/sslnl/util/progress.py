@@ -3,9 +3,11 @@
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
+from threading import Event
 
 from joblib import cpu_count
 from rich.console import Console
@@ -17,6 +19,8 @@ from sslnl.util.wording import count
 log = logging.getLogger("sslnl")
 
 MAX_WORKERS = 8  # each holds a recording or a layer in memory
+
+_STOPPED: ContextVar[Event | None] = ContextVar("stopped", default=None)  # set in the thread of `in_background`
 
 
 def tell(text: str) -> None:
@@ -50,8 +54,11 @@ def worker_count() -> int:
 
 
 @contextmanager
-def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
-    """A bar with the time left, as the function that moves it on."""
+def progress_bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    """A bar with the time left, as the function that moves it on. Without a total, it only shows that work goes on."""
+    if (stopped := _STOPPED.get()) is not None:
+        yield partial(_end_if, stopped)
+        return
     console = Console(stderr=True)
     if console.is_jupyter:
         with _notebook_bar(label, total) as advance:
@@ -72,7 +79,7 @@ def progress_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
 
 
 @contextmanager
-def _notebook_bar(label: str, total: float) -> Iterator[Callable[[float], None]]:
+def _notebook_bar(label: str, total: float | None) -> Iterator[Callable[[float], None]]:
     """Rich's own bar would need ipywidgets there."""
     from tqdm import tqdm
 
@@ -107,3 +114,20 @@ def run_all[Item, Result](
         return [future.result() for future in futures]
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def in_background() -> Iterator[Executor]:
+    """One thread, whose work shows no bars. Work that is left at the end stops where its bar would move."""
+    stopped = Event()
+    thread = ThreadPoolExecutor(1, initializer=_STOPPED.set, initargs=(stopped,))
+    try:
+        yield thread
+    finally:
+        stopped.set()
+        thread.shutdown(cancel_futures=True)
+
+
+def _end_if(stopped: Event, amount: float) -> None:
+    if stopped.is_set():
+        raise CancelledError

@@ -22,6 +22,11 @@ from sslnl.util.errors import SslnlError
 SPEAKER_NAMES = (SPEAKER, "speakers", "speaker_id")
 
 
+def works_on_erasing(name: str | None) -> list[str]:
+    """The keys of what to cite. A speaker is erased by subtracting a mean, which needs none."""
+    return ["belrose2023leace", "ledoit2004covariance"] if name and name not in SPEAKER_NAMES else []
+
+
 def erasure_of(
     name: str,
     rows: pd.DataFrame,

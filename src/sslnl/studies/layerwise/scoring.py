@@ -1,7 +1,7 @@
 """Every task on every layer of a model."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -40,7 +40,8 @@ class Study:
         """All that a model is given."""
         return token_items(self.eval_set, {*self.other_tables, *(task.measure.table for task in self.tasks)})
 
-    def score(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Results:
+    def start(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Callable[[], Results]:
+        """Run the model, and return what takes the measures."""
         scatters = {self.eval_set.digest(tokens): subset for subset, tokens in self.scatters.items()}
         tables: dict[Reduction, set[str]] = defaultdict(lambda: set(self.other_tables))
         for task in self.tasks:
@@ -53,12 +54,17 @@ class Study:
 
         views = {part: scatter_view(self.scatters[subset]) for part, subset in scatters.items()}
         runner = TaskRunner(self.tasks, items, views=views)
-        results, outcomes = runner.run(encoder, model, layers, run, partial(self._long_frames, model))
-        origin = Origin.of(self.eval_set.location).key
-        for layer in layers:
-            for part, subset in scatters.items():
-                results.scatters.append(Scatter(model.id, subset, layer, part, outcomes[layer][part], origin))
-        return results
+        measure = runner.start(encoder, model, layers, run, partial(self._long_frames, model))
+
+        def with_scatters() -> Results:
+            results, outcomes = measure()
+            origin = Origin.of(self.eval_set.location).key
+            for layer in layers:
+                for part, subset in scatters.items():
+                    results.scatters.append(Scatter(model.id, subset, layer, part, outcomes[layer][part], origin))
+            return results
+
+        return with_scatters
 
     def _long_frames(self, model: ModelRecord, task: Task) -> dict[str, list[str]]:
         """The notes are the same for all tasks on one table of a subset."""

@@ -34,7 +34,7 @@ from sslnl.results.probe_terms import (
     Question,
 )
 from sslnl.results.records import Origin, Results, Score, TaskRecord
-from sslnl.studies.by_layer import score_by_layer
+from sslnl.studies.by_layer import start_by_layer
 from sslnl.studies.probes.design import Design
 from sslnl.studies.probes.sample import Sample
 from sslnl.util.files import digest, location_of, slug
@@ -162,9 +162,9 @@ class Experiment:
                 yield [[asdict(estimate), details] for estimate, details in self.answers(vectors, sizes[part], each)]
 
         label = f"Probing {model.given_as}"
-        outcomes = score_by_layer(
+        outcomes = start_by_layer(
             encoder, layers, list(sizes), embed=embed_snippets, compute=compute, code=[compute], label=label
-        )
+        )()
         notes = [_HEARD_MORE] if model.hears_whole_recordings else []
         scores = [
             Score(model.id, task.id, run, layer, Estimate.from_dict(estimate), details, notes=notes)

@@ -1,6 +1,6 @@
 """Several targets on one set of tokens, from one forward pass."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -44,13 +44,15 @@ class TargetStudy:
         tasks = [replace(task, record=replace(task.record, sources={TOKENS: file})) for task in tasks]
         self.tasks = erasure.tasks(tasks, shared=("level", "pooling", "across")) if erasure else tasks
 
-    def score(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Results:
+    def start(self, encoder: Encoder, model: ModelRecord, layers: Sequence[str], run: str) -> Callable[[], Results]:
+        """Run the model, and return what fits the probes."""
         rows, tokens = self.tokens.rows, self.tokens
         notes: Mapping[str, list[str]] = long_frames_notes(
             model, rows["end_time"] - rows["start_time"], tokens.level, tokens.name
         )
         runner = TaskRunner(self.tasks, {self.pooling: rows}, self.context)
-        return runner.run(encoder, model, layers, run, lambda _: notes)[0]
+        measure = runner.start(encoder, model, layers, run, lambda _: notes)
+        return lambda: measure()[0]
 
 
 def _table(rows: pd.DataFrame, targets: Sequence[Target]) -> pd.DataFrame:
