@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,8 @@ from made_up import save_model, write_set
 
 REAL_DATA = Path(os.environ.get("SSLNL_TEST_DATA") or Path(__file__).parents[2] / "shared" / "data")
 _TORCHRUN = "-m torch.distributed.run --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0 --local-addr 127.0.0.1 --nproc-per-node".split()  # fmt: skip # noqa: E501
+
+gc.set_threshold(100_000, 10, 10)  # as the command does
 
 # datasets and evaluate read these when they are imported.
 _LIBRARY_CACHES = tempfile.TemporaryDirectory()
