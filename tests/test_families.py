@@ -117,6 +117,7 @@ def test_every_head_loads_as_the_encoder_under_it(class_name, tmp_path):
     assert "WavLMForXVector" in HEADS
 
 
+@pytest.mark.slow
 def test_only_the_encoder_s_shards_are_fetched_or_needed(run, data, tmp_path):
     save_case("qwen2-audio", whole := tmp_path / "whole")
     save_case("qwen2-audio", folder := tmp_path / "hub/lab/llm", max_shard_size="2KB")
@@ -168,6 +169,7 @@ def test_the_real_mimi_gives_the_codes_of_stock_encode(real_data):
     np.testing.assert_array_equal(np.stack([ours[f"Q{k}.units"] for k in range(1, 33)], axis=1), codes)
 
 
+@pytest.mark.slow
 def test_the_next_model_is_downloaded_while_one_runs(model, data, tmp_path, run):
     save_model(tmp_path / "hub/lab/next", seed=1)
     program = f"""

@@ -62,6 +62,7 @@ def commands(tmp_path, monkeypatch, no_pauses):
         }
 
 
+@pytest.mark.slow
 def test_every_pair_of_commands_into_one_folder_and_each_over_its_input(commands, tmp_path):
     for name, (command, _) in commands.items():
         command(tmp_path / "first" / name)

@@ -26,6 +26,7 @@ def rows_of(out):
         ("gender-language", ["xlsr-53", "Common Voice 15", "not given, so nothing can run"]),
     ],
 )
+@pytest.mark.slow
 def test_a_dry_run_says_what_it_needs_and_fetches_nothing(study, said, run, tmp_path):
     printed = run("reproduce", study, "--dry-run", "-o", "out", HF_HUB_OFFLINE="1").stdout
     assert [text for text in said if text not in printed] == []

@@ -43,6 +43,7 @@ def is_refused(dialogue, tokens, index):
     return bool(confirmed_turns(dialogue, tokens.assign(turn=names))[1])
 
 
+@pytest.mark.slow
 def test_an_aligners_errors_pass_and_a_slip_in_the_numbering_does_not(tmp_path):
     for seed in range(4):
         dialogue, tokens = simulated(tmp_path, seed)

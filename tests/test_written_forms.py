@@ -75,6 +75,7 @@ def test_a_script_without_spaces_has_a_cer_and_no_wer(said, heard, rates, tmp_pa
     assert rates("오늘은 춥다, 집에", "오늘은 춥다 집에")["n_items"]["wer"] == 3
 
 
+@pytest.mark.slow
 def test_a_script_without_spaces_is_fine_tuned_by_its_cer(run, tmp_path):
     folder = write_transcribed(tmp_path / "said", 3)
     pd.read_csv(folder / "metadata.csv").assign(text="今天，很冷").to_csv(folder / "metadata.csv", index=False)
