@@ -1,6 +1,6 @@
 """Time every command and Hugging Face call on a small and a large synthetic corpus, each with an empty cache.
 
-    python benchmarks/width.py [--recordings 72,1200] [--only score,abx] [--folder DIR]
+    python benchmarks/width.py [--recordings 72,720] [--only score,abx] [--folder DIR]
 
 The model is tiny and has random weights, so that the time is sslnl's own. Each phone is two tones in noise.
 """
@@ -110,7 +110,7 @@ def cost(name, folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--recordings", default="72,1200", help="of 8 s each")
+    parser.add_argument("--recordings", default="72,720", help="of 8 s each")
     parser.add_argument("--only")
     parser.add_argument("--folder", type=Path, help="to keep the corpora and the output, which later rows read")
     options = parser.parse_args()

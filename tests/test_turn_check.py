@@ -1,6 +1,7 @@
 """The check of recut turns, on simulated dialogues: a few tokens a turn, timed by an aligner that errs."""
 
 import numpy as np
+import pytest
 import pandas as pd
 from made_up_speech import textgrid
 
