@@ -8,6 +8,7 @@ The model is tiny and has random weights, so that the time is sslnl's own. Each 
 import argparse
 import json
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from pathlib import Path
 
@@ -119,7 +120,8 @@ def main():
         for folder in folders:
             if not folder.exists():
                 write_corpus(folder, int(folder.name))
-                write_model(folder / "model")
+                with ProcessPoolExecutor(1) as process:  # or torch would count in every row's memory
+                    process.submit(write_model, folder / "model").result()
         print(f"{'recordings':14}", *(f"{folder.name:>7} s   GB" for folder in folders))
         for name in options.only.split(",") if options.only else COMMANDS | IN_PYTHON:
             costs = [cost(name, folder) for folder in folders]

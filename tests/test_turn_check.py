@@ -1,8 +1,8 @@
 """The check of recut turns, on simulated dialogues: a few tokens a turn, timed by an aligner that errs."""
 
 import numpy as np
-import pytest
 import pandas as pd
+import pytest
 from made_up_speech import textgrid
 
 from sslnl.loaders.corpora.ifadv import Dialogue

@@ -64,7 +64,7 @@ def minimise(evaluate: Callable[[Array], Point], weights: Array, tolerance: floa
 
 
 def _inverse_hessian_times(gradient: Array, preconditioned: Array, steps: Sequence[_Step]) -> Array:
-    """The two-loop recursion (Nocedal and Wright, 2006, algorithm 7.4). With no steps to go by, it has length 1."""
+    """The two-loop recursion. With no steps to go by, it has length 1."""
     if not steps:
         return preconditioned / (np.linalg.norm(preconditioned) or 1)
     gradient, product, shares = gradient.copy(), preconditioned.copy(), []
