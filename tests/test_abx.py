@@ -231,7 +231,7 @@ def test_layers_go_in_groups_and_a_stopped_run_resumes(model, speech, passes, ca
     def stop(*_):
         raise KeyboardInterrupt
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt) as _kept_as_in_a_notebook:
         patch.setattr(scoring, "frame_abx", stop)
         sslnl.abx(model, data=speech)
     assert {depth for n, depth in passes if n > RATE} == {3}

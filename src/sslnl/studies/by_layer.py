@@ -4,6 +4,7 @@ import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -58,17 +59,21 @@ def start_by_layer[Stored: HasLayers](
 
     outcomes = {layer: {part: get_cached("scores", key(layer, part)) for part in parts} for layer in layers}
     todo = [layer for layer in layers if None in outcomes[layer].values()]
-    groups = iter(embed(todo) if todo else ())
+    groups = (group for group in (embed(todo) if todo else ()))
     first = list(itertools.islice(groups, 1))
     libraries = ThreadpoolController()  # in another thread, its search could deadlock with an import in this one
 
+    def score_group(group: list[str], stores: Sequence[Stored]) -> None:
+        largest = max(sum(store.layer_bytes[layer] for store in stores) for layer in group)
+        workers = min(worker_count(), len(group), max(1, _BYTES_SIDE_BY_SIDE // largest))
+        with libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
+            each = map if workers == worker_count() else pool.map  # a layer for each core, or all cores on a large one
+            run_all(partial(score, stores, each), group, label, workers=workers)
+
     def finish() -> dict[str, dict[str, Any]]:
-        for group, stores in itertools.chain(first, groups):
-            largest = max(sum(store.layer_bytes[layer] for store in stores) for layer in group)
-            workers = min(worker_count(), len(group), max(1, _BYTES_SIDE_BY_SIDE // largest))
-            with libraries.limit(limits=1, user_api="blas"), ThreadPoolExecutor(worker_count()) as pool:
-                each = map if workers == worker_count() else pool.map  # a layer for each core, or all on a large one
-                run_all(partial(score, stores, each), group, label, workers=workers)
+        with closing(groups):  # they may hold a lock, which a traceback would keep
+            for group, stores in itertools.chain(first, groups):
+                score_group(group, stores)
         return outcomes
 
     return finish
