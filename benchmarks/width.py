@@ -32,7 +32,7 @@ COMMANDS = {
     "build": "build corpus --vectors words.vec --licence mit -o set",
     "export": "export --data set -o export",
     "score": "score model --data set -o score",
-    "sweep": "score model untrained:model mfcc --data set -o sweep",
+    "sweep": "score model mfcc --data set -o sweep",
     "erase": "score model --data set --measures phone_probe --erase voicing -o erase",
     "extract": "extract model --data set -o extract",
     "frames": "extract model --data set --pooling none --layers T2 -o frames",

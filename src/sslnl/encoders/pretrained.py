@@ -77,9 +77,8 @@ def on_device(
     if kernels and device.type == "cuda":  # a CPU gains nothing by it
         encoder.use_padding()
     set_precision(encoder.model, precision, name)
-    encoder.key = digest(
-        encoder.key, device.type, is_fast or encoder.takes_padding, precision
-    )  # the last bits differ with each
+    # The last bits differ with each of these.
+    encoder.key = digest(encoder.key, device.type, is_fast or encoder.takes_padding, precision)
     encoder.identity = at_precision(encoder.identity, precision)
     return encoder
 

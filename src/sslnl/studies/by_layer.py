@@ -59,7 +59,9 @@ def start_by_layer[Stored: HasLayers](
 
     outcomes = {layer: {part: get_cached("scores", key(layer, part)) for part in parts} for layer in layers}
     todo = [layer for layer in layers if None in outcomes[layer].values()]
-    groups = (group for group in (embed(todo) if todo else ()))
+    if not todo:
+        return lambda: outcomes
+    groups = (group for group in embed(todo))  # as a generator, which can be closed
     first = list(itertools.islice(groups, 1))
     libraries = ThreadpoolController()  # in another thread, its search could deadlock with an import in this one
 
